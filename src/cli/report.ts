@@ -1,0 +1,3 @@
+import { Command } from 'commander';
+
+export const reportCommand = new Command('report').description('Merge journals into an incident report');

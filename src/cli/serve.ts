@@ -1,0 +1,66 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Command, Option } from 'commander';
+import { loadConfig } from '../config/load.js';
+import { createLog, LOG_FORMATS, LOG_LEVELS } from '../daemon/log.js';
+import { version } from '../daemon/process.js';
+import { defaultFolder } from '../journal/folder.js';
+import { checkWebConfig, DEFAULT_LISTEN_ADDRESS, listen, parseListenAddress } from '../web/server.js';
+
+interface Flags {
+  'config.file'?: string;
+  'config.check'?: boolean;
+  'web.listenAddress': string;
+  'web.config.file'?: string;
+  'storage.path'?: string;
+  'log.level': (typeof LOG_LEVELS)[number];
+  'log.format': (typeof LOG_FORMATS)[number];
+}
+
+/** A hung disk or collector must not hold up the exit. */
+const SHUTDOWN_MS = 800;
+
+async function serve(flags: Flags): Promise<void> {
+  const load = () => loadConfig(flags['config.file']);
+  const config = await load();
+  const address = parseListenAddress(flags['web.listenAddress']);
+  const webConfigFile = flags['web.config.file'];
+  if (webConfigFile !== undefined) await checkWebConfig(webConfigFile);
+  if (flags['config.check']) return console.log('The config is valid.');
+
+  const [{ startDaemon }, { systemClock }, { createApp }, { startOtlp }] = await Promise.all([
+    import('../daemon/daemon.js'),
+    import('../systems/kernel/clock.js'),
+    import('../web/app.js'),
+    import('../metrics/otlp.js'),
+  ]);
+  const log = createLog(flags['log.level'], flags['log.format']);
+  const clock = await systemClock();
+  const daemon = await startDaemon(config, {
+    clock,
+    log,
+    storage: flags['storage.path'] ?? defaultFolder(address.port),
+  });
+  const otlp = await startOtlp({ collect: daemon.collect, clock, host: config.host, version, log });
+  const server = await listen(createApp(daemon), address, { configFile: webConfigFile, log });
+
+  async function shutDown() {
+    server.close();
+    // OTLP takes its last reading as it stops, so it goes first.
+    await Promise.race([Promise.all([otlp?.stop(), daemon.stop()]), sleep(SHUTDOWN_MS)]);
+    process.exit(0);
+  }
+  process.once('SIGTERM', shutDown).once('SIGINT', shutDown);
+  process.on('SIGHUP', () => void daemon.reload(load));
+  log.info({ version, host: config.host }, `listening on ${server.url}`);
+}
+
+export const serveCommand = new Command('serve')
+  .description('Run the daemon (the default)')
+  .option('--config.file <path>', 'what to watch; with none, only the local clock')
+  .option('--config.check', 'check the config and exit')
+  .option('--web.listen-address <host:port>', 'where to serve', DEFAULT_LISTEN_ADDRESS)
+  .option('--web.config.file <path>', 'TLS and basic auth, in the Prometheus exporter-toolkit format')
+  .option('--storage.path <folder>', "the journal's folder (default: ~/.local/state/skewwatch/<port>)")
+  .addOption(new Option('--log.level <level>', 'the least severe level to log').choices(LOG_LEVELS).default('info'))
+  .addOption(new Option('--log.format <format>', 'the format of log lines').choices(LOG_FORMATS).default('logfmt'))
+  .action(serve);

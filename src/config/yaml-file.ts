@@ -1,0 +1,129 @@
+import { readFileSync, statSync } from 'node:fs';
+import { dirname, resolve } from 'node:path';
+import { type Document, isAlias, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, visit } from 'yaml';
+import type { z } from 'zod';
+import { limits } from '../model/limits.js';
+import { UserError } from '../model/user-error.js';
+
+const MAX_FAULTS_SHOWN = 20;
+
+/** The parser's own messages can quote the file, and so a secret. These stand in for them. */
+const SYNTAX_FAULTS: Record<string, string> = {
+  DUPLICATE_KEY: 'this key is given twice',
+  TAB_AS_INDENT: 'expected spaces, not tabs, for indentation',
+  MULTIPLE_DOCS: 'expected one YAML document; remove the second "---"',
+  BAD_INDENT: 'expected this line to be indented like its neighbours, and every bracket before it closed',
+  BLOCK_AS_IMPLICIT_KEY: 'expected one "key: value" a line; check the indentation, and quote a value that holds ": "',
+  MULTILINE_IMPLICIT_KEY: 'expected "key: value", with a space after the colon',
+  MISSING_CHAR: 'expected a closing quote or bracket, a comma, a "-", or a colon and a space',
+  BAD_DQ_ESCAPE: 'a backslash in double quotes starts an escape; use single quotes',
+};
+const QUOTE_IT = 'not valid YAML; check the indentation, and quote a value that starts with a special character';
+
+const TYPE_NAMES: Record<string, string> = {
+  string: 'text',
+  object: 'a mapping of keys',
+  array: 'a list',
+  boolean: 'true or false',
+  number: 'a number',
+  int: 'a whole number',
+};
+
+function describe(issue: z.core.$ZodRawIssue): string | undefined {
+  if (issue.code !== 'invalid_type') return undefined;
+  const expected = `expected ${TYPE_NAMES[issue.expected] ?? issue.expected}`;
+  if (issue.input === undefined) return `missing; ${expected}`;
+  return issue.expected === 'string' && typeof issue.input !== 'object'
+    ? `${expected}; put the value in quotes`
+    : expected;
+}
+
+function readText(file: string): string {
+  try {
+    if (statSync(file).size > limits.configBytes)
+      throw new UserError(`${file}: larger than the limit of ${limits.configBytes} bytes`);
+    return new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(file));
+  } catch (error) {
+    if (error instanceof UserError) throw error;
+    const { code } = error as NodeJS.ErrnoException;
+    throw new UserError(
+      `${file}: ${code === 'ERR_ENCODING_INVALID_ENCODED_DATA' ? 'not UTF-8; save it as UTF-8' : `cannot be read (${code})`}`,
+    );
+  }
+}
+
+/** Where a key stands, or else the nearest thing that holds it. */
+function offsetOf(document: Document, path: readonly PropertyKey[]): number {
+  let node: unknown = document.contents;
+  let offset = 0;
+  for (const key of path) {
+    if (isAlias(node)) node = node.resolve(document);
+    const pair = isMap(node)
+      ? node.items.find((item) => isScalar(item.key) && String(item.key.value) === key)
+      : undefined;
+    node = isSeq(node) ? node.items[Number(key)] : pair?.value;
+    const marker = pair?.key ?? node;
+    if (!isNode(marker)) break;
+    offset = marker.range?.[0] ?? offset;
+  }
+  return offset;
+}
+
+/** A mistyped `password:hunter2` is all one key, so only a key's first word is shown. */
+const showPath = (path: readonly PropertyKey[]) =>
+  path
+    .map((key) => (typeof key === 'number' ? `[${key}]` : `.${String(key).replace(/[^\w-].*/s, '…')}`))
+    .join('')
+    .replace(/^\./, '');
+
+/** Resolves paths against the file's folder, and drops empty sections and the `x-` keys that only hold anchors. */
+function tidy(value: unknown, folder: string, top = false): unknown {
+  if (Array.isArray(value)) return value.map((item) => tidy(item, folder));
+  if (typeof value !== 'object' || value === null) return value;
+  return Object.fromEntries(
+    Object.entries(value)
+      .filter(([key, child]) => !(top && (key.startsWith('x-') || child === null)))
+      .map(([key, child]) => [
+        key,
+        key.endsWith('_file') && typeof child === 'string' && child ? resolve(folder, child) : tidy(child, folder),
+      ]),
+  );
+}
+
+/** Reads a strict YAML file. Every fault is reported with its line, its key and what was expected. */
+export function readYamlFile<T>(file: string, schema: z.ZodType<T>): T {
+  const lineCounter = new LineCounter();
+  const document = parseDocument(readText(file), { lineCounter, merge: true, prettyErrors: false });
+  const refuse = (faults: [offset: number, message: string][]): never => {
+    const lines = faults
+      .sort(([a], [b]) => a - b)
+      .map(([offset, message]) => `${file}:${lineCounter.linePos(offset).line}: ${message}`);
+    throw new UserError(lines.slice(0, MAX_FAULTS_SHOWN).join('\n'));
+  };
+
+  const [syntax] = [...document.errors, ...document.warnings];
+  if (syntax) refuse([[syntax.pos[0], SYNTAX_FAULTS[syntax.code] ?? QUOTE_IT]]);
+  const anchors = new Set<string | undefined>();
+  visit(document, {
+    Node(_, node) {
+      if (!isAlias(node)) anchors.add(node.anchor);
+      else if (!anchors.has(node.source))
+        refuse([[node.range?.[0] ?? 0, 'no anchor of this name stands above; quote a value that starts with *']]);
+    },
+  });
+
+  let plain: unknown;
+  try {
+    plain = tidy(document.toJS({ maxAliasCount: limits.members * 5 }) ?? {}, dirname(file), true);
+  } catch {
+    refuse([[0, 'expected anchors that expand to a finite size, and only mappings after "<<"']]);
+  }
+  const result = schema.safeParse(plain, { error: describe });
+  if (result.success) return result.data;
+  return refuse(
+    result.error.issues.map((issue) => {
+      const path = issue.code === 'unrecognized_keys' ? [...issue.path, ...issue.keys.slice(0, 1)] : issue.path;
+      return [offsetOf(document, path), path.length > 0 ? `${showPath(path)}: ${issue.message}` : issue.message];
+    }),
+  );
+}

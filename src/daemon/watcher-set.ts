@@ -1,0 +1,27 @@
+import type { ReloadableWatcher } from './context.js';
+
+/** The watchers for one list in the config, kept in step with it by name. */
+export class WatcherSet<Config extends { name: string }, Status> {
+  readonly #watchers = new Map<string, ReloadableWatcher<Config, Status>>();
+
+  /** `load` is called only when the list has entries, so that an unused part costs no memory. */
+  constructor(private readonly load: () => Promise<(config: Config) => ReloadableWatcher<Config, Status>>) {}
+
+  get all(): ReloadableWatcher<Config, Status>[] {
+    return [...this.#watchers.values()];
+  }
+
+  async apply(configs: readonly Config[]): Promise<void> {
+    const wanted = new Map(configs.map((config) => [config.name, config]));
+    const stopping = [...this.#watchers].map(([name, watcher]) => {
+      const config = wanted.get(name);
+      if (config && watcher.reconfigure(config)) return undefined;
+      this.#watchers.delete(name);
+      return watcher.stop();
+    });
+    await Promise.all(stopping);
+    if (configs.length === 0) return;
+    const watch = await this.load();
+    for (const config of configs) if (!this.#watchers.has(config.name)) this.#watchers.set(config.name, watch(config));
+  }
+}

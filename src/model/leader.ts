@@ -1,0 +1,97 @@
+import type { Bracket } from '../time/bracket.js';
+import type { Duration, Instant } from '../time/clock.js';
+import type { ClockReading } from './clock.js';
+
+/** One member's answer about itself. */
+export interface Claim {
+  /** Whether it believes that it leads. */
+  leader: boolean;
+  /** Whether it takes writes, whatever it believes. Only where the system tells. */
+  writable?: boolean;
+  /** Rises with each new leader. */
+  term?: number;
+  /** The server behind the address. Two members with one identity count once, and a new one starts a new tenure. */
+  identity?: string;
+  /** The shard, where one cluster holds several elections. Each is watched as `<election>/<group>`. */
+  group?: string;
+  /** What the store calls this member, besides its name and its address. */
+  aliases?: string[];
+  /** How far it has written, in the system's own unit. */
+  position?: number;
+  clock?: ClockReading;
+  edges?: ReportedEdges;
+}
+
+/** A member's own record of its last tenures, oldest first. */
+export interface ReportedEdges {
+  /** Its monotonic clock, at the moment that the ages count back from. */
+  uptime: Duration;
+  tenures: { startAge: Duration; endAge?: Duration; term?: number }[];
+}
+
+/** What an election's store says. */
+export interface Holding {
+  /** None when the lock is free. Several when the store contradicts itself: two active rows, Sentinels that disagree. */
+  holders: string[];
+  term?: number;
+  leaseLeft?: Duration;
+}
+
+/** A stretch in which one member led. It certainly covers `start.hi` to `end.lo`, and possibly `start.lo` to `end.hi`. */
+export interface Tenure {
+  member: string;
+  /** Counts this member's tenures. */
+  serial: number;
+  term?: number;
+  identity?: string;
+  start: Bracket;
+  /** While the tenure is open, `end.lo` is the last yes, and `end.hi` the last moment looked at. */
+  end: Bracket;
+  open: boolean;
+}
+
+export interface Overlap {
+  /** The member whose tenure began first, or has the older term. */
+  stale: string;
+  successor: string;
+  /** When it certainly began, or possibly began if it is unproven. */
+  since: Instant;
+  /** Proven if `length.lo` is above 0. */
+  length: Bracket;
+  ongoing: boolean;
+  /** The system rejects the stale member's writes, so this is no split brain. */
+  fenced: boolean;
+}
+
+/** A later event for the same tenure (member, serial) or overlap (members, since) replaces an earlier one. */
+export type LeaderEvent = { at: Instant; election: string } & (
+  | { type: 'tenure'; host?: string; fenced: boolean; tenure: Tenure }
+  | { type: 'overlap'; overlap: Overlap }
+  | { type: 'holder'; holders: string[] }
+  | { type: 'member_step'; member: string; host?: string; size: Duration }
+);
+
+export interface MemberStatus {
+  name: string;
+  host?: string;
+  /** Absent when unknown. */
+  claim?: Pick<Claim, 'leader' | 'writable' | 'term' | 'position'>;
+  /** It claims while the store, asked before and after, names another. */
+  stale: boolean;
+  /** The local clock minus the member's. */
+  clockOffset?: Duration;
+}
+
+export interface ElectionStatus {
+  name: string;
+  kind: string;
+  fenced: boolean;
+  expectedMembers: number;
+  normallyFree: boolean;
+  members: MemberStatus[];
+  /** Absent with no store, or while it cannot be read. */
+  store?: Holding;
+  /** The recent ones, oldest first. */
+  tenures: Tenure[];
+  overlaps: Overlap[];
+}

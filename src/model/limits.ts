@@ -1,0 +1,11 @@
+const MiB = 1024 * 1024;
+
+/** Input past one of these is refused at once. docs/configuration.md states them. */
+export const limits = {
+  configBytes: 8 * MiB,
+  members: 20_000,
+  replyBytes: 1 * MiB,
+  /** A member's own exposition, or a list of pods. */
+  largeReplyBytes: 32 * MiB,
+  concurrentRequests: 64,
+} as const;

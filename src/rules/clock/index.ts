@@ -1,0 +1,3 @@
+import { ruleArea } from '../rule.js';
+
+export const clockRules = ruleArea({ thresholds: {}, groups: () => [] });

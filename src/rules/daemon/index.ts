@@ -1,0 +1,3 @@
+import { ruleArea } from '../rule.js';
+
+export const daemonRules = ruleArea({ thresholds: {}, groups: () => [] });

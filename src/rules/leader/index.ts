@@ -1,0 +1,3 @@
+import { ruleArea } from '../rule.js';
+
+export const leaderRules = ruleArea({ thresholds: {}, groups: () => [] });

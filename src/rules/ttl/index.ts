@@ -1,0 +1,3 @@
+import { ruleArea } from '../rule.js';
+
+export const ttlRules = ruleArea({ thresholds: {}, groups: () => [] });

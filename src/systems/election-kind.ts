@@ -1,0 +1,71 @@
+import type { z } from 'zod';
+import type { Claim, Holding } from '../model/leader.js';
+import type { Duration } from '../time/clock.js';
+import type { Target } from './access.js';
+import type { Access } from './fields.js';
+
+/**
+ * A line to one server. It connects on first use, asks that very server, and never retries, redirects or queues.
+ * It sets no deadline of its own and fails with a `ProbeError`.
+ */
+export interface Connection {
+  /** Drops the sockets and fails what is in flight. The scheduler calls it at a deadline; the next call reconnects. */
+  close(): void;
+}
+
+export interface ClaimSource extends Connection {
+  claim(): Promise<Claim>;
+}
+
+export interface StoreSource extends Connection {
+  holding(): Promise<Holding>;
+}
+
+/** A member as config or discovery gives it. */
+export interface Endpoint {
+  name: string;
+  url: string;
+  host?: string;
+  /** What the store calls it, if that is neither its name nor its address. */
+  holder?: string;
+  /** It is being shut down. Its claim then counts only while the store still names it. */
+  leaving?: boolean;
+}
+
+export interface MemberSource extends Connection {
+  /** Every member as of now. On failure the last list stands. */
+  list(): Promise<Endpoint[]>;
+}
+
+type Settings<Shape extends z.ZodRawShape> = z.infer<z.ZodObject<Shape>> & Access;
+
+export interface ElectionKind<Shape extends z.ZodRawShape = z.ZodRawShape> {
+  /** The election's keys that are particular to this kind. */
+  fields: Shape;
+  schemes: readonly string[];
+  /** The default, chosen so that the load on the member is negligible. */
+  interval: Duration;
+  /** Whether the system rejects the writes of a leader with an older term. */
+  fenced: boolean;
+  /** How old an answer can be. */
+  claimLag?: Duration;
+  /** Whether members that do not lead report the current term too. If not, only a leader's term is followed. */
+  followersKnowTerm?: boolean;
+  connect(member: Settings<Shape> & Target & Endpoint): ClaimSource;
+  /** The store that the election's own keys imply, if they do. */
+  store?(election: Settings<Shape>): StoreSource | undefined;
+  /** The members that the election's own keys imply, if they do. */
+  discover?(election: Settings<Shape>): MemberSource | undefined;
+}
+
+export interface StoreKind<Shape extends z.ZodRawShape = z.ZodRawShape> {
+  /** All keys of `store` but `kind`, `interval` and the access keys. */
+  fields: Shape;
+  /** A rule across keys. Returns the key at fault and what was expected. */
+  check?(store: Settings<Shape>): [key: string, message: string] | undefined;
+  connect(store: Settings<Shape>): StoreSource;
+}
+
+/** These type a kind's functions from its fields. The table holds kinds with the field types erased. */
+export const electionKind = <Shape extends z.ZodRawShape>(kind: ElectionKind<Shape>) => kind as unknown as ElectionKind;
+export const storeKind = <Shape extends z.ZodRawShape>(kind: StoreKind<Shape>) => kind as unknown as StoreKind;

@@ -1,0 +1,169 @@
+import type { Client, Dispatcher } from 'undici';
+import { limits } from '../../model/limits.js';
+import { ProbeError } from '../../model/probe.js';
+import { readLogin, readSecret, readTls, type Target, type TlsOptions } from '../access.js';
+import type { Connection } from '../election-kind.js';
+
+export interface HttpRequest {
+  method?: 'GET' | 'POST' | 'PUT' | 'DELETE';
+  /** Appended to the path of the target's URL. With none, that URL is asked as it is. */
+  path?: string;
+  headers?: Record<string, string>;
+  body?: string;
+  maxBytes?: number;
+}
+
+export interface HttpReply {
+  status: number;
+  headers: Record<string, string | string[] | undefined>;
+  /** As they arrived. A large reply can be searched without joining them. */
+  chunks: Buffer[];
+}
+
+/** A token file is read again this often, so that a rotated token is in use before the old one ends. */
+const CREDENTIALS_LIFE_MS = 10_000;
+
+function authorization(target: Target): Record<string, string> {
+  const token = readSecret(target, 'bearer_token');
+  if (token !== undefined) return { authorization: `Bearer ${token.trim()}` };
+  const { username, password } = readLogin(target);
+  if (username === undefined && password === undefined) return {};
+  return { authorization: `Basic ${Buffer.from(`${username ?? ''}:${password ?? ''}`).toString('base64')}` };
+}
+
+let undici: Promise<typeof import('undici')> | undefined;
+
+/** One kept-alive connection to one server. It follows no redirect, so credentials reach no other. */
+export class HttpClient implements Connection {
+  readonly #url: URL;
+  #client?: Client;
+  #closings = 0;
+  #credentials?: { headers: Record<string, string>; until: number };
+
+  /** `tls` supplies certificates that are not in files. */
+  constructor(
+    private readonly target: Target,
+    private readonly tls: () => TlsOptions = () => readTls(target),
+  ) {
+    this.#url = new URL(target.url);
+  }
+
+  async request({
+    method = 'GET',
+    path,
+    headers,
+    body,
+    maxBytes = limits.replyBytes,
+  }: HttpRequest = {}): Promise<HttpReply> {
+    const client = this.#client ?? (await this.#connect());
+    const { pathname, search } = this.#url;
+    const options = {
+      method,
+      path: path === undefined ? pathname + search : pathname.replace(/\/$/, '') + path,
+      headers: headers ? { ...this.#headers(), ...headers } : this.#headers(),
+      body,
+      // Otherwise undici may send it a second time.
+      idempotent: false,
+    };
+    try {
+      const reply = await exchange(client, options, maxBytes);
+      if (reply.status === 401 || reply.status === 403) this.#credentials = undefined;
+      return reply;
+    } catch (error) {
+      if (this.#client === client) this.close();
+      throw error;
+    }
+  }
+
+  /** The JSON of a reply with one of the `accepted` statuses. */
+  async json(request: HttpRequest = {}, accepted: readonly number[] = [200]): Promise<unknown> {
+    return jsonOf(expectStatus(await this.request(request), accepted));
+  }
+
+  close(): void {
+    void this.#client?.destroy();
+    this.#client = undefined;
+    this.#credentials = undefined;
+    this.#closings++;
+  }
+
+  async #connect(): Promise<Client> {
+    const closings = this.#closings;
+    undici ??= import('undici');
+    const { Client } = await undici;
+    if (closings !== this.#closings) throw new ProbeError('timeout', 'the connection was closed');
+    const connect = this.#url.protocol === 'https:' ? this.tls() : {};
+    // Deadlines are the scheduler's.
+    this.#client ??= new Client(this.#url.origin, { connect, headersTimeout: 0, bodyTimeout: 0 });
+    return this.#client;
+  }
+
+  #headers(): Record<string, string> {
+    const now = performance.now();
+    if (!this.#credentials || now > this.#credentials.until) {
+      const headers = { 'user-agent': 'skewwatch', ...authorization(this.target) };
+      this.#credentials = { headers, until: now + CREDENTIALS_LIFE_MS };
+    }
+    return this.#credentials.headers;
+  }
+}
+
+function exchange(client: Client, options: Dispatcher.DispatchOptions, maxBytes: number): Promise<HttpReply> {
+  return new Promise((resolve, reject) => {
+    const reply: HttpReply = { status: 0, headers: {}, chunks: [] };
+    let size = 0;
+    client.dispatch(options, {
+      onRequestStart() {},
+      onResponseStart(_, status, headers) {
+        reply.status = status;
+        reply.headers = headers;
+      },
+      onResponseData(controller, chunk) {
+        size += chunk.length;
+        if (size <= maxBytes) reply.chunks.push(chunk);
+        else controller.abort(new ProbeError('too_large', `the reply is over ${maxBytes} bytes; check the URL`));
+      },
+      onResponseEnd: () => resolve(reply),
+      onResponseError: (_, error) => reject(error),
+    });
+  });
+}
+
+export function expectStatus(reply: HttpReply, accepted: readonly number[] = [200]): HttpReply {
+  const { status } = reply;
+  if (accepted.includes(status)) return reply;
+  if (status === 401 || status === 403) {
+    throw new ProbeError(
+      'unauthorized',
+      `the server answered HTTP ${status}; check the credentials and their privileges`,
+    );
+  }
+  const advice =
+    status >= 300 && status < 400
+      ? "redirects are not followed, so give the member's own URL"
+      : 'check the URL and the server';
+  throw new ProbeError('status', `the server answered HTTP ${status}; ${advice}`);
+}
+
+const utf8 = new TextDecoder();
+
+export const textOf = ({ chunks }: HttpReply): string =>
+  utf8.decode(chunks.length === 1 ? chunks[0] : Buffer.concat(chunks));
+
+export function jsonOf(reply: HttpReply): unknown {
+  try {
+    return JSON.parse(textOf(reply));
+  } catch {
+    throw new ProbeError('malformed', 'the reply is not JSON; check the URL');
+  }
+}
+
+/** The value at a dotted path such as `status.roles.0`, or undefined. */
+export function fieldAt(json: unknown, path: string): unknown {
+  let value = json;
+  for (const key of path.split('.')) {
+    if (typeof value !== 'object' || value === null || !Object.hasOwn(value, key)) return undefined;
+    value = (value as Record<string, unknown>)[key];
+  }
+  return value;
+}
