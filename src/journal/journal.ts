@@ -1,7 +1,14 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Logger } from 'pino';
-import type { Samples } from '../metrics/metric.js';
+import { journalMetrics } from '../metrics/catalogue/journal.js';
+import { NO_LABELS, type Samples } from '../metrics/metric.js';
 import type { Event, JournalRecord } from '../model/events.js';
-import type { Clock } from '../time/clock.js';
+import { UserError } from '../model/user-error.js';
+import type { Clock, Duration, Instant } from '../time/clock.js';
+import { FlapFilter } from './flap-filter.js';
+import { type Entry, numbered } from './format.js';
+import { type Page, pageOf, type Query } from './segments.js';
+import { Store } from './store.js';
 
 export interface JournalOptions {
   /** With none, events are kept in memory only. */
@@ -9,17 +16,172 @@ export interface JournalOptions {
   host: string;
   clock: Clock;
   log: Logger;
+  maxBytes?: number;
 }
 
-export interface Journal {
+const MAX_BYTES = 64 * 1024 * 1024;
+/** What may wait in memory for the disk. */
+const MAX_WAITING_CHARACTERS = 4 * 1024 * 1024;
+const HISTORY_RECORDS = 4000;
+const RETRY: Duration = 2;
+/** A write that takes longer counts as failed. */
+const HUNG: Duration = 10;
+
+export class Journal {
   /** The newest records that earlier daemons wrote in this epoch, oldest first. */
-  readonly history: readonly JournalRecord[];
+  history: readonly JournalRecord[] = [];
+  readonly #store?: Store;
+  readonly #flaps = new FlapFilter();
+  /** Records without their numbers, oldest first. */
+  #waiting: string[] = [];
+  #waitingCharacters = 0;
+  /** How many at the head of `#waiting` the write in flight may hold. */
+  #inFlight = 0;
+  #evicted = 0;
+  #writing?: Promise<void>;
+  #writingSince?: Instant;
+  #retry?: NodeJS.Timeout;
+  #failed = false;
+  #closed = false;
+  #events = 0;
+  #dropped = 0;
+  #droppedOnRecord = 0;
+
+  private constructor(private readonly options: JournalOptions) {
+    const { folder, maxBytes = MAX_BYTES } = options;
+    this.#store = folder === undefined ? undefined : new Store(folder, maxBytes);
+  }
+
+  /** Throws only if another daemon has the folder. A disk that fails is tried again until it works. */
+  static async open(options: JournalOptions): Promise<Journal> {
+    const journal = new Journal(options);
+    try {
+      await journal.#store?.open();
+    } catch (error) {
+      if (error instanceof UserError) throw error;
+      journal.#fail(error);
+    }
+    const newest = await journal.read({ limit: HISTORY_RECORDS }).catch(() => undefined);
+    const records = newest?.entries.map(({ json }) => JSON.parse(json) as JournalRecord) ?? [];
+    journal.history = records.filter(({ epoch }) => epoch === options.clock.epoch);
+    return journal;
+  }
+
   /** Never throws and never waits for the disk. The event is copied at once. */
-  append(event: Event): void;
-  collect(samples: Samples): void;
-  close(): Promise<void>;
+  append(event: Event): void {
+    if (this.#closed) return;
+    this.#events++;
+    if (event.type === 'blind' && !this.#flaps.admits(event)) {
+      this.#dropped++;
+      return;
+    }
+    if (this.#waitingCharacters > MAX_WAITING_CHARACTERS) this.#evict();
+    const { host, clock } = this.options;
+    const dropped = this.#dropped - this.#droppedOnRecord || undefined;
+    this.#droppedOnRecord = this.#dropped;
+    const fields = JSON.stringify({
+      host,
+      epoch: clock.epoch,
+      uptime: clock.now(),
+      wall: clock.wall(),
+      dropped,
+      event,
+    });
+    this.#waiting.push(fields);
+    this.#waitingCharacters += fields.length;
+    if (!this.#retry) this.#flush();
+  }
+
+  /** With a folder, only what is safely on disk. */
+  async read(query: Query): Promise<Page> {
+    return this.#store ? this.#store.read(query) : pageOf(this.#numberWaiting(this.#evicted), query);
+  }
+
+  /** What waits for a disk that takes no writes. The numbers are provisional. */
+  unsaved(): Entry[] {
+    return this.#store && !this.#writable() ? this.#numberWaiting(this.#store.lastSeq) : [];
+  }
+
+  collect(samples: Samples): void {
+    samples.add(journalMetrics.writable, NO_LABELS, this.#store && this.#writable());
+    samples.add(journalMetrics.bytes, NO_LABELS, this.#store?.bytes);
+    samples.add(journalMetrics.events, NO_LABELS, this.#events);
+    samples.add(journalMetrics.dropped, NO_LABELS, this.#dropped);
+  }
+
+  /** Resolves when all that was appended is on disk, or the disk has refused it. */
+  async flush(): Promise<void> {
+    this.#flush();
+    await this.#writing;
+  }
+
+  async close(): Promise<void> {
+    this.#closed = true;
+    await this.flush();
+    await this.#store?.close();
+  }
+
+  #writable(): boolean {
+    return !this.#failed && this.options.clock.now() - (this.#writingSince ?? Infinity) < HUNG;
+  }
+
+  #numberWaiting(after: number): Entry[] {
+    return this.#waiting.map((fields, index) => numbered(after + 1 + index, fields));
+  }
+
+  #remove(start: number, count: number): string[] {
+    const removed = this.#waiting.splice(start, count);
+    for (const fields of removed) this.#waitingCharacters -= fields.length;
+    return removed;
+  }
+
+  /** Many go at once, so that an append stays cheap in a storm. */
+  #evict(): void {
+    const count = Math.ceil((this.#waiting.length - this.#inFlight) / 8);
+    for (const fields of this.#remove(this.#inFlight, count)) {
+      // A count of earlier losses must not be lost with the record that carried it.
+      this.#droppedOnRecord -= Number(/,"dropped":(\d+),/.exec(fields)?.[1] ?? 0);
+    }
+    this.#evicted += count;
+    this.#dropped += count;
+  }
+
+  #flush(): void {
+    clearTimeout(this.#retry);
+    this.#retry = undefined;
+    if (this.#store) this.#writing ??= this.#drain(this.#store);
+  }
+
+  async #drain(store: Store): Promise<void> {
+    // The events of one turn of the event loop share a write.
+    await nextTurn();
+    try {
+      while (this.#waiting.length > 0) {
+        const batch = this.#waiting.slice(0, 1024);
+        this.#inFlight = batch.length;
+        this.#writingSince = this.options.clock.now();
+        this.#remove(0, await store.write(batch));
+        if (this.#failed) this.options.log.info('the journal can be written again');
+        this.#failed = false;
+      }
+    } catch (error) {
+      this.#fail(error);
+      if (!this.#closed) this.#retry = setTimeout(() => this.#flush(), RETRY * 1000).unref();
+    }
+    this.#inFlight = 0;
+    this.#writing = this.#writingSince = undefined;
+  }
+
+  #fail(error: unknown): void {
+    if (this.#failed) return;
+    this.#failed = true;
+    const { folder, log } = this.options;
+    const cause = error instanceof UserError ? 'another daemon has it' : (error as NodeJS.ErrnoException).code;
+    log.error(
+      { folder },
+      `cannot write the journal (${cause}); events wait in memory. Free some space, or set --storage.path to a writable folder`,
+    );
+  }
 }
 
-export async function openJournal(_options: JournalOptions): Promise<Journal> {
-  return { history: [], append() {}, collect() {}, async close() {} };
-}
+export const openJournal = Journal.open;

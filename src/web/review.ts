@@ -1,7 +1,41 @@
 import { Router } from 'express';
 import type { Daemon } from '../daemon/daemon.js';
+import type { Entry } from '../journal/format.js';
+import type { Query } from '../journal/segments.js';
+
+const DEFAULT_LIMIT = 1000;
+const MAX_LIMIT = 5000;
+
+/** The query, or what is wrong with it. */
+function readQuery({ unsaved, ...numbers }: Record<string, unknown>): Query | string {
+  if (unsaved !== undefined && unsaved !== 'true') return 'unsaved: expected true';
+  const query: Query = { limit: DEFAULT_LIMIT };
+  for (const [key, value] of Object.entries(numbers)) {
+    if (key !== 'after' && key !== 'before' && key !== 'limit') return 'expected only after, before, limit and unsaved';
+    if (typeof value !== 'string' || !/^\d{1,15}$/.test(value)) return `${key}: expected a whole number`;
+    query[key] = Number(value);
+  }
+  return query.limit >= 1 && query.limit <= MAX_LIMIT ? query : `limit: expected 1 to ${MAX_LIMIT}`;
+}
+
+const list = (entries: Entry[]) => `[${entries.map(({ json }) => json).join(',')}]`;
 
 /** The page, and the API behind it. */
 export function reviewRoutes(daemon: Daemon): Router {
-  return Router().get('/api/v1/status', (_, response) => void response.json(daemon.status()));
+  return Router()
+    .use('/api', (_, response, next) => {
+      response.set({ 'cache-control': 'no-store', 'x-content-type-options': 'nosniff' });
+      next();
+    })
+    .get('/api/v1/status', (_, response) => void response.json(daemon.status()))
+    .get('/api/v1/events', async (request, response) => {
+      const query = readQuery(request.query);
+      if (typeof query === 'string') return void response.status(400).json({ error: query });
+      const page = await daemon.journal.read(query).catch((error: NodeJS.ErrnoException) => {
+        response.status(503).json({ error: `cannot read the journal (${error.code})` });
+      });
+      if (!page) return;
+      const unsaved = request.query.unsaved ? `,"unsaved":${list(daemon.journal.unsaved())}` : '';
+      response.type('json').send(`{"more":${page.more},"records":${list(page.entries)}${unsaved}}`);
+    });
 }

@@ -1,0 +1,15 @@
+import type { JournalRecord } from './events.js';
+
+export interface StoredRecord extends JournalRecord {
+  /** How many events were left out since the record before. */
+  dropped?: number;
+}
+
+/** The reply of `/api/v1/events`. */
+export interface EventsReply {
+  /** Oldest first. */
+  records: StoredRecord[];
+  more: boolean;
+  /** Only when asked for: the events that wait for a disk that takes no writes. */
+  unsaved?: StoredRecord[];
+}
