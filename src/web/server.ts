@@ -3,6 +3,7 @@ import { createServer, type RequestListener } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import type { Logger } from 'pino';
 import { UserError } from '../model/user-error.js';
+import { limitConnections, limitRequests, SERVER_OPTIONS } from './request-limits.js';
 
 export interface ListenAddress {
   /** Absent means every interface. */
@@ -30,18 +31,25 @@ export interface WebServer {
 export async function listen(
   app: RequestListener,
   { host, port }: ListenAddress,
-  _options: { configFile?: string; log: Logger },
+  { configFile, log }: { configFile?: string; log: Logger },
 ): Promise<WebServer> {
-  const server = createServer(app);
+  const limited = limitRequests(app);
+  const { server, scheme } =
+    configFile === undefined
+      ? { server: createServer(SERVER_OPTIONS, limited), scheme: 'http' }
+      : (await import('./auth/guarded-server.js')).createGuardedServer(limited, configFile, log);
+  limitConnections(server);
   await once(server.listen(port, host), 'listening').catch((error: NodeJS.ErrnoException) => {
     throw new UserError(`cannot listen on port ${port} (${error.code}); choose another --web.listen-address`);
   });
   const { address, family, port: bound } = server.address() as AddressInfo;
   return {
-    url: `http://${family === 'IPv6' ? `[${address}]` : address}:${bound}`,
+    url: `${scheme}://${family === 'IPv6' ? `[${address}]` : address}:${bound}`,
     close: () => void server.close().closeAllConnections(),
   };
 }
 
 /** Throws a UserError if the file could not be used. */
-export async function checkWebConfig(_file: string): Promise<void> {}
+export async function checkWebConfig(file: string): Promise<void> {
+  (await import('./auth/web-config.js')).readWebConfig(file);
+}
