@@ -1,11 +1,60 @@
-import type { z } from 'zod';
-import type { MemberSource } from '../election-kind.js';
-import { period, section } from '../fields.js';
+import { z } from 'zod';
+import { limits } from '../../model/limits.js';
+import { ProbeError } from '../../model/probe.js';
+import type { Endpoint, MemberSource } from '../election-kind.js';
+import { period, section, text } from '../fields.js';
+import { addressOf, type Finder, type Found, isHostname } from './address.js';
+import { dnsFinder, dnsSchema } from './dns.js';
+import { pathField, portField } from './fields.js';
+import { fileSdFinder, fileSdSchema } from './file-sd.js';
 
-export const discoverySchema = section({ interval: period.default(10) });
+const schemaWith = (scheme: z.ZodType<string>) =>
+  section({
+    dns: dnsSchema.optional(),
+    file_sd: fileSdSchema.optional(),
+    // No default: a guess could send the members' credentials in the clear.
+    scheme,
+    port: portField.optional(),
+    path: pathField.optional(),
+    interval: period.default(10),
+  })
+    .refine(({ dns, file_sd }) => !dns !== !file_sd, 'expected either "dns" or "file_sd"')
+    .refine(({ dns, port }) => !dns || dns.type === 'SRV' || port !== undefined, {
+      path: ['port'],
+      error: 'missing; expected a port, since A and AAAA records give none',
+    });
 
-export type DiscoveryConfig = z.infer<typeof discoverySchema>;
+export const discoverySchemaFor = (schemes: readonly string[]) =>
+  schemaWith(z.enum(schemes, `expected one of: ${schemes.join(', ')}`));
 
-export function discoverMembers(_config: DiscoveryConfig, _schemes: readonly string[]): MemberSource {
-  throw new Error('no discovery mechanism is configured');
+export const discoverySchema = schemaWith(text);
+
+export type DiscoveryConfig = z.infer<ReturnType<typeof discoverySchemaFor>>;
+
+function endpointOf({ hostname, port, name, ...known }: Found, config: DiscoveryConfig): Endpoint {
+  const address = addressOf(hostname, config.port ?? port);
+  const url = `${config.scheme}://${address}${config.path ?? ''}`;
+  if (!isHostname(hostname) || !URL.canParse(url))
+    throw new ProbeError('malformed', 'a discovered target is not host:port; check its source');
+  return { ...known, name: name ?? address, url };
+}
+
+function distinct(endpoints: Endpoint[]): Endpoint[] {
+  if (endpoints.length > limits.members)
+    throw new ProbeError('too_large', `over ${limits.members} members were discovered; narrow the source`);
+  // One server listed twice would prove a split brain with itself. Sorted, the same name wins every time.
+  const sorted = endpoints.sort((a, b) => a.name.localeCompare(b.name));
+  const members = [...new Map(sorted.map((member) => [new URL(member.url).href.toLowerCase(), member])).values()];
+  if (new Set(members.map((member) => member.name)).size < members.length)
+    throw new ProbeError('ambiguous', 'two discovered targets have one name; give each "member" label one target');
+  return members;
+}
+
+export function discoverMembers(config: DiscoveryConfig, _schemes?: readonly string[]): MemberSource {
+  const { dns, file_sd } = config;
+  const finder = (dns ? dnsFinder(dns) : file_sd && fileSdFinder(file_sd)) as Finder;
+  return {
+    list: async () => distinct((await finder.find()).map((found) => endpointOf(found, config))),
+    close: () => finder.close(),
+  };
 }

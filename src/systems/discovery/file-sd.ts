@@ -1,0 +1,69 @@
+import { readdir, readFile, stat } from 'node:fs/promises';
+import { basename, dirname, join } from 'node:path';
+import { parse } from 'yaml';
+import { z } from 'zod';
+import { limits } from '../../model/limits.js';
+import { ProbeError } from '../../model/probe.js';
+import { name, section, text } from '../fields.js';
+import { type Finder, type Found, splitAddress } from './address.js';
+
+export const fileSdSchema = section({
+  targets_file: text.regex(/^[^*]*(\*[^*/]*)?$/, 'expected at most one *, in the last part of the path'),
+  labels: z.record(text, z.string()).default({}),
+});
+
+const groupsSchema = z.array(
+  z.object({ targets: z.array(z.string()).nullish(), labels: z.record(z.string(), z.string()).nullish() }),
+);
+
+const memberLabels = z.object({ member: name.optional(), host: name.optional(), holder: text.optional() });
+
+const malformed = (what: string) => new ProbeError('malformed', `${what}; check the file that targets_file names`);
+
+function unreadable(error: unknown): never {
+  const { code } = error as NodeJS.ErrnoException;
+  throw new ProbeError('not_found', `cannot read targets_file (${code}); check its path and permissions`);
+}
+
+async function matchingFiles(pattern: string): Promise<string[]> {
+  const [before = '', after] = basename(pattern).split('*');
+  if (after === undefined) return [pattern];
+  const names = await readdir(dirname(pattern)).catch(unreadable);
+  const matches = names.filter((file) => file.startsWith(before) && file.slice(before.length).endsWith(after));
+  if (matches.length === 0) unreadable({ code: 'ENOENT' });
+  return matches.sort().map((file) => join(dirname(pattern), file));
+}
+
+async function readGroups(file: string): Promise<z.infer<typeof groupsSchema>> {
+  if ((await stat(file).catch(unreadable)).size > limits.configBytes)
+    throw new ProbeError('too_large', `targets_file is over ${limits.configBytes} bytes; split it`);
+  const source = new TextDecoder().decode(await readFile(file).catch(unreadable));
+  try {
+    // The failsafe schema reads every scalar as text, which is what a label is.
+    const options = { schema: 'failsafe', merge: true, logLevel: 'error' } as const;
+    return groupsSchema.parse(file.endsWith('.json') ? JSON.parse(source) : parse(source, options));
+  } catch {
+    throw malformed('expected a list of groups, each with "targets" and perhaps "labels"');
+  }
+}
+
+function found(target: string, labels: Record<string, string>): Found {
+  const address = splitAddress(target);
+  if (!address) throw malformed('expected each target to be host:port');
+  const { data } = memberLabels.safeParse(labels);
+  if (!data) throw malformed('expected one short line of text in the labels "member", "host" and "holder"');
+  const { member, ...known } = data;
+  return { ...known, ...address, name: member };
+}
+
+export function fileSdFinder({ targets_file, labels: wanted }: z.infer<typeof fileSdSchema>): Finder {
+  return {
+    async find() {
+      const groups = (await Promise.all((await matchingFiles(targets_file)).map(readGroups))).flat();
+      return groups
+        .filter(({ labels }) => Object.entries(wanted).every(([label, value]) => (labels?.[label] ?? '') === value))
+        .flatMap(({ targets, labels }) => (targets ?? []).map((target) => found(target, labels ?? {})));
+    },
+    close() {},
+  };
+}
