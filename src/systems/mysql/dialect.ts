@@ -1,0 +1,39 @@
+import type { Dialect } from '../sql/dialect.js';
+import { either, explainMysql, openMysql } from './session.js';
+
+/** How many transactions a GTID set holds: MySQL's `uuid:1-5:8`, or MariaDB's `domain-server-sequence`. */
+export function countTransactions(gtids: string): number {
+  let count = 0;
+  for (const source of gtids.split(',')) {
+    const [origin = '', ...ranges] = source.trim().split(':');
+    if (ranges.length === 0) count += Number(origin.split('-')[2] ?? 0);
+    // What is not a range is a tag.
+    for (const range of ranges.filter((part) => /^\d/.test(part))) {
+      const [first = 0, last = first] = range.split('-').map(Number);
+      count += last - first + 1;
+    }
+  }
+  return count;
+}
+
+/** These are numbers on some versions and words on others. */
+const isOff = (variable: string) => `CONCAT(@@global.${variable}) IN ('0', 'OFF')`;
+
+export const mysqlDialect: Dialect = {
+  schemes: ['mysql', 'mariadb'],
+  port: 3306,
+  open: openMysql,
+  explain: explainMysql,
+  parameter: () => '?',
+  sql: {
+    writable: `(${isOff('read_only')} AND ${isOff('innodb_read_only')})`,
+    // UNIX_TIMESTAMP(NOW(6)) would be an hour out while the session's zone repeats an hour.
+    clock: `TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6))`,
+    identity: `CONCAT_WS('/', @@global.server_id, @@hostname, @@port, ${either('@@server_uuid', '@@datadir')})`,
+    position: either('@@global.gtid_executed', '@@global.gtid_current_pos'),
+    now: 'NOW(6)',
+    utcNow: 'UTC_TIMESTAMP(6)',
+    secondsBetween: (from, to) => `(TIMESTAMPDIFF(MICROSECOND, ${from}, ${to}) * 0.000001)`,
+  },
+  readPosition: countTransactions,
+};

@@ -1,0 +1,23 @@
+import { z } from 'zod';
+import { ProbeError } from '../../model/probe.js';
+import { storeKind } from '../election-kind.js';
+import { url } from '../fields.js';
+import { HttpClient } from '../http/client.js';
+
+const cluster = z.object({ members: z.array(z.object({ name: z.string().max(512), role: z.string() })) });
+
+/** The holder of the leader lock, which the Patroni that is asked reads afresh from etcd, Consul or the like. */
+export const patroniStore = storeKind({
+  fields: { url: url(['http', 'https']) },
+  connect(store) {
+    const client = new HttpClient(store);
+    return {
+      async holding() {
+        const { data } = cluster.safeParse(await client.json({ path: '/cluster' }));
+        if (!data) throw new ProbeError('malformed', "the reply is not Patroni's; give the URL of a REST API");
+        return { holders: data.members.filter(({ role }) => role.endsWith('leader')).map(({ name }) => name) };
+      },
+      close: () => client.close(),
+    };
+  },
+});

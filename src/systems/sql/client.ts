@@ -1,0 +1,59 @@
+import type { Duration } from '../../time/clock.js';
+import type { Target } from '../access.js';
+import type { Connection } from '../election-kind.js';
+import type { Dialect, Mode, Row } from './dialect.js';
+import { Line } from './line.js';
+import { loginOf } from './login.js';
+
+/** An endpoint that moves by DNS leaves old connections on the old server, so none is kept for longer than this. */
+const CONNECTION_LIFE: Duration = 30;
+
+/** A connection to one SQL server, made on first use. */
+export class SqlClient implements Connection {
+  #line?: Line;
+  /** Takes over once it has logged in. Until then the old line serves, as it must on a server that is full. */
+  #successor?: Line;
+  #openedAt = 0;
+
+  constructor(
+    readonly dialect: Dialect,
+    private readonly target: Target,
+    private readonly mode: Mode = 'read',
+    private readonly life = CONNECTION_LIFE,
+  ) {}
+
+  async query(sql: string, values: string[] = []): Promise<Row[]> {
+    if (!this.#line || this.#line.broken) {
+      this.close();
+      this.#line = this.#open();
+    } else if (this.#successor?.idle && this.#line.idle) {
+      this.#line.close();
+      this.#line = this.#successor;
+      this.#successor = undefined;
+    } else if (performance.now() - this.#openedAt > this.life * 1000) {
+      this.#renew();
+    }
+    return this.#line.query(sql, values);
+  }
+
+  close(): void {
+    this.#line?.close();
+    this.#successor?.close();
+    this.#line = undefined;
+    this.#successor = undefined;
+  }
+
+  #open(): Line {
+    this.#openedAt = performance.now();
+    return new Line(this.dialect, loginOf(this.target, this.dialect.port), this.mode);
+  }
+
+  #renew(): void {
+    this.#successor?.close();
+    try {
+      this.#successor = this.#open();
+    } catch {
+      // A password file that is being replaced is no reason to fail a probe on a line that works.
+    }
+  }
+}

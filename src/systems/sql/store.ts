@@ -1,0 +1,85 @@
+import { z } from 'zod';
+import type { Holding } from '../../model/leader.js';
+import { ProbeError } from '../../model/probe.js';
+import { storeKind } from '../election-kind.js';
+import { period, text, url } from '../fields.js';
+import { SqlClient } from './client.js';
+import type { Dialect, Row } from './dialect.js';
+import { tableName } from './fields.js';
+import { presets } from './presets.js';
+
+const MAX_ROWS = 100;
+const MAX_HOLDER_LENGTH = 512;
+
+/**
+ * As a subquery, the user's text can only be one SELECT. The outer join gives a row even when the lock is free, so
+ * that the server's role and the query's columns are always seen.
+ */
+const wrap = ({ sql }: Dialect, query: string) =>
+  `SELECT lease.*, ${sql.writable} AS skewwatch_writable FROM (SELECT 1 AS one) AS one
+  LEFT JOIN (\n${query.replace(/;\s*$/, '')}\n) AS lease ON TRUE LIMIT ${MAX_ROWS + 1}`;
+
+function numberIn(row: Row, column: string, expected: string): number | undefined {
+  const value = row[column];
+  if (value === undefined || value === null) return undefined;
+  if (value.trim() !== '' && Number.isFinite(Number(value))) return Number(value);
+  throw new ProbeError('malformed', `the query's column "${column}" is not ${expected}; convert it in the query`);
+}
+
+function greatest(values: (number | undefined)[]): number | undefined {
+  const known = values.filter((value) => value !== undefined);
+  return known.length > 0 ? Math.max(...known) : undefined;
+}
+
+function readHolding(rows: Row[]): Holding {
+  if (rows[0]?.holder === undefined) throw new ProbeError('malformed', 'the query has no column "holder"; add one');
+  if (rows[0].skewwatch_writable !== '1') {
+    throw new ProbeError('replica', "the server is read-only, so its lease may be out of date; give the primary's URL");
+  }
+  if (rows.length > MAX_ROWS || rows.some((row) => (row.holder?.length ?? 0) > MAX_HOLDER_LENGTH)) {
+    throw new ProbeError(
+      'too_large',
+      `the query gives over ${MAX_ROWS} rows, or a holder of over ${MAX_HOLDER_LENGTH} characters; select one lock`,
+    );
+  }
+  const leases = rows.map((row) => ({
+    holder: row.holder ?? '',
+    term: numberIn(row, 'term', 'a number'),
+    left: numberIn(row, 'lease_left', 'a number of seconds'),
+  }));
+  const active = leases.filter(({ holder, left }) => holder !== '' && (left === undefined || left > 0));
+  return {
+    holders: [...new Set(active.map(({ holder }) => holder))].sort(),
+    term: greatest(leases.map(({ term }) => term)),
+    leaseLeft: greatest(active.map(({ left }) => left)),
+  };
+}
+
+/** A lease table, read with the user's query or a preset's. */
+export const sqlStore = (dialect: Dialect) =>
+  storeKind({
+    fields: {
+      url: url(dialect.schemes),
+      query: text.optional(),
+      preset: z.enum(Object.keys(presets) as (keyof typeof presets)[]).optional(),
+      lock: text.optional(),
+      table: tableName.optional(),
+      region: text.optional(),
+      ttl: period.optional(),
+    },
+    check(store) {
+      if (!store.query === !store.preset) return ['query', 'expected either "query" or "preset"'];
+      if (store.preset && !store.lock) return ['lock', 'expected the name of the lock beside "preset"'];
+      const springOnly = (['region', 'ttl'] as const).find((key) => store[key] !== undefined);
+      if (springOnly && store.preset !== 'spring') return [springOnly, 'expected only beside "preset: spring"'];
+      const presetOnly = (['lock', 'table'] as const).find((key) => store[key] !== undefined);
+      return presetOnly && store.query ? [presetOnly, 'expected only beside "preset"'] : undefined;
+    },
+    connect(store) {
+      const { preset, query = '', lock = '' } = store;
+      const { sql, values } = preset ? presets[preset](dialect, { ...store, lock }) : { sql: query, values: [] };
+      const statement = wrap(dialect, sql);
+      const client = new SqlClient(dialect, store);
+      return { holding: () => client.query(statement, values).then(readHolding), close: () => client.close() };
+    },
+  });
