@@ -4,6 +4,8 @@ import { TenureLog } from './tenure-log.js';
 
 export type { ClaimReply, Clocks };
 
+const LONGEST_PROMISE = 365 * 86_400;
+
 /** The part of a `node:http` or express response that the handler uses. */
 export interface ClaimResponse {
   writeHead(status: number, headers: Record<string, string>): unknown;
@@ -39,6 +41,14 @@ export interface ClaimOptions {
 /** `settle` brings the log up to date, and returns an instant at which it was true. */
 function view(log: TenureLog, clock: Clocks, settle: () => number): ClaimView {
   const reply = () => ({ ...log.reply(settle()), time_seconds: clock.wall() });
+  function answer(): [status: number, body: object] {
+    try {
+      return [200, reply()];
+    } catch {
+      // Under node:http a throw would end the application.
+      return [500, { error: 'the election could not be asked' }];
+    }
+  }
   return {
     reply,
     isLeader() {
@@ -46,9 +56,9 @@ function view(log: TenureLog, clock: Clocks, settle: () => number): ClaimView {
       return log.open !== undefined;
     },
     handler(_, response) {
-      const body = JSON.stringify(reply());
-      response.writeHead(200, { 'content-type': 'application/json', 'cache-control': 'no-store' });
-      response.end(body);
+      const [status, body] = answer();
+      response.writeHead(status, { 'content-type': 'application/json', 'cache-control': 'no-store' });
+      response.end(JSON.stringify(body));
     },
   };
 }
@@ -75,8 +85,10 @@ export async function createClaim(options: ClaimOptions = {}): Promise<Claim> {
     follow: () => log.end(settle()),
     lead({ term, until = Number.POSITIVE_INFINITY } = {}) {
       checkTerm(term);
-      if (typeof until !== 'number' || Number.isNaN(until)) throw new TypeError('until must be an instant on now()');
       const now = settle();
+      if (typeof until !== 'number' || !(until < now + LONGEST_PROMISE || until === Number.POSITIVE_INFINITY)) {
+        throw new TypeError('until must be an instant on now(), within a year; it is not wall-clock time');
+      }
       if (until <= now) return log.end(now);
       if (!log.open || log.open.term !== term) log.begin(now, term);
       deadline = until;

@@ -27,23 +27,25 @@ export interface DaemonClock {
 /** chrony's fastest slew, 1/12, bends the monotonic clock too. A clock slowed by that loses 1/11 of what it counts. */
 const FASTEST_DRIFT = 1 / 11;
 
-function gauge(exposition: string, name: string): number {
-  const value = Number(new RegExp(`^${name} (\\S+)`, 'm').exec(exposition)?.[1]);
-  if (Number.isFinite(value)) return value;
-  throw new Error('the daemon has no error bound for this clock; run "skewwatch check" to see why');
+const gauge = (exposition: string, name: string) => Number(new RegExp(`^${name} (\\S+)`, 'm').exec(exposition)?.[1]);
+
+/** `base` is true time minus our monotonic clock. Carried on that clock, it is proof against steps of the wall clock. */
+interface Sample {
+  base: Bracket;
+  sent: Instant;
 }
 
-/** True time minus our monotonic clock. Carried on that clock, it is proof against later steps of the wall clock. */
-async function askBase(url: URL, init: RequestInit, clock: Clocks): Promise<{ base: Bracket; sent: Instant }> {
+/** Undefined if the daemon has no verdict. */
+async function askDaemon(url: URL, init: RequestInit, clock: Clocks): Promise<Sample | undefined> {
   const sent = clock.now();
   const response = await fetch(url, init);
   const exposition = await response.text();
   const received = clock.now();
   if (!response.ok) throw new Error(`the daemon answered HTTP ${response.status}; check url and headers`);
-  const offset = gauge(exposition, 'skewwatch_clock_offset_seconds');
+  const time = gauge(exposition, 'skewwatch_clock_time_seconds') + gauge(exposition, 'skewwatch_clock_offset_seconds');
   const bound = gauge(exposition, 'skewwatch_clock_error_bound_seconds');
-  const wall = gauge(exposition, 'skewwatch_clock_time_seconds');
-  return { base: widen({ lo: wall + offset - received, hi: wall + offset - sent }, bound), sent };
+  if (!Number.isFinite(time + bound)) return undefined;
+  return { base: widen({ lo: time - received, hi: time - sent }, bound), sent };
 }
 
 /** Follows the local daemon's verdict on the clock. It resolves after the first request, whatever came of it. */
@@ -55,7 +57,7 @@ export async function followDaemonClock(options: DaemonClockOptions = {}): Promi
     throw new RangeError('interval must be at least 0.001 seconds, and maxAge longer than it and at most 3600');
   }
   const clock = options.clock ?? (await hostClocks());
-  let last: Awaited<ReturnType<typeof askBase>> | undefined;
+  let last: Sample | undefined;
   let timer: NodeJS.Timeout | undefined;
   let failing = false;
   let closed = false;
@@ -66,7 +68,8 @@ export async function followDaemonClock(options: DaemonClockOptions = {}): Promi
   async function refresh() {
     try {
       const signal = AbortSignal.timeout(Math.ceil(maxAge * 1000));
-      last = await askBase(url, { headers, signal, redirect: 'error' }, clock);
+      last = await askDaemon(url, { headers, signal, redirect: 'error' }, clock);
+      if (!last) throw new Error('the daemon cannot bound this clock; run "skewwatch check" to see why');
       failing = false;
     } catch (error) {
       onError(error as Error);
