@@ -2,6 +2,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import { journalMetrics } from '../metrics/catalogue/journal.js';
 import { NO_LABELS, type Samples } from '../metrics/metric.js';
+import type { ClockStatus } from '../model/clock.js';
 import type { Event, JournalRecord } from '../model/events.js';
 import { UserError } from '../model/user-error.js';
 import type { Clock, Duration, Instant } from '../time/clock.js';
@@ -30,6 +31,8 @@ const HUNG: Duration = 10;
 export class Journal {
   /** The newest records that earlier daemons wrote in this epoch, oldest first. */
   history: readonly JournalRecord[] = [];
+  /** The verdict on this host's clock. Each record carries it, so that hosts can be aligned from their files alone. */
+  clockStatus?: () => ClockStatus;
   readonly #store?: Store;
   readonly #flaps = new FlapFilter();
   /** Records without their numbers, oldest first. */
@@ -79,14 +82,9 @@ export class Journal {
     const { host, clock } = this.options;
     const dropped = this.#dropped - this.#droppedOnRecord || undefined;
     this.#droppedOnRecord = this.#dropped;
-    const fields = JSON.stringify({
-      host,
-      epoch: clock.epoch,
-      uptime: clock.now(),
-      wall: clock.wall(),
-      dropped,
-      event,
-    });
+    const { offset, errorBound } = (event.type !== 'blind' && this.clockStatus?.()) || {};
+    const stamp = { host, epoch: clock.epoch, uptime: clock.now(), wall: clock.wall() };
+    const fields = JSON.stringify({ ...stamp, offset, errorBound, dropped, event });
     this.#waiting.push(fields);
     this.#waitingCharacters += fields.length;
     if (!this.#retry) this.#flush();

@@ -1,6 +1,10 @@
+import type { Duration } from '../time/clock.js';
 import type { JournalRecord } from './events.js';
 
 export interface StoredRecord extends JournalRecord {
+  /** True time minus `wall`, give or take `errorBound`, where the host's time sources gave a verdict. */
+  offset?: Duration;
+  errorBound?: Duration;
   /** How many events were left out since the record before. */
   dropped?: number;
 }
