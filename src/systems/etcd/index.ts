@@ -1,3 +1,4 @@
 import type { System } from '../system.js';
+import { etcdElection } from './election.js';
 
-export const etcd: System = {};
+export const etcd: System = { election: etcdElection };

@@ -1,3 +1,4 @@
 import type { System } from '../system.js';
+import { mongodbElection } from './election.js';
 
-export const mongodb: System = {};
+export const mongodb: System = { election: mongodbElection };

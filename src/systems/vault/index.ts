@@ -1,3 +1,4 @@
 import type { System } from '../system.js';
+import { vaultElection } from './election.js';
 
-export const vault: System = {};
+export const vault: System = { election: vaultElection };

@@ -1,3 +1,4 @@
 import type { System } from '../system.js';
+import { zookeeperElection } from './election.js';
 
-export const zookeeper: System = {};
+export const zookeeper: System = { election: zookeeperElection };

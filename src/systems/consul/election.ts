@@ -1,0 +1,38 @@
+import { z } from 'zod';
+import { readTerm } from '../../model/claim-reply.js';
+import type { Claim } from '../../model/leader.js';
+import { ProbeError } from '../../model/probe.js';
+import { electionKind } from '../election-kind.js';
+import { expectStatus, jsonOf } from '../http/client.js';
+import { httpClaim } from '../http/election.js';
+
+const agentSelf = z.object({
+  Config: z.object({ Datacenter: z.string().optional(), NodeID: z.string().optional() }).optional(),
+  Stats: z.object({
+    raft: z.object({ state: z.string(), term: z.unknown(), last_log_index: z.unknown().optional() }).optional(),
+  }),
+});
+
+function readAgent(json: unknown, federated: boolean): Claim {
+  const agent = agentSelf.safeParse(json).data;
+  if (!agent) throw new ProbeError('malformed', "the reply is not Consul's; give the server's HTTP address");
+  const { Config: config, Stats: stats } = agent;
+  if (!stats.raft) throw new ProbeError('not_member', 'this Consul agent is a client; list the servers');
+  return {
+    leader: stats.raft.state === 'Leader',
+    term: readTerm(stats.raft.term),
+    position: readTerm(stats.raft.last_log_index),
+    identity: config?.NodeID || undefined,
+    group: federated ? config?.Datacenter : undefined,
+  };
+}
+
+export const consulElection = electionKind({
+  fields: { federated: z.boolean().default(false) },
+  schemes: ['http', 'https'],
+  interval: 1,
+  fenced: true,
+  // /v1/status/leader needs no token, but it tells neither the term nor who is answering.
+  connect: (member) =>
+    httpClaim(member, { path: '/v1/agent/self' }, (reply) => readAgent(jsonOf(expectStatus(reply)), member.federated)),
+});

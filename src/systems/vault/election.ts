@@ -1,0 +1,52 @@
+import { z } from 'zod';
+import type { Claim } from '../../model/leader.js';
+import { ProbeError } from '../../model/probe.js';
+import { electionKind } from '../election-kind.js';
+import { HttpClient, jsonOf } from '../http/client.js';
+
+/** Each is a state of the node, and comes with the same body. 429 is a standby, not a rate limit. */
+const HEALTH_STATUSES = [200, 429, 472, 473, 474, 501, 503, 530];
+
+const healthReply = z.object({
+  sealed: z.boolean(),
+  standby: z.boolean(),
+  cluster_name: z.string().optional(),
+  server_time_utc: z.number().optional(),
+});
+
+const leaderReply = z.object({ active_time: z.string().optional(), raft_committed_index: z.number().optional() });
+
+/** Go's zero time, which a node sends when it has no active time. */
+const NEVER = '0001-01-01T00:00:00Z';
+
+/** Only for the active node, which answers from memory. A standby would read the lock from Vault's storage. */
+async function askTenure(client: HttpClient): Promise<Pick<Claim, 'identity' | 'position'>> {
+  const reply = await client.request({ path: '/v1/sys/leader' });
+  const leader = reply.status === 200 ? leaderReply.safeParse(jsonOf(reply)).data : undefined;
+  // A node tells neither its id nor a term. The nanosecond at which it became active stands in for both.
+  const identity = leader?.active_time === NEVER ? undefined : leader?.active_time;
+  return { identity, position: leader?.raft_committed_index };
+}
+
+async function askClaim(client: HttpClient, replicated: boolean): Promise<Claim> {
+  const health = healthReply.safeParse(await client.json({ path: '/v1/sys/health' }, HEALTH_STATUSES)).data;
+  if (!health) throw new ProbeError('malformed', "the reply is not Vault's; give the node's API address");
+  const leader = !health.sealed && !health.standby;
+  return {
+    leader,
+    group: replicated ? health.cluster_name : undefined,
+    clock: health.server_time_utc === undefined ? undefined : { wall: health.server_time_utc, grain: 1 },
+    ...(leader && (await askTenure(client))),
+  };
+}
+
+export const vaultElection = electionKind({
+  fields: { replicated: z.boolean().default(false) },
+  schemes: ['http', 'https'],
+  interval: 1,
+  fenced: false,
+  connect(member) {
+    const client = new HttpClient(member);
+    return { claim: () => askClaim(client, member.replicated), close: () => client.close() };
+  },
+});

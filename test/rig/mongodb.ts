@@ -1,0 +1,80 @@
+import { chmodSync, readFileSync } from 'node:fs';
+import { MongoClient } from 'mongodb';
+import { conda } from './packages.js';
+import { freePort, scratchFile, scratchFolder, start } from './processes.js';
+import { startProxy } from './proxy.js';
+
+export const mongodb = conda('mongodb');
+
+const ROOT = { username: 'root', password: 'root-password' };
+
+/** Runs one command on that very server, as root once there is one. */
+export async function mongoCommand(server, command, database = 'admin') {
+  const options = { directConnection: true, serverSelectionTimeoutMS: 2000, auth: server.login };
+  const tls = server.tls && { tls: true, tlsCAFile: server.tls.ca_file };
+  const client = new MongoClient(server.url, { ...options, ...tls });
+  return client
+    .db(database)
+    .command(command)
+    .finally(() => client.close());
+}
+
+function tlsFlags(tls) {
+  const pem = scratchFile('server.pem', readFileSync(tls.key_file, 'utf8') + readFileSync(tls.cert_file, 'utf8'));
+  const files = [`--tlsCertificateKeyFile=${pem}`, `--tlsCAFile=${tls.ca_file}`];
+  return ['--tlsMode=requireTLS', '--tlsAllowConnectionsWithoutCertificates', ...files];
+}
+
+export async function startMongod(name, { tls = undefined, args = [], env = {} } = {}) {
+  const port = await freePort();
+  const flags = [
+    ...[`--port=${port}`, '--bind_ip=127.0.0.1', '--nounixsocket', `--dbpath=${scratchFolder()}`, '--quiet'],
+    ...['--wiredTigerCacheSizeGB=0.25', '--setParameter=diagnosticDataCollectionEnabled=false'],
+    ...(tls ? tlsFlags(tls) : []),
+    ...args,
+  ];
+  const server = {
+    ...start(mongodb.bin('mongod'), flags, { env }),
+    name,
+    port,
+    url: `mongodb://127.0.0.1:${port}`,
+    tls,
+  };
+  await server.until(() => mongoCommand(server, { hello: 1 }));
+  return server;
+}
+
+/**
+ * Starts a replica set with access control. The first member is its primary, and stays so until a test moves the role:
+ * the election timeout is long. Peers reach each member through its `peerProxy`.
+ */
+export async function startReplicaSet(
+  size,
+  { set = 'rs0', prefix = 'mongodb', tls = undefined, args = [], env = (_index) => ({}) } = {},
+) {
+  const keyFile = scratchFile('key', 'replicasetkey');
+  chmodSync(keyFile, 0o600);
+  const flags = [`--replSet=${set}`, `--keyFile=${keyFile}`, '--oplogSize=16', ...args];
+  const members = await Promise.all(
+    Array.from({ length: size }, async (_, index) => {
+      const server = await startMongod(`${prefix}-${index + 1}`, { tls, args: flags, env: env(index) });
+      return Object.assign(server, { peerProxy: await startProxy(server.port) });
+    }),
+  );
+  const [first] = members;
+  const hosts = members.map((member, _id) => ({ _id, host: member.peerProxy.address }));
+  const settings = { electionTimeoutMillis: 600_000, heartbeatIntervalMillis: 500, catchUpTimeoutMillis: 0 };
+  await mongoCommand(first, { replSetInitiate: { _id: set, members: hosts, settings } });
+  await first.until(async () => {
+    await mongoCommand(first, { replSetStepUp: 1 }).catch(() => {});
+    return (await mongoCommand(first, { hello: 1 })).isWritablePrimary;
+  });
+  await mongoCommand(first, {
+    createUser: ROOT.username,
+    pwd: ROOT.password,
+    roles: ['root'],
+    writeConcern: { w: size },
+  });
+  for (const member of members) member.login = ROOT;
+  return members;
+}
