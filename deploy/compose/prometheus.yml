@@ -1,0 +1,22 @@
+global:
+  scrape_interval: 5s
+  evaluation_interval: 5s
+
+rule_files:
+  - /etc/skewwatch/alerts/*.rules.yml
+
+alerting:
+  alertmanagers:
+    - static_configs:
+        - targets: ["127.0.0.1:9093"]
+  # The demo's alerts show in Prometheus and Grafana, and never reach a pager.
+  alert_relabel_configs:
+    - { source_labels: [cluster], regex: demo, action: drop }
+
+scrape_configs:
+  - job_name: skewwatch
+    static_configs:
+      - targets: ["127.0.0.1:19123"]
+      # Up only under the profile `demo`.
+      - targets: ["127.0.0.1:19124"]
+        labels: { cluster: demo }

@@ -1,0 +1,87 @@
+image:
+  # Required. No image is published: build the Dockerfile and push it to a registry of yours.
+  repository: ""
+  # The chart's appVersion if empty.
+  tag: ""
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+# kube-prometheus-stack takes only the PodMonitors and PrometheusRules whose `release` label is its own release's name.
+prometheusRelease: kube-prometheus-stack
+
+# One pod on every node, on the host's network. It watches that node's clock.
+agent:
+  enabled: true
+  port: 19123
+  # The content of the config file. Leave out `host`: it is the node's name.
+  config: {}
+  # The journal lives in a folder under this one, on the node.
+  hostPath: /var/lib/skewwatch-agent
+  nodeSelector: {}
+  affinity: {}
+  tolerations:
+    - operator: Exists
+  priorityClassName: ""
+  # No CPU limit: throttling stalls the probes, and so widens every measurement.
+  resources:
+    requests: { cpu: 10m, memory: 96Mi }
+    limits: { memory: 256Mi }
+  # With --web.config.file in extraArgs, use { httpGet: null, tcpSocket: { port: metrics } } for both.
+  readinessProbe:
+    httpGet: { path: /-/ready, port: metrics }
+  livenessProbe:
+    httpGet: { path: /-/healthy, port: metrics }
+    timeoutSeconds: 5
+    failureThreshold: 6
+  podAnnotations: {}
+  extraArgs: []
+  extraEnv: []
+  extraVolumes: []
+  extraVolumeMounts: []
+
+# One pod that watches whole elections and TTL stores. Its other keys mean what the agent's do.
+observer:
+  enabled: false
+  port: 19123
+  config: {}
+  # The journal's PersistentVolumeClaim. The cluster's default class if empty.
+  storage: { size: 1Gi, className: "" }
+  nodeSelector: {}
+  affinity: {}
+  tolerations: []
+  priorityClassName: ""
+  resources:
+    requests: { cpu: 100m, memory: 128Mi }
+    limits: { memory: 1Gi }
+  readinessProbe:
+    httpGet: { path: /-/ready, port: metrics }
+  livenessProbe:
+    httpGet: { path: /-/healthy, port: metrics }
+    timeoutSeconds: 5
+    failureThreshold: 6
+  podAnnotations: {}
+  extraArgs: []
+  extraEnv: []
+  extraVolumes: []
+  extraVolumeMounts: []
+
+rbac:
+  # Grants each service account what its config needs: `get` on the named Leases, and `list` on pods where it has `pods`.
+  create: true
+
+podMonitor:
+  enabled: true
+  interval: 15s
+  # More keys for the endpoint, such as scheme, tlsConfig, basicAuth or relabelings.
+  endpoint: {}
+
+prometheusRule:
+  enabled: true
+  # A rule file to use in place of the shipped ones: --set-file prometheusRule.file=<the output of `skewwatch rules`>
+  file: ""
+
+dashboards:
+  enabled: true
+  # What Grafana's sidecar looks for.
+  labels: { grafana_dashboard: "1" }
+  annotations: {}
