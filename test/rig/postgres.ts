@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import pg from 'pg';
 import { libfaketime } from './faketime.js';
 import { debian } from './packages.js';
-import { freePort, onStop } from './processes.js';
+import { freePort, onStop, until } from './processes.js';
 import { unprivileged } from './unprivileged.js';
 
 export const postgres = debian('postgresql-15');
@@ -22,8 +22,8 @@ export const POSTGRES_SETTINGS = {
 };
 
 /** Runs one query as the superuser, on a connection of its own, and gives its rows. */
-export async function postgresQuery(port, text, values = undefined, database = 'postgres') {
-  const client = new pg.Client({ host: '127.0.0.1', port, user: 'postgres', database });
+export async function postgresQuery(port, text, values = undefined) {
+  const client = new pg.Client({ host: '127.0.0.1', port, user: 'postgres', database: 'postgres' });
   client.on('error', () => {});
   await client.connect();
   try {
@@ -73,6 +73,10 @@ export async function startPostgres({ clock, replicaOf, tls, settings = {} } = {
     process: undefined,
     query: (text, values = undefined) => postgresQuery(port, text, values),
     promote: () => server.query('SELECT pg_promote(true, 120)'),
+    async catchUp(primary) {
+      const [{ position }] = await primary.query('SELECT pg_current_wal_lsn() AS position');
+      await until(async () => (await server.query('SELECT 1 WHERE pg_last_wal_replay_lsn() >= $1', [position]))[0]);
+    },
     /** A fast shutdown. `start` brings it back. */
     stop: () => server.process.stop('SIGINT'),
     async start() {

@@ -19,6 +19,10 @@ export function countTransactions(gtids: string): number {
 /** These are numbers on some versions and words on others. */
 const isOff = (variable: string) => `CONCAT(@@global.${variable}) IN ('0', 'OFF')`;
 
+const cast = (time: string) => `CAST(${time} AS DATETIME(6))`;
+
+const sinceEpoch = (time: string) => `TIMESTAMPDIFF(MICROSECOND, '1970-01-01', ${time})`;
+
 export const mysqlDialect: Dialect = {
   schemes: ['mysql', 'mariadb'],
   port: 3306,
@@ -28,12 +32,19 @@ export const mysqlDialect: Dialect = {
   sql: {
     writable: `(${isOff('read_only')} AND ${isOff('innodb_read_only')})`,
     // UNIX_TIMESTAMP(NOW(6)) would be an hour out while the session's zone repeats an hour.
-    clock: `TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6))`,
+    clock: sinceEpoch('UTC_TIMESTAMP(6)'),
     identity: `CONCAT_WS('/', @@global.server_id, @@hostname, @@port, ${either('@@server_uuid', '@@datadir')})`,
     position: either('@@global.gtid_executed', '@@global.gtid_current_pos'),
     now: 'NOW(6)',
     utcNow: 'UTC_TIMESTAMP(6)',
     secondsBetween: (from, to) => `(TIMESTAMPDIFF(MICROSECOND, ${from}, ${to}) * 0.000001)`,
+    plusMicros: (time, count) => `((${time}) + INTERVAL (${count}) MICROSECOND)`,
   },
   readPosition: countTransactions,
+  columnTypes: {
+    datetime: { cast, micros: sinceEpoch },
+    timestamp: { cast, micros: (value) => `(UNIX_TIMESTAMP(${value}) * 1000000)` },
+  },
+  wholeSeconds: /\b(now|sysdate|localtime(stamp)?|(current|utc|unix)_timestamp)\b(?!\s*\(\s*[^\s0)])/i,
+  listSources: `SHOW ${either('REPLICA', 'ALL REPLICAS')} STATUS`,
 };

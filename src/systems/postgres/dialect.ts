@@ -3,6 +3,8 @@ import { explainPostgres, openPostgres } from './session.js';
 
 const micros = (time: string) => `(extract(epoch FROM ${time}) * 1000000)::bigint`;
 
+const columnType = (type: string) => ({ cast: (time: string) => `CAST(${time} AS ${type})`, micros });
+
 export const postgresDialect: Dialect = {
   schemes: ['postgres', 'postgresql'],
   port: 5432,
@@ -12,13 +14,16 @@ export const postgresDialect: Dialect = {
   sql: {
     // default_transaction_read_only is no fence: any session can turn it off, and it may be set for our role alone.
     writable: '(NOT pg_is_in_recovery())::int',
-    clock: micros('clock_timestamp()'),
+    clock: micros('now()'),
     // A physical replica shares its primary's system identifier, but not the microsecond of its start.
     identity: `${micros('pg_postmaster_start_time()')} || '/' || current_setting('port')`,
     position: `CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() ELSE pg_current_wal_lsn() END - '0/0'`,
-    now: 'clock_timestamp()',
-    utcNow: `(clock_timestamp() AT TIME ZONE 'UTC')`,
+    now: 'now()',
+    utcNow: `(now() AT TIME ZONE 'UTC')`,
     secondsBetween: (from, to) => `(extract(epoch FROM ${to}) - extract(epoch FROM ${from}))`,
+    plusMicros: (time, count) => `((${time}) + (${count}) * interval '1 microsecond')`,
   },
   readPosition: Number,
+  columnTypes: { timestamptz: columnType('timestamptz'), timestamp: columnType('timestamp') },
+  wholeSeconds: /date_trunc\s*\(\s*'second'/i,
 };

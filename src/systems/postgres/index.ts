@@ -1,6 +1,4 @@
-import { sqlElection } from '../sql/election.js';
-import { sqlStore } from '../sql/store.js';
-import type { System } from '../system.js';
+import { sqlSystem } from '../sql/system.js';
 import { postgresDialect } from './dialect.js';
 
-export const postgres: System = { election: sqlElection(postgresDialect), store: sqlStore(postgresDialect) };
+export const postgres = sqlSystem(postgresDialect);

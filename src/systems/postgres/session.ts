@@ -8,7 +8,7 @@ import type { Login } from '../sql/login.js';
 
 /** Set for each transaction, not for the session, so that nothing is left on a connection that a pooler shares. */
 const begin = (mode: Mode) =>
-  `BEGIN ${mode === 'read' ? 'READ ONLY' : 'READ WRITE'}; SET LOCAL lock_timeout = '${LOCK_TIMEOUT}s';
+  `BEGIN${mode === 'read' ? ' READ ONLY' : ''}; SET LOCAL lock_timeout = '${LOCK_TIMEOUT}s';
   SET LOCAL statement_timeout = '${STATEMENT_TIMEOUT}s';
   SET LOCAL idle_in_transaction_session_timeout = '${STATEMENT_TIMEOUT}s'`;
 

@@ -28,6 +28,13 @@ export interface Session {
   end(): void;
 }
 
+export interface ColumnType {
+  /** The time as a value of this type. */
+  cast(time: string): string;
+  /** What such a value holds, in microseconds since 1970. A value with no zone is read as if it were in UTC. */
+  micros(value: string): string;
+}
+
 /** What differs between SQL servers. */
 export interface Dialect {
   schemes: readonly string[];
@@ -41,7 +48,7 @@ export interface Dialect {
   sql: {
     /** 1 or 0. */
     writable: string;
-    /** Unix microseconds. */
+    /** Unix microseconds, at the start of the statement's transaction. */
     clock: string;
     /** Differs between a primary and its replica, and is the same over every address of one server. */
     identity: string;
@@ -51,6 +58,13 @@ export interface Dialect {
     /** The time of day in UTC, with no zone. */
     utcNow: string;
     secondsBetween(from: string, to: string): string;
+    plusMicros(time: string, micros: string | number): string;
   };
-  readPosition(text: string): number | undefined;
+  readPosition(text: string): number;
+  /** The types that an expiry column can have. The first is the default. */
+  columnTypes: Record<string, ColumnType>;
+  /** Finds a function that gives the time in whole seconds. */
+  wholeSeconds: RegExp;
+  /** Where a replica can be writable: a statement that gives a row for each source that the server replicates from. */
+  listSources?: string;
 }

@@ -1,0 +1,38 @@
+import { z } from 'zod';
+import { text } from '../fields.js';
+import { ttlKind } from '../ttl-kind.js';
+import { SqlClient } from './client.js';
+import type { Dialect } from './dialect.js';
+import { expiryRule } from './expiry-rule.js';
+import { tableName } from './fields.js';
+import { SqlTtlSource } from './ttl-source.js';
+
+/** Rows that are served while a predicate on `expires_at` holds. */
+export const sqlTtl = (dialect: Dialect) =>
+  ttlKind({
+    fields: {
+      column_type: z.enum(Object.keys(dialect.columnTypes)).optional(),
+      now: text.optional(),
+      predicate: text.regex(/\bexpires_at\b/i, 'expected a condition on the column expires_at').optional(),
+    },
+    canaryFields: { table: tableName.optional() },
+    memberFields: dialect.listSources ? { writer: z.literal(true).optional() } : {},
+    schemes: dialect.schemes,
+    deadlineClock: 'writer',
+    grain: 1e-6,
+    resolution: 0.002,
+    canaryTtl: { default: 5, min: 1 },
+    slack(store) {
+      const { now, predicate } = expiryRule(dialect, store);
+      const rounding = (expression: string) => (dialect.wholeSeconds.test(expression) ? 1 : 0);
+      return { early: rounding(now), late: rounding(predicate) };
+    },
+    connect: (member) =>
+      new SqlTtlSource(
+        new SqlClient(dialect, member, member.canary ? 'write' : 'read'),
+        expiryRule(dialect, member),
+        member.canary?.table ?? 'skewwatch_canary',
+        // A row written to a writable replica would be a transaction that its source lacks, and can break a failover.
+        member.canary && !member.writer ? dialect.listSources : undefined,
+      ),
+  });
