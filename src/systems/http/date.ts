@@ -1,0 +1,34 @@
+import { ProbeError } from '../../model/probe.js';
+import type { Target } from '../access.js';
+import type { ExpiryClock } from '../ttl-kind.js';
+import { HttpClient, type HttpReply } from './client.js';
+
+/** Whole seconds, from a cache that servers refresh a little late. */
+const DATE_GRAIN = 1.1;
+
+/** Unix seconds. Without its zone a date would be read in ours, so only GMT is taken. */
+export function parseHttpDate(text: unknown): number | undefined {
+  const seconds = typeof text === 'string' && text.endsWith('GMT') ? Date.parse(text) / 1000 : Number.NaN;
+  return Number.isNaN(seconds) ? undefined : seconds;
+}
+
+/** A cached reply carries the time at which it was first made. */
+export const dateOf = ({ headers }: HttpReply) => (headers.age ? undefined : parseHttpDate(headers.date));
+
+/** A server's clock, from the Date of any reply. OPTIONS with no credentials issues nothing and locks nobody out. */
+export function dateReader({ url, tls }: Target) {
+  const client = new HttpClient({ url: Object.assign(new URL(url), { username: '', password: '' }).href, tls });
+  return {
+    async clock(): Promise<ExpiryClock> {
+      const reply = await client.request({ method: 'OPTIONS' as 'GET' });
+      if (reply.status >= 502 && reply.status <= 504) {
+        throw new ProbeError('unavailable', `a gateway answered HTTP ${reply.status}; check the server behind it`);
+      }
+      const wall = dateOf(reply);
+      if (wall === undefined)
+        throw new ProbeError('no_date', 'the reply has no fresh Date header; only a canary can tell');
+      return { wall, grain: DATE_GRAIN };
+    },
+    close: () => client.close(),
+  };
+}
