@@ -40,7 +40,7 @@ async function serve(flags: Flags): Promise<void> {
     log,
     storage: flags['storage.path'] ?? defaultFolder(address.port),
   });
-  const otlp = await startOtlp({ collect: daemon.collect, clock, host: config.host, version, log });
+  const otlp = await startOtlp({ collect: daemon.collect, clock, host: config.host, port: address.port, version, log });
   const server = await listen(createApp(daemon), address, { configFile: webConfigFile, log });
 
   async function shutDown() {

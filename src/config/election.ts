@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { type DiscoveryConfig, discoverySchema } from '../systems/discovery/index.js';
+import { type DiscoveryConfig, discoverySchemaFor } from '../systems/discovery/index.js';
 import type { ElectionKind, Endpoint } from '../systems/election-kind.js';
 import {
   type Access,
@@ -69,7 +69,7 @@ function schemaFor(kindName: string, kind: ElectionKind) {
     normally_free: z.boolean().default(false),
     lease_margin: period.optional(),
     members: z.array(member).superRefine(uniqueNames).default([]),
-    discovery: discoverySchema.optional(),
+    discovery: discoverySchemaFor(kind.schemes).optional(),
     store: storeSchema.optional(),
     ...accessFields,
     ...kind.fields,

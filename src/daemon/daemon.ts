@@ -53,6 +53,7 @@ export async function startDaemon(initial: Config, { clock, log, storage }: Daem
 
   emit({ type: 'start', at: clock.now(), version });
   const clockWatcher = await watchClock(config.clock, context);
+  journal.clockStatus = () => clockWatcher.status();
   const elections = new WatcherSet<ElectionConfig, ElectionStatus[]>(async () => {
     const { watchElection } = await import('./election/watcher.js');
     return (election) => watchElection(election, context);

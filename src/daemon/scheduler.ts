@@ -111,7 +111,8 @@ class Job<T> {
   }
 
   status(): ProbeStatus {
-    const failure = this.#failure && { reason: this.#failure.reason, message: this.#failure.message };
+    const since = this.probe.optional ? undefined : this.#answeredAt;
+    const failure = this.#failure && { reason: this.#failure.reason, message: this.#failure.message, since };
     return {
       ...this.#labels,
       success: this.#duration === undefined ? undefined : !failure,

@@ -10,6 +10,8 @@ export interface Claim {
   writable?: boolean;
   /** Rises with each new leader. */
   term?: number;
+  /** The cluster that counts the terms. Terms of two lineages fence nothing. */
+  lineage?: string;
   /** The server behind the address. Two members with one identity count once, and a new one starts a new tenure. */
   identity?: string;
   /** The shard, where one cluster holds several elections. Each is watched as `<election>/<group>`. */
@@ -43,7 +45,12 @@ export interface Tenure {
   /** Counts this member's tenures. */
   serial: number;
   term?: number;
+  lineage?: string;
   identity?: string;
+  /** When its unbroken run of yes answers began. Earlier than `start` where a gap between answers split that run. */
+  since: Instant;
+  /** The store named another member during it. */
+  disowned?: boolean;
   start: Bracket;
   /** While the tenure is open, `end.lo` is the last yes, and `end.hi` the last moment looked at. */
   end: Bracket;
@@ -51,19 +58,20 @@ export interface Tenure {
 }
 
 export interface Overlap {
-  /** The member whose tenure began first, or has the older term. */
+  /** The member that the store disowned, or else that has the older term, or else that claimed first. */
   stale: string;
   successor: string;
-  /** When it certainly began, or possibly began if it is unproven. */
+  /** The later of the two certain starts. */
   since: Instant;
-  /** Proven if `length.lo` is above 0. */
+  /** One yes inside another member's tenure is a proof, so a proven overlap can have a `length.lo` of 0. */
+  proven: boolean;
   length: Bracket;
   ongoing: boolean;
   /** The system rejects the stale member's writes, so this is no split brain. */
   fenced: boolean;
 }
 
-/** A later event for the same tenure (member, serial) or overlap (members, since) replaces an earlier one. */
+/** A later event for the same tenure (member, serial) or overlap (its two members, since) replaces an earlier one. */
 export type LeaderEvent = { at: Instant; election: string } & (
   | { type: 'tenure'; host?: string; fenced: boolean; tenure: Tenure }
   | { type: 'overlap'; overlap: Overlap }
@@ -76,6 +84,8 @@ export interface MemberStatus {
   host?: string;
   /** Absent when unknown. */
   claim?: Pick<Claim, 'leader' | 'writable' | 'term' | 'position'>;
+  /** The member of whose server this is a second address. */
+  aliasOf?: string;
   /** It claims while the store, asked before and after, names another. */
   stale: boolean;
   /** The local clock minus the member's. */

@@ -39,7 +39,8 @@ export interface ProbeStatus {
   /** Absent until the first run has ended. */
   success?: boolean;
   duration?: Duration;
-  failure?: { reason: Reason; message: string };
+  /** `since` is the last answer. It is absent where a failure is normal, and so no blind spot. */
+  failure?: { reason: Reason; message: string; since?: Instant };
 }
 
 /** A target could not be seen from `since` on. `ended` marks the moment at which it answered again. */

@@ -47,10 +47,14 @@ export interface ElectionKind<Shape extends z.ZodRawShape = z.ZodRawShape> {
   interval: Duration;
   /** Whether the system rejects the writes of a leader with an older term. */
   fenced: boolean;
+  /** How soon a fenced leader gives up. One that goes on answering yes for longer has a quorum of its own, and pages. */
+  resignsWithin?: Duration;
   /** How old an answer can be. */
   claimLag?: Duration;
   /** Whether members that do not lead report the current term too. If not, only a leader's term is followed. */
   followersKnowTerm?: boolean;
+  /** A rule across keys. Returns the key at fault and what was expected. */
+  check?(election: Settings<Shape>): [key: string, message: string] | undefined;
   connect(member: Settings<Shape> & Target & Endpoint): ClaimSource;
   /** The store that the election's own keys imply, if they do. */
   store?(election: Settings<Shape>): StoreSource | undefined;
@@ -61,6 +65,8 @@ export interface ElectionKind<Shape extends z.ZodRawShape = z.ZodRawShape> {
 export interface StoreKind<Shape extends z.ZodRawShape = z.ZodRawShape> {
   /** All keys of `store` but `kind`, `interval` and the access keys. */
   fields: Shape;
+  /** How long after a clean promotion the store may still name the old leader. */
+  lag?: Duration;
   /** A rule across keys. Returns the key at fault and what was expected. */
   check?(store: Settings<Shape>): [key: string, message: string] | undefined;
   connect(store: Settings<Shape>): StoreSource;

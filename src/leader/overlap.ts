@@ -1,0 +1,46 @@
+import type { Overlap, Tenure } from '../model/leader.js';
+
+/** Negative if `a` has the older term; 0 if the terms are equal or cannot be compared. */
+export const compareTerms = (a: Tenure, b: Tenure): number =>
+  a.term === undefined || b.term === undefined || a.lineage !== b.lineage ? 0 : a.term - b.term;
+
+function isStaler(a: Tenure, b: Tenure): boolean {
+  const order = Number(b.disowned ?? false) - Number(a.disowned ?? false) || compareTerms(a, b) || a.since - b.since;
+  return order === 0 ? a.member < b.member : order < 0;
+}
+
+/**
+ * The proof. Two tenures on one time axis overlap if each certainly began before the other certainly ended.
+ * Returns undefined if they cannot have overlapped, or belong to one server.
+ */
+export function overlapOf(a: Tenure, b: Tenure, fenced: boolean): Overlap | undefined {
+  if (a.member === b.member || (a.identity !== undefined && a.identity === b.identity)) return undefined;
+  const atMost = Math.min(a.end.hi, b.end.hi) - Math.max(a.start.lo, b.start.lo);
+  if (atMost <= 0) return undefined;
+  const since = Math.max(a.start.hi, b.start.hi);
+  const [stale, successor] = isStaler(a, b) ? [a, b] : [b, a];
+  return {
+    stale: stale.member,
+    successor: successor.member,
+    since,
+    proven: a.start.hi < b.end.lo && b.start.hi < a.end.lo,
+    length: { lo: Math.max(0, Math.min(a.end.lo, b.end.lo) - since), hi: atMost },
+    ongoing: a.open && b.open,
+    fenced: fenced && compareTerms(a, b) !== 0,
+  };
+}
+
+/** Every proven or possible overlap among one election's tenures, oldest first. */
+export function findOverlaps(tenures: readonly Tenure[], fenced: boolean): Overlap[] {
+  const overlaps: Overlap[] = [];
+  let running: Tenure[] = [];
+  for (const tenure of tenures.toSorted((a, b) => a.start.lo - b.start.lo)) {
+    running = running.filter((earlier) => earlier.end.hi > tenure.start.lo);
+    for (const earlier of running) {
+      const overlap = overlapOf(earlier, tenure, fenced);
+      if (overlap) overlaps.push(overlap);
+    }
+    running.push(tenure);
+  }
+  return overlaps.sort((a, b) => a.since - b.since);
+}

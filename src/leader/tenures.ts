@@ -1,0 +1,155 @@
+import type { Claim, ReportedEdges, Tenure } from '../model/leader.js';
+import { type Bracket, hull, shift, widen } from '../time/bracket.js';
+import type { Duration, Instant, Timed } from '../time/clock.js';
+
+export interface TenureRules {
+  interval: Duration;
+  /** The assumption: nobody loses and regains the lead within this. By default two rounds of asking. */
+  maxGap?: Duration;
+  claimLag: Duration;
+}
+
+type Said = Pick<Claim, 'leader' | 'term' | 'lineage' | 'identity' | 'edges'>;
+
+/** The member's clock at one reply. `base` is our uptime minus that clock. */
+interface Anchor {
+  uptime: Duration;
+  base: Bracket;
+  /** The start of its newest tenure, on its clock. */
+  newestStart?: Duration;
+}
+
+/** Ages may be rounded to a millisecond, so one edge can seem to move by this much between replies. */
+const ROUNDING: Duration = 0.002;
+/** How far two clocks may stray from a steady course between two replies. */
+const WANDER = 100e-6;
+const ROUND_TRIPS_KEPT = 3;
+
+/** Turns one member's answers into tenures. */
+export class TenureTracker {
+  #newest?: Tenure;
+  /** The earliest moment that the last answer can speak of. */
+  #lookedAt: Instant;
+  #anchor?: Anchor & { identity?: string };
+  readonly #roundTrips: Duration[] = [];
+
+  /** `newest` is where an earlier daemon left off. */
+  constructor(
+    private readonly member: string,
+    private readonly rules: TenureRules,
+    watchedSince: Instant,
+    newest?: Tenure,
+  ) {
+    this.#newest = newest;
+    this.#lookedAt = newest?.open ? newest.end.lo : watchedSince;
+  }
+
+  get open(): Tenure | undefined {
+    return this.#newest?.open ? this.#newest : undefined;
+  }
+
+  /** How much of a tenure can go unproven at one edge. */
+  get blur(): Duration {
+    return (this.#anchor ? 0 : this.rules.interval) + this.#roundTrip + this.rules.claimLag;
+  }
+
+  /** The usual one: the least of the last few, since a stall only ever lengthens it. */
+  get #roundTrip(): Duration {
+    return this.#roundTrips.length === 0 ? 0 : Math.min(...this.#roundTrips);
+  }
+
+  /** Returns the tenures that began, grew or ended. They are changed in place. */
+  observe({ sent, received, value }: Timed<Said>): Tenure[] {
+    const window = { lo: this.#lookedAt, hi: received };
+    const askedAt = sent - this.rules.claimLag;
+    const previous = this.#anchor;
+    const anchor = value.edges && anchorOf(value.edges, askedAt, received);
+    const bracketed = previous && anchor && previous.identity === value.identity && previous.uptime <= anchor.uptime;
+    const changed = bracketed
+      ? this.#reported(value, window, askedAt, previous, anchor)
+      : this.#polled(value, window, askedAt);
+    this.#anchor = anchor && { ...anchor, identity: value.identity };
+    this.#lookedAt = askedAt;
+    if (this.#roundTrips.push(received - sent) > ROUND_TRIPS_KEPT) this.#roundTrips.shift();
+    return changed;
+  }
+
+  /** The member gave no answer, so an open tenure may have gone on until now. */
+  miss(now: Instant): Tenure[] {
+    const { open } = this;
+    if (!open) return [];
+    open.end = { lo: open.end.lo, hi: now };
+    return [open];
+  }
+
+  /** Ends the open tenure, at some moment between its last yes and now. */
+  close(now: Instant): Tenure[] {
+    const changed = this.miss(now);
+    for (const tenure of changed) tenure.open = false;
+    return changed;
+  }
+
+  #polled({ leader, term, lineage, identity, edges }: Said, window: Bracket, askedAt: Instant): Tenure[] {
+    if (!leader) return this.close(window.hi);
+    const { open } = this;
+    const same = open !== undefined && open.term === term && open.identity === identity && open.lineage === lineage;
+    // Without the round trips, a member that is always slow would never have two answers joined.
+    const maxGap = this.rules.maxGap ?? 2 * (this.rules.interval + this.#roundTrip);
+    const unbroken = term !== undefined || (!edges && window.hi - window.lo - this.rules.claimLag <= maxGap);
+    const end = { lo: askedAt, hi: window.hi };
+    if (same && unbroken) {
+      open.end = end;
+      return [open];
+    }
+    // An age from before the first reply has no bracket. It proves nothing, and only tells who claimed first.
+    const reportedStart = edges && window.hi - (edges.tenures.at(-1)?.startAge ?? 0);
+    const since = reportedStart ?? (same ? open.since : window.hi);
+    const closed = this.close(window.hi);
+    return [...closed, this.#begin({ term, lineage, identity, since, start: window, end })];
+  }
+
+  #reported(value: Said, window: Bracket, askedAt: Instant, previous: Anchor, anchor: Anchor): Tenure[] {
+    // Either reply's base may hold at an edge between them: the member's clock may have frozen or slewed.
+    const base = hull(previous.base, anchor.base);
+    const within = (instant: Instant) => Math.min(Math.max(instant, window.lo), window.hi);
+    const place = (age: Duration): Bracket => {
+      const moment = anchor.uptime - age;
+      const { lo, hi } = widen(shift(base, moment), WANDER * Math.min(age, Math.abs(moment - previous.uptime)));
+      return { lo: within(lo), hi: within(hi) };
+    };
+    const changed: Tenure[] = [];
+    let known = previous.newestStart;
+    for (const { startAge, endAge, term: ownTerm } of value.edges?.tenures ?? []) {
+      const term = ownTerm ?? (endAge === undefined ? value.term : undefined);
+      const end = endAge === undefined ? { lo: askedAt, hi: window.hi } : place(endAge);
+      const isKnown = known !== undefined && Math.abs(anchor.uptime - startAge - known) <= ROUNDING;
+      if (isKnown) known = undefined;
+      let tenure = isKnown && (term === undefined || term === this.open?.term) ? this.open : undefined;
+      if (tenure) tenure.end = { lo: Math.max(end.lo, tenure.end.lo), hi: end.hi };
+      else if (endAge !== undefined && (isKnown || anchor.uptime - endAge <= previous.uptime)) continue;
+      else {
+        changed.push(...this.close(window.hi));
+        // A new term within one reported tenure began at an unknown moment since the last reply.
+        const start = isKnown ? window : place(startAge);
+        tenure = this.#begin({ term, identity: value.identity, since: start.hi, start, end });
+      }
+      tenure.open = endAge === undefined;
+      changed.push(tenure);
+    }
+    return value.leader ? changed : [...changed, ...this.close(window.hi)];
+  }
+
+  #begin(tenure: Omit<Tenure, 'member' | 'serial' | 'open'>): Tenure {
+    this.#newest = { member: this.member, serial: (this.#newest?.serial ?? 0) + 1, ...tenure, open: true };
+    return this.#newest;
+  }
+}
+
+function anchorOf({ uptime, tenures }: ReportedEdges, askedAt: Instant, received: Instant): Anchor {
+  const newest = tenures.at(-1);
+  return {
+    uptime,
+    base: { lo: askedAt - uptime, hi: received - uptime },
+    newestStart: newest && uptime - newest.startAge,
+  };
+}
