@@ -1,11 +1,12 @@
 import { randomUUID } from 'node:crypto';
-import { readFileSync } from 'node:fs';
+import { copyFileSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { Agent, request } from 'undici';
-import { stringify } from 'yaml';
+import { parse, stringify } from 'yaml';
 import { certificateAuthority, openssl } from './certificates.js';
 import { etcd, startEtcd } from './etcd.js';
 import { conda } from './packages.js';
-import { freePort, onStop, scratchFile, start } from './processes.js';
+import { freePort, onStop, scratchFile, scratchFolder, start } from './processes.js';
 
 const server = conda('kubernetes-server');
 
@@ -15,17 +16,17 @@ export const controlPlane = [server, etcd, openssl];
 export async function startKubernetes() {
   const store = await startEtcd();
   const ca = certificateAuthority();
-  const serving = ca.issue('localhost', 'DNS:localhost,IP:127.0.0.1,IP:127.0.0.2,IP:127.0.0.3');
+  const serving = ca.issue();
   const adminToken = randomUUID();
   const port = await freePort();
   const url = `https://127.0.0.1:${port}`;
-  const tlsFlags = [`--tls-cert-file=${serving.cert_file}`, `--tls-private-key-file=${serving.key_file}`];
   const apiserver = start(server.bin('kube-apiserver'), [
     `--etcd-servers=${store.url}`,
     '--bind-address=127.0.0.1',
     '--advertise-address=127.0.0.1',
     `--secure-port=${port}`,
-    ...tlsFlags,
+    `--tls-cert-file=${serving.cert_file}`,
+    `--tls-private-key-file=${serving.key_file}`,
     `--client-ca-file=${ca.ca_file}`,
     `--token-auth-file=${scratchFile('tokens.csv', `${adminToken},admin,admin,system:masters\n`)}`,
     '--authorization-mode=RBAC',
@@ -68,6 +69,16 @@ export async function startKubernetes() {
   const token = async (namespace, name) =>
     (await call('POST', `${accounts(namespace)}/${name}/token`, { spec: {} })).status.token;
 
+  /** A new service account with no rights. */
+  async function createAccount(namespace, name) {
+    await call('POST', accounts(namespace), { metadata: { name } });
+    return {
+      subject: { kind: 'ServiceAccount', namespace, name },
+      token: await token(namespace, name),
+      remove: () => call('DELETE', `${accounts(namespace)}/${name}`),
+    };
+  }
+
   /** Gives a subject these rules: in one namespace, or with none in the whole cluster. */
   async function grant(subject, rules, namespace = undefined) {
     const base = `/apis/rbac.authorization.k8s.io/v1${namespace ? `/namespaces/${namespace}/` : '/cluster'}`;
@@ -87,15 +98,31 @@ export async function startKubernetes() {
     grant,
     kubeconfigText,
     adminKubeconfig,
-    createNamespace: (name) => call('POST', '/api/v1/namespaces', { metadata: { name } }),
-    /** A new service account with no rights. */
-    async createAccount(namespace, name) {
-      await call('POST', accounts(namespace), { metadata: { name } });
+    /** What starts a daemon as if in a pod whose service account has that token. */
+    inPod(firstToken) {
+      const tokenFolder = scratchFolder();
+      const rotate = (next) => writeFileSync(join(tokenFolder, 'token'), next);
+      rotate(firstToken);
+      copyFileSync(ca.ca_file, join(tokenFolder, 'ca.crt'));
+      const place = '/var/run/secrets/kubernetes.io';
+      const script = `mount -t tmpfs none /var/run && mkdir -p ${place} && ln -s "$0" ${place}/serviceaccount && exec "$@"`;
       return {
-        subject: { kind: 'ServiceAccount', namespace, name },
-        token: await token(namespace, name),
-        remove: () => call('DELETE', `${accounts(namespace)}/${name}`),
+        rotate,
+        wrapper: ['unshare', '--map-root-user', '--mount', 'sh', '-c', script, tokenFolder],
+        env: { KUBERNETES_SERVICE_HOST: '127.0.0.1', KUBERNETES_SERVICE_PORT: String(port) },
       };
+    },
+    createNamespace: (name) => call('POST', '/api/v1/namespaces', { metadata: { name } }),
+    createAccount,
+    /** A new service account with just the rights that the docs give for this election or store. */
+    async createWatcher({ namespace, lease, pods: selected = undefined }) {
+      const account = await createAccount(namespace, `watcher-${randomUUID()}`);
+      const rules = [
+        { apiGroups: ['coordination.k8s.io'], resources: ['leases'], resourceNames: [lease], verbs: ['get'] },
+        ...(selected ? [{ apiGroups: [''], resources: ['pods'], verbs: ['list'] }] : []),
+      ];
+      await grant(account.subject, rules, namespace);
+      return account;
     },
     /** Records a pod as a kubelet would. Nothing is started. */
     async addPod(namespace, name, { labels, ip, phase = 'Running', ports = [], ...spec }) {
@@ -106,14 +133,13 @@ export async function startKubernetes() {
       return { terminate: () => call('DELETE', path), remove: () => call('DELETE', `${path}?gracePeriodSeconds=0`) };
     },
     /** A real kube-scheduler that believes it runs on `node`, and wants a token for its metrics. */
-    async startScheduler({ node, ip, port: metricsPort, args = [] }) {
+    async startScheduler({ node, port: metricsPort }) {
       const flags = [
         ...['', 'authentication-', 'authorization-'].map((use) => `--${use}kubeconfig=${adminKubeconfig}`),
         '--authentication-skip-lookup',
-        `--bind-address=${ip}`,
+        '--bind-address=127.0.0.1',
         `--secure-port=${metricsPort}`,
-        ...tlsFlags,
-        ...args,
+        '--leader-elect-lease-duration=12s',
       ];
       const named = ['--map-root-user', '--uts', 'sh', '-c', 'hostname "$0" && exec "$@"', node];
       const scheduler = start('unshare', [...named, server.bin('kube-scheduler'), ...flags]);
@@ -121,4 +147,31 @@ export async function startKubernetes() {
       return scheduler;
     },
   };
+}
+
+export const exampleElection = (name) =>
+  parse(readFileSync(new URL('../../docs/examples/kubernetes.yml', import.meta.url), 'utf8')).elections.find(
+    (election) => election.name === name,
+  );
+
+/** A scheduler and its pod on each node, of which the first leads, and an account that may watch them. */
+export async function startSchedulers(cluster, nodes) {
+  const schedulers = [];
+  for (const node of nodes) {
+    const port = await freePort();
+    const scheduler = await cluster.startScheduler({ node, port });
+    if (node === nodes[0]) await scheduler.until(() => /successfully acquired lease/i.test(scheduler.output()));
+    await cluster.addPod('kube-system', `kube-scheduler-${node}`, {
+      labels: { component: 'kube-scheduler' },
+      ip: '127.0.0.1',
+      nodeName: node,
+      hostNetwork: true,
+      ports: [{ name: 'https', containerPort: port }],
+    });
+    schedulers.push({ ...scheduler, node, port });
+  }
+  const election = exampleElection('kube-scheduler');
+  const account = await cluster.createWatcher(election);
+  await cluster.grant(account.subject, [{ nonResourceURLs: ['/metrics'], verbs: ['get'] }]);
+  return { schedulers, election, account };
 }

@@ -12,8 +12,11 @@ export const fileSdSchema = section({
   labels: z.record(text, z.string()).default({}),
 });
 
+/** YAML's failsafe schema reads a key with no value as empty text. */
+const orBlank = <T>(schema: z.ZodType<T>) => z.preprocess((value) => value || undefined, schema.optional());
+
 const groupsSchema = z.array(
-  z.object({ targets: z.array(z.string()).nullish(), labels: z.record(z.string(), z.string()).nullish() }),
+  z.object({ targets: orBlank(z.array(z.string())), labels: orBlank(z.record(z.string(), z.string())) }),
 );
 
 const memberLabels = z.object({ member: name.optional(), host: name.optional(), holder: text.optional() });

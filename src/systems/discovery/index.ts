@@ -44,7 +44,11 @@ function distinct(endpoints: Endpoint[]): Endpoint[] {
     throw new ProbeError('too_large', `over ${limits.members} members were discovered; narrow the source`);
   // One server listed twice would prove a split brain with itself. Sorted, the same name wins every time.
   const sorted = endpoints.sort((a, b) => a.name.localeCompare(b.name));
-  const members = [...new Map(sorted.map((member) => [new URL(member.url).href.toLowerCase(), member])).values()];
+  const seen = new Set<string>();
+  const members = sorted.filter(({ url }) => {
+    const { href } = new URL(url.toLowerCase());
+    return !seen.has(href) && seen.add(href);
+  });
   if (new Set(members.map((member) => member.name)).size < members.length)
     throw new ProbeError('ambiguous', 'two discovered targets have one name; give each "member" label one target');
   return members;

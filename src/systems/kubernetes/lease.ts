@@ -12,7 +12,7 @@ export const objectName = text.regex(
 
 function hasGroup(pattern: string): boolean {
   try {
-    return (new RegExp(`${pattern}|`).exec('')?.length ?? 0) > 1;
+    return (new RegExp(`${new RegExp(pattern).source}|`).exec('')?.length ?? 0) > 1;
   } catch {
     return false;
   }

@@ -1,0 +1,149 @@
+import { writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { afterAll, describe, expect, test } from 'vitest';
+import { stringify } from 'yaml';
+import { loadConfig } from '../../src/config/load.js';
+import { readKubeconfig } from '../../src/systems/kubernetes/kubeconfig.js';
+import { LeaseTimer } from '../../src/systems/kubernetes/lease.js';
+import { PodMembers } from '../../src/systems/kubernetes/pods.js';
+import { scratchFile, stopAll } from '../rig/processes.js';
+
+afterAll(stopAll);
+
+describe('a Lease', () => {
+  const lease = (renewTime, more = {}) => ({
+    holderIdentity: 'a',
+    leaseDurationSeconds: 15,
+    leaseTransitions: 3,
+    renewTime,
+    ...more,
+  });
+
+  test('is timed from the renewal that was seen, whatever renewTime says', () => {
+    const timer = new LeaseTimer();
+    expect(timer.read(lease('2001-01-01T00:00:00Z'), 100, 100)).toEqual({ holders: ['a'], term: 3 });
+    expect(timer.read(lease('1999-01-01T00:00:00Z'), 101, 101).leaseLeft).toBe(15);
+    expect(timer.read(lease('1999-01-01T00:00:00Z'), 115, 115).leaseLeft).toBe(1);
+    expect(timer.read(lease('1999-01-01T00:00:00Z'), 116, 116)).toEqual({ holders: [], term: 3 });
+  });
+
+  test('is not ended by a slow answer', () => {
+    const timer = new LeaseTimer();
+    timer.read(lease('x'), 0, 10);
+    expect(timer.read(lease('x'), 20, 40).holders).toEqual(['a']);
+  });
+
+  test('has no known time left after a renewal that fell in a long blind spot', () => {
+    const timer = new LeaseTimer();
+    timer.read(lease('x'), 0, 0);
+    expect(timer.read(lease('y'), 60, 60)).toEqual({ holders: ['a'], term: 3 });
+  });
+
+  test('is free once released, and never runs out if it has no duration', () => {
+    const timer = new LeaseTimer();
+    expect(timer.read(lease('x', { holderIdentity: '' }), 0, 0).holders).toEqual([]);
+    timer.read({ holderIdentity: 'a' }, 1, 1);
+    expect(timer.read({ holderIdentity: 'a' }, 1e6, 1e6).holders).toEqual(['a']);
+  });
+
+  test.each([
+    ['cp-1_0b0c7a52-1f0e-4a53-9d55-7d1c2f3e4a5b', undefined, 'cp-1'],
+    ['my_pod', undefined, 'my_pod'],
+    ['web-0-external-controller', /^(.+)-external/, 'web-0'],
+    ['other', /^(.+)-external/, 'other'],
+  ])('held as %s with the pattern %s names %s', (holderIdentity, pattern, holder) => {
+    expect(new LeaseTimer(pattern).read({ holderIdentity }, 0, 0).holders).toEqual([holder]);
+  });
+});
+
+describe('pods', () => {
+  const pod = (
+    name,
+    podIP,
+    { grace = undefined, ports = [{ name: 'metrics', containerPort: 8080 }], ...spec } = {},
+  ) => ({
+    metadata: { name, uid: name, deletionGracePeriodSeconds: grace },
+    spec: { nodeName: 'node-1', containers: [{ ports }], initContainers: [], ...spec },
+    status: { podIP },
+  });
+  const members = (more = {}) => new PodMembers({ port: 'metrics', scheme: 'http', path: '/metrics', ...more });
+
+  test('become members with their node, and the host name that they put in a Lease', () => {
+    const long = `${'a'.repeat(62)}-bcd`;
+    const pods = [
+      pod('a', '10.0.0.1'),
+      pod('b', 'fd00::2', { hostname: 'custom' }),
+      pod('c', '10.0.0.3', { hostNetwork: true }),
+      pod(long, '10.0.0.4'),
+      pod('no-address', ''),
+      pod('no-port', '10.0.0.5', { ports: [] }),
+    ];
+    expect(members({ loopback: true }).read(pods, 0)).toMatchObject([
+      { name: 'a', url: 'http://10.0.0.1:8080/metrics', host: 'node-1', holder: 'a', leaving: false },
+      { url: 'http://[fd00::2]:8080/metrics', holder: 'custom' },
+      { url: 'http://127.0.0.1:8080/metrics', holder: 'node-1' },
+      { name: long, holder: 'a'.repeat(62) },
+    ]);
+  });
+
+  test('say so when none has the named port', () => {
+    expect(() => members({ port: 'metrix' }).read([pod('a', '10.0.0.1')], 0)).toThrow(/pods\.port/);
+  });
+
+  test('are leaving only while a kubelet could still be stopping them', () => {
+    const tracker = members();
+    const leavingAt = (now) => tracker.read([pod('a', '10.0.0.1', { grace: 30 })], now)[0].leaving;
+    expect([1000, 1060, 1061].map(leavingAt)).toEqual([true, true, false]);
+  });
+
+  test.each([1, -1])('that share an address count once, in either order (%i)', (order) => {
+    const tracker = members();
+    const pods = [pod('old', '10.0.0.1', { grace: 30 }), pod('new', '10.0.0.1')];
+    if (order < 0) pods.reverse();
+    expect(tracker.read(pods, 0)).toMatchObject([{ name: 'old', leaving: true }]);
+    expect(tracker.read(pods, 100)).toMatchObject([{ name: 'new', leaving: false }]);
+  });
+});
+
+const kubeconfig = (user) =>
+  scratchFile(
+    'kubeconfig',
+    stringify({
+      'current-context': 'one',
+      contexts: ['one', 'two'].map((name) => ({ name, context: { cluster: name, user: 'me' } })),
+      clusters: ['one', 'two'].map((name) => ({
+        name,
+        cluster: { server: `https://${name}.test/k8s`, 'certificate-authority': 'ca.crt' },
+      })),
+      users: [{ name: 'me', user }],
+    }),
+  );
+
+test("a kubeconfig gives the chosen context, with paths relative to the file's folder", () => {
+  const file = kubeconfig({ tokenFile: 'token' });
+  writeFileSync(join(dirname(file), 'ca.crt'), 'the CA');
+  expect(readKubeconfig(file).target.url).toBe('https://one.test/k8s');
+  const { target, tls } = readKubeconfig(file, 'two');
+  expect(target).toMatchObject({ url: 'https://two.test/k8s', bearer_token_file: join(dirname(file), 'token') });
+  expect(String(tls().ca)).toBe('the CA');
+});
+
+test.each([
+  [{ lease: '../secrets/x' }, /lease: expected a Kubernetes name/],
+  [{ holder_pattern: 'no group' }, /holder_pattern: expected a regular expression with a group/],
+  [{ holder_pattern: '(a)\\' }, /holder_pattern: expected a regular expression with a group/],
+  [{ pods: { selector: ' ', port: 80 } }, /selector: expected a label selector/],
+  [{ pods: { selector: 'a=b' } }, /port: expected a port number/],
+  [{ pods: { selector: 'a=b', port: 80, loopback: true } }, /loopback: expected "this_node: true"/],
+  [{ api: { context: 'two' } }, /context: expected "kubeconfig_file"/],
+  [{ api: { kubeconfig_file: 'absent' } }, /kubeconfig_file: cannot read kubeconfig_file \(ENOENT\)/],
+  [{ api: { kubeconfig_file: scratchFile('k', 'token: "hunter2') } }, /: kubeconfig_file is not a kubeconfig/],
+  [{ api: { kubeconfig_file: kubeconfig({}), context: 'three' } }, /lacks a valid context/],
+  [{ api: { kubeconfig_file: kubeconfig({}), bearer_token: 'hunter2' } }, /bearer_token: expected either this or/],
+  [{ api: { kubeconfig_file: kubeconfig({ exec: { command: 'hunter2' } }) } }, /"exec" in kubeconfig_file is not/],
+])('config mistake %# is refused', async (mistake, message) => {
+  const election = { name: 'e', kind: 'kubernetes', namespace: 'n', lease: 'l', ...mistake };
+  const error = await loadConfig(scratchFile('config.yml', stringify({ elections: [election] }))).catch(String);
+  expect(error).toMatch(message);
+  expect(error).not.toContain('hunter2');
+});
