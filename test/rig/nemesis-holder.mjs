@@ -1,4 +1,5 @@
 // One contender of the nemesis run. It writes while it leads, and goes on trying after it should have stopped.
+import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
 import pg from 'pg';
@@ -37,7 +38,7 @@ async function safeLease() {
     release = tenure.release;
     void writeValidated(tenure);
     void writeUntilRefused(tenure);
-    await new Promise((resolve) => (tenure.signal.aborted ? resolve() : (tenure.signal.onabort = resolve)));
+    if (tenure.held()) await once(tenure.signal, 'abort');
     await sleep(ttl * 500);
   }
 }
