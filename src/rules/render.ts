@@ -47,6 +47,11 @@ function contextFor(area: RuleArea, { selector, scope, thresholds }: RuleOptions
 /** Expressions are written as indented template strings. */
 const dedent = (expr: string) => expr.trim().replace(/\n\s+/g, '\n');
 
+/** Opens the dashboard on the alert's subject. A label that the alert lacks adds nothing. */
+const DASHBOARD_FILTER = ['cluster', 'election', 'store', 'host']
+  .map((label) => `{{ with $labels.${label} }}&var-${label}={{ urlquery . }}{{ end }}`)
+  .join('');
+
 function toPrometheus(rule: Rule, { runbookUrl, grafanaUrl }: RuleOptions) {
   if ('record' in rule) return { ...rule, expr: dedent(rule.expr) };
   return {
@@ -60,7 +65,7 @@ function toPrometheus(rule: Rule, { runbookUrl, grafanaUrl }: RuleOptions) {
       description: `${rule.description} ${rule.action}`,
       ...rule.annotations,
       runbook_url: `${runbookUrl.replace(/\/$/, '')}/${rule.alert}.md`,
-      dashboard_url: `${grafanaUrl.replace(/\/$/, '')}/d/skewwatch-${rule.dashboard}`,
+      dashboard_url: `${grafanaUrl.replace(/\/$/, '')}/d/skewwatch-${rule.dashboard}?from=now-1h&to=now${DASHBOARD_FILTER}`,
     },
   };
 }

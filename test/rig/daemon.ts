@@ -31,13 +31,17 @@ export function parseExposition(text) {
 }
 
 /** Starts the built daemon with the given config, and waits until it is ready. */
-export async function startDaemon(config = {}, { env = {}, args = [], port = 0, storage = scratchFolder() } = {}) {
+export async function startDaemon(
+  config = {},
+  { env = {}, args = [], wrapper = [], port = 0, storage = scratchFolder() } = {},
+) {
   const listenPort = port || (await freePort());
   const address = `127.0.0.1:${listenPort}`;
   const url = `http://${address}`;
   const configFile = scratchFile('skewwatch.yml', configText(config));
   const flags = [`--config.file=${configFile}`, `--web.listen-address=${address}`, `--storage.path=${storage}`];
-  const daemon = start(process.execPath, [command, ...flags, ...args], { env });
+  const [program, ...rest] = [...wrapper, process.execPath, command, ...flags, ...args];
+  const daemon = start(program, rest, { env });
   await daemon.until(() => daemon.output().includes(address));
   const metrics = async () => parseExposition(await (await fetch(`${url}/metrics`)).text());
   return {

@@ -1,5 +1,6 @@
 import { fileURLToPath } from 'node:url';
 import { stringify } from 'yaml';
+import { areas, defaultRuleOptions, ruleGroups, toYaml } from '../../src/rules/render.js';
 import { debian } from './packages.js';
 import { freePort, scratchFile, scratchFolder, start } from './processes.js';
 
@@ -7,11 +8,15 @@ export const prometheus = debian('prometheus');
 
 export const shippedRules = fileURLToPath(new URL('../../alerts/*.rules.yml', import.meta.url));
 
-/** A real Prometheus with the shipped rules. A target is a daemon, or `{ address, labels }`. */
+const rulesWith = (thresholds) =>
+  scratchFile('rules.yml', toYaml({ groups: ruleGroups(Object.values(areas), { ...defaultRuleOptions, thresholds }) }));
+
+/** A real Prometheus with the shipped rules, or with other `thresholds` in seconds. A target is a daemon, or `{ address, labels }`. */
 export async function startPrometheus({
   targets,
   interval = '1s',
-  rules = [shippedRules],
+  thresholds = undefined,
+  rules = [thresholds ? rulesWith(thresholds) : shippedRules],
   config = {},
   args = [],
   env = {},

@@ -5,7 +5,7 @@ import { readLogin, readSecret, readTls, type Target, type TlsOptions } from '..
 import type { Connection } from '../election-kind.js';
 
 export interface HttpRequest {
-  method?: 'GET' | 'POST' | 'PUT' | 'DELETE';
+  method?: 'GET' | 'POST' | 'PUT' | 'DELETE' | 'OPTIONS';
   /** Appended to the path of the target's URL. With none, that URL is asked as it is. */
   path?: string;
   headers?: Record<string, string>;

@@ -1,0 +1,95 @@
+import { catalogue } from '../metrics/catalogue/index.js';
+import { UserError } from '../model/user-error.js';
+import { suggest } from '../systems/fields.js';
+import { parseSelector } from '../systems/metric/selector.js';
+import { parseDuration } from '../time/duration.js';
+import { areas, defaultRuleOptions, ruleGroups, toYaml } from './render.js';
+import type { Threshold } from './rule.js';
+
+export interface RulesFlags {
+  set?: string[];
+  selector?: string;
+  groupBy?: string;
+  runbookUrl?: string;
+  grafanaUrl?: string;
+  format: 'rules' | 'prometheusrule';
+  name: string;
+  namespace?: string;
+  label?: string[];
+  list?: boolean;
+}
+
+export const thresholds = new Map(Object.values(areas).flatMap((area) => Object.entries(area.thresholds)));
+
+export const showDefault = (threshold: Threshold): string =>
+  `${threshold.default}${threshold.unit === 'seconds' ? 's' : ''}`;
+
+function split(flag: string, assignment: string): [string, string] {
+  const [, name, value] = /^([^=]+)=(.*)$/s.exec(assignment) ?? [];
+  if (name === undefined || value === undefined) throw new UserError(`${flag} ${assignment}: expected name=value`);
+  return [name.trim(), value.trim()];
+}
+
+function readThreshold(assignment: string): [string, number] {
+  const [name, text] = split('--set', assignment);
+  const threshold = thresholds.get(name);
+  if (!threshold) throw new UserError(`--set ${name}: unknown threshold; ${suggest(name, [...thresholds.keys()])}`);
+  const isDuration = threshold.unit === 'seconds';
+  const value = isDuration ? parseDuration(text) : /^\d+(\.\d+)?$/.test(text) ? Number(text) : undefined;
+  if (value === undefined)
+    throw new UserError(`--set ${name}: expected ${isDuration ? 'a duration such as 250ms or 5m' : 'a number'}`);
+  return [name, value];
+}
+
+function readSelector(text: string): string {
+  const matchers = text
+    .trim()
+    .replace(/^\{(.*)\}$/s, '$1')
+    .replace(/,\s*$/, '');
+  try {
+    parseSelector(`up{${matchers}}`);
+  } catch {
+    throw new UserError(`--selector: expected label matchers such as 'job="skewwatch"', quotes included`);
+  }
+  return matchers;
+}
+
+function readScope(text: string): string[] {
+  const own = new Set([
+    ...Object.values(catalogue).flatMap((metrics) => metrics.flatMap((metric) => metric.labels)),
+    'rank',
+    'part',
+  ]);
+  const labels = [...new Set(text.split(',').map((label) => label.trim()))].filter(Boolean);
+  for (const label of labels) {
+    if (!/^[a-zA-Z_]\w*$/.test(label)) throw new UserError(`--group-by: "${label}" is no label name`);
+    if (own.has(label))
+      throw new UserError(`--group-by: "${label}" is one of skewwatch's own labels; name labels of your targets`);
+    if (label === 'instance')
+      throw new UserError('--group-by: "instance" would hide a second leader that another daemon sees');
+  }
+  return labels;
+}
+
+/** Annotations are templates, so a brace in an address must not start an action. */
+const readUrl = (url: string) => url.replace(/[{}]/g, encodeURIComponent);
+
+export function printRules(flags: RulesFlags): string {
+  if (flags.list)
+    return [...thresholds].map(([name, t]) => `${`${name}=${showDefault(t)}`.padEnd(36)}${t.help}\n`).join('');
+  const groups = ruleGroups(Object.values(areas), {
+    selector: readSelector(flags.selector ?? defaultRuleOptions.selector),
+    scope: flags.groupBy === undefined ? defaultRuleOptions.scope : readScope(flags.groupBy),
+    runbookUrl: readUrl(flags.runbookUrl ?? defaultRuleOptions.runbookUrl),
+    grafanaUrl: readUrl(flags.grafanaUrl ?? defaultRuleOptions.grafanaUrl),
+    thresholds: Object.fromEntries((flags.set ?? []).map(readThreshold)),
+  });
+  if (flags.format === 'rules') return toYaml({ groups });
+  const labels = flags.label && Object.fromEntries(flags.label.map((label) => split('--label', label)));
+  return toYaml({
+    apiVersion: 'monitoring.coreos.com/v1',
+    kind: 'PrometheusRule',
+    metadata: { name: flags.name, namespace: flags.namespace, labels },
+    spec: { groups },
+  });
+}
