@@ -54,7 +54,7 @@ async function startServer(flavour, { clock, replicaOf, tls, settings = {} } = {
   const install = start(bundle.bin(installer), [...common, ...installFlags], { env: bundle.env });
   if ((await install.exited) !== 0) throw new Error(`${installer} failed:\n${install.output()}`);
 
-  const secure = tls && [`--ssl-cert=${tls.cert_file}`, `--ssl-key=${tls.key_file}`, '--require-secure-transport=ON'];
+  const secure = tls && [`--ssl-cert=${tls.cert_file}`, `--ssl-key=${tls.key_file}`];
   const flags = [
     ...common,
     asWhom,

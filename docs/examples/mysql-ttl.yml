@@ -1,0 +1,10 @@
+ttl:
+  - name: sessions
+    kind: mysql
+    username: skewwatch
+    password_file: /etc/skewwatch/mysql-password
+    tls: { ca_file: /etc/skewwatch/mysql-ca.crt }
+    canary: { ttl: 5s } # leave this out, and nothing is written
+    members:
+      - { name: db-1, url: "mysql://db-1.example.net:3306/app" }
+      - { name: db-2, url: "mysql://db-2.example.net:3306/app" }

@@ -1,0 +1,9 @@
+elections:
+  - name: orders-db
+    kind: postgres
+    username: skewwatch
+    password_file: /etc/skewwatch/postgres-password
+    tls: { ca_file: /etc/skewwatch/postgres-ca.crt }
+    members:
+      - { name: db-1, url: "postgres://db-1.example.net:5432/postgres" }
+      - { name: db-2, url: "postgres://db-2.example.net:5432/postgres" }
