@@ -31,7 +31,7 @@ export async function startKubernetes() {
     `--token-auth-file=${scratchFile('tokens.csv', `${adminToken},admin,admin,system:masters\n`)}`,
     '--authorization-mode=RBAC',
     '--service-account-issuer=https://localhost',
-    `--service-account-key-file=${serving.key_file}`,
+    `--service-account-key-file=${serving.cert_file}`,
     `--service-account-signing-key-file=${serving.key_file}`,
     '--service-cluster-ip-range=10.0.0.0/24',
     '--disable-admission-plugins=ServiceAccount',

@@ -52,11 +52,6 @@ test.each([
   ['a missing file', 'not_found', () => join(scratchFolder(), 't.json')],
   ['a pattern with no match', 'not_found', () => join(scratchFolder(), '*.json')],
   [
-    'too many targets',
-    'too_large',
-    () => jsonFile([{ targets: Array.from({ length: limits.members + 1 }, (_, index) => `h${index}:1`) }]),
-  ],
-  [
     'a huge file',
     'too_large',
     () => {

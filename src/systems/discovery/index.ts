@@ -1,19 +1,18 @@
 import { z } from 'zod';
-import { limits } from '../../model/limits.js';
 import { ProbeError } from '../../model/probe.js';
 import type { Endpoint, MemberSource } from '../election-kind.js';
-import { period, section, text } from '../fields.js';
+import { period, section } from '../fields.js';
 import { addressOf, type Finder, type Found, isHostname } from './address.js';
 import { dnsFinder, dnsSchema } from './dns.js';
 import { pathField, portField } from './fields.js';
 import { fileSdFinder, fileSdSchema } from './file-sd.js';
 
-const schemaWith = (scheme: z.ZodType<string>) =>
+export const discoverySchemaFor = (schemes: readonly string[]) =>
   section({
     dns: dnsSchema.optional(),
     file_sd: fileSdSchema.optional(),
     // No default: a guess could send the members' credentials in the clear.
-    scheme,
+    scheme: z.enum(schemes, `expected one of: ${schemes.join(', ')}`),
     port: portField.optional(),
     path: pathField.optional(),
     interval: period.default(10),
@@ -23,11 +22,6 @@ const schemaWith = (scheme: z.ZodType<string>) =>
       path: ['port'],
       error: 'missing; expected a port, since A and AAAA records give none',
     });
-
-export const discoverySchemaFor = (schemes: readonly string[]) =>
-  schemaWith(z.enum(schemes, `expected one of: ${schemes.join(', ')}`));
-
-export const discoverySchema = schemaWith(text);
 
 export type DiscoveryConfig = z.infer<ReturnType<typeof discoverySchemaFor>>;
 
@@ -40,8 +34,6 @@ function endpointOf({ hostname, port, name, ...known }: Found, config: Discovery
 }
 
 function distinct(endpoints: Endpoint[]): Endpoint[] {
-  if (endpoints.length > limits.members)
-    throw new ProbeError('too_large', `over ${limits.members} members were discovered; narrow the source`);
   // One server listed twice would prove a split brain with itself. Sorted, the same name wins every time.
   const sorted = endpoints.sort((a, b) => a.name.localeCompare(b.name));
   const seen = new Set<string>();
@@ -54,7 +46,7 @@ function distinct(endpoints: Endpoint[]): Endpoint[] {
   return members;
 }
 
-export function discoverMembers(config: DiscoveryConfig, _schemes?: readonly string[]): MemberSource {
+export function discoverMembers(config: DiscoveryConfig): MemberSource {
   const { dns, file_sd } = config;
   const finder = (dns ? dnsFinder(dns) : file_sd && fileSdFinder(file_sd)) as Finder;
   return {
