@@ -63,18 +63,26 @@ export async function startReplicaSet(
   );
   const [first] = members;
   const hosts = members.map((member, _id) => ({ _id, host: member.peerProxy.address }));
-  const settings = { electionTimeoutMillis: 600_000, heartbeatIntervalMillis: 500, catchUpTimeoutMillis: 0 };
-  await mongoCommand(first, { replSetInitiate: { _id: set, members: hosts, settings } });
-  await first.until(async () => {
-    await mongoCommand(first, { replSetStepUp: 1 }).catch(() => {});
-    return (await mongoCommand(first, { hello: 1 })).isWritablePrimary;
-  });
-  await mongoCommand(first, {
-    createUser: ROOT.username,
-    pwd: ROOT.password,
-    roles: ['root'],
-    writeConcern: { w: size },
-  });
+  // Only a set of one elects at once, and nothing but that is allowed before there is a user.
+  await mongoCommand(first, { replSetInitiate: { _id: set, members: hosts.slice(0, 1) } });
+  await first.until(() => mongoCommand(first, { createUser: ROOT.username, pwd: ROOT.password, roles: ['root'] }));
   for (const member of members) member.login = ROOT;
+  const settings = { electionTimeoutMillis: 600_000, heartbeatIntervalMillis: 500, catchUpTimeoutMillis: 0 };
+  await reconfigure(first, (config) => ({ ...config, members: hosts, settings: { ...config.settings, ...settings } }));
+  for (const member of members.slice(1))
+    await member.until(async () => (await mongoCommand(member, { hello: 1 })).secondary);
   return members;
 }
+
+/** Forces a changed config on the set, as far as that member reaches it. */
+export async function reconfigure(member, change) {
+  const { config } = await mongoCommand(member, { replSetGetConfig: 1 });
+  await mongoCommand(member, { replSetReconfig: change(config), force: true });
+}
+
+/** Makes that member the primary. */
+export const stepUp = (member) =>
+  member.until(async () => {
+    if ((await mongoCommand(member, { hello: 1 })).isWritablePrimary) return true;
+    await mongoCommand(member, { replSetStepUp: 1 });
+  });

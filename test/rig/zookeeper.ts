@@ -27,6 +27,7 @@ function tlsSettings(tls, port) {
     'secureClientPortAddress=127.0.0.1',
     'serverCnxnFactory=org.apache.zookeeper.server.NettyServerCnxnFactory',
     `ssl.keyStore.location=${keyStore}`,
+    'ssl.trustStore.type=PEM',
     `ssl.trustStore.location=${tls.ca_file}`,
   ];
 }

@@ -1,3 +1,4 @@
+import { limits } from '../../model/limits.js';
 import { ProbeError } from '../../model/probe.js';
 import { readLogin, type Target } from '../access.js';
 import type { Connection } from '../election-kind.js';
@@ -49,6 +50,18 @@ export class EtcdClient implements Connection {
     const reply = await this.#post(method, body);
     const refused = reply.status !== 200 && NEEDS_LOGIN.test(textOf(reply));
     return read(refused && (await this.#login()) ? await this.#post(method, body) : reply);
+  }
+
+  /** Returns once the member has applied all that is committed. A linearizable read waits for that even if denied. */
+  async catchUp(): Promise<void> {
+    await this.#post('kv/range', { key: btoa('skewwatch'), count_only: true });
+  }
+
+  /** When the member's process started, if its metrics tell. */
+  async startTime(): Promise<number | undefined> {
+    const reply = await this.#http.request({ path: '/metrics', maxBytes: limits.largeReplyBytes });
+    const value = /^process_start_time_seconds (\S+)$/m.exec(textOf(reply))?.[1];
+    return value === undefined ? undefined : Number(value);
   }
 
   close(): void {

@@ -1,6 +1,7 @@
 import { readTerm } from '../../model/claim-reply.js';
 import type { Claim } from '../../model/leader.js';
-import { electionKind } from '../election-kind.js';
+import type { Target } from '../access.js';
+import { type ClaimSource, electionKind } from '../election-kind.js';
 import { fieldAt } from '../http/client.js';
 import { EtcdClient, idAt, identityOf } from './client.js';
 
@@ -10,7 +11,33 @@ function readStatus(status: unknown): Claim {
     leader: fieldAt(status, 'leader') === idAt(status, 'header.member_id'),
     term: readTerm(fieldAt(status, 'raftTerm')),
     position: readTerm(fieldAt(status, 'raftIndex')),
+    lineage: idAt(status, 'header.cluster_id'),
     identity: identityOf(status),
+  };
+}
+
+const leadershipOf = ({ identity, term }: Claim) => `${identity} ${term}`;
+
+function connect(target: Target): ClaimSource {
+  const client = new EtcdClient(target);
+  const ask = () => client.call('maintenance/status').then(readStatus);
+  let known: { leadership: string; startTime: number | undefined } | undefined;
+  return {
+    async claim() {
+      let claim = await ask();
+      if (claim.leader && known?.leadership !== leadershipOf(claim)) {
+        // The term is that of the last entry applied: until its first, a new leader shows its predecessor's.
+        await client.catchUp();
+        const startTime = await client.startTime();
+        claim = await ask();
+        known = { leadership: leadershipOf(claim), startTime };
+      }
+      // Ids are a hash of the peer URLs, so all servers that were left with the default config have the same ones.
+      if (claim.leader) return { ...claim, identity: `${claim.identity} ${known?.startTime}` };
+      known = undefined;
+      return claim;
+    },
+    close: () => client.close(),
   };
 }
 
@@ -19,8 +46,6 @@ export const etcdElection = electionKind({
   schemes: ['http', 'https'],
   interval: 0.5,
   fenced: true,
-  connect(member) {
-    const client = new EtcdClient(member);
-    return { claim: () => client.call('maintenance/status').then(readStatus), close: () => client.close() };
-  },
+  resignsWithin: 60,
+  connect,
 });

@@ -7,11 +7,14 @@ import { asProbeError } from '../failure.js';
 const BY_SERVER_CODE: [codes: number[], reason: string, message: string][] = [
   [[18], 'unauthorized', 'MongoDB refused the login; check username, the password and authSource'],
   [[13], 'unauthorized', "MongoDB denied the command; check the user's role"],
+  [[26], 'not_found', 'the canary collection does not exist; create it with its TTL index'],
+  [[64], 'unavailable', 'no majority took the write; check the replica set'],
   [[91, 189, 10107, 11600, 11602, 13435, 13436], 'unavailable', 'the member is changing state; check the replica set'],
 ];
 
 function explain(error: unknown): ProbeError {
   const { code, name, cause } = error as { code?: unknown; name?: string; cause?: unknown };
+  if (error instanceof ProbeError) return error;
   const known = BY_SERVER_CODE.find(([codes]) => codes.includes(code as number));
   if (known) return new ProbeError(known[1], known[2]);
   if (name === 'MongoCompatibilityError')
@@ -48,10 +51,12 @@ function optionsFor(target: Target, login: boolean): MongoClientOptions {
 
 let driver: Promise<typeof import('mongodb')> | undefined;
 
-/** A direct line to one mongod. */
+/** A direct line to one mongod, for one command at a time. */
 export class MongoConnection implements Connection {
-  #line?: { client: MongoClient; broken: Set<(error: unknown) => void> };
-  #closings = 0;
+  /** How many sockets have been opened. The driver replaces a dead one unasked, perhaps to another server. */
+  connects = 0;
+  #client?: MongoClient;
+  #fail?: (error: unknown) => void;
 
   /** Without `login` it can send only `hello`. */
   constructor(
@@ -59,41 +64,39 @@ export class MongoConnection implements Connection {
     private readonly login: boolean,
   ) {}
 
-  async command(database: string, command: Document): Promise<Document> {
-    const line = this.#line ?? (await this.#connect());
-    let onBroken = (_: unknown) => {};
-    try {
-      return await new Promise((resolve, reject) => {
-        onBroken = reject;
-        line.broken.add(reject);
-        line.client.db(database).command(command).then(resolve, reject);
-      });
-    } catch (error) {
-      if (this.#line === line) this.close();
-      throw explain(error);
-    } finally {
-      line.broken.delete(onBroken);
-    }
+  command(database: string, command: Document): Promise<Document> {
+    return new Promise((resolve, reject) => {
+      const fail = (error: unknown) => {
+        reject(explain(error));
+        if (this.#fail === fail) this.#drop();
+      };
+      this.#fail = fail;
+      driver ??= import('mongodb');
+      driver
+        .then(async ({ MongoClient }) => {
+          if (this.#fail !== fail) return;
+          this.#client ??= this.#open(MongoClient);
+          resolve(await this.#client.db(database).command(command));
+        })
+        .catch(fail);
+    });
   }
 
   close(): void {
-    this.#closings++;
-    for (const fail of this.#line?.broken ?? []) fail(new ProbeError('timeout', 'the connection was closed'));
-    this.#line?.client.close().catch(() => {});
-    this.#line = undefined;
+    this.#fail?.(new ProbeError('timeout', 'the connection was closed'));
   }
 
-  async #connect() {
-    const closings = this.#closings;
-    driver ??= import('mongodb');
-    const { MongoClient } = await driver;
-    if (closings !== this.#closings) throw new ProbeError('timeout', 'the connection was closed');
-    const client = new MongoClient(`mongodb://${new URL(this.target.url).host}`, optionsFor(this.target, this.login));
-    const broken = new Set<(error: unknown) => void>();
-    client.on('serverHeartbeatFailed', ({ failure }) => {
-      for (const fail of broken) fail(failure);
-    });
-    this.#line = { client, broken };
-    return this.#line;
+  #drop(): void {
+    this.#client?.close().catch(() => {});
+    this.#client = undefined;
+    this.#fail = undefined;
+  }
+
+  #open(Client: typeof MongoClient): MongoClient {
+    const client = new Client(`mongodb://${new URL(this.target.url).host}`, optionsFor(this.target, this.login));
+    client.on('connectionReady', () => this.connects++);
+    // Left to itself, the driver would hold the command and keep trying.
+    client.on('serverHeartbeatFailed', ({ failure }) => this.#client === client && this.#fail?.(failure));
+    return client;
   }
 }

@@ -10,7 +10,6 @@ const HEALTH_STATUSES = [200, 429, 472, 473, 474, 501, 503, 530];
 const healthReply = z.object({
   sealed: z.boolean(),
   standby: z.boolean(),
-  cluster_name: z.string().optional(),
   server_time_utc: z.number().optional(),
 });
 
@@ -23,30 +22,31 @@ const NEVER = '0001-01-01T00:00:00Z';
 async function askTenure(client: HttpClient): Promise<Pick<Claim, 'identity' | 'position'>> {
   const reply = await client.request({ path: '/v1/sys/leader' });
   const leader = reply.status === 200 ? leaderReply.safeParse(jsonOf(reply)).data : undefined;
-  // A node tells neither its id nor a term. The nanosecond at which it became active stands in for both.
+  // A node tells neither its id nor a term. The nanosecond at which it became active stands in for the id.
   const identity = leader?.active_time === NEVER ? undefined : leader?.active_time;
   return { identity, position: leader?.raft_committed_index };
 }
 
-async function askClaim(client: HttpClient, replicated: boolean): Promise<Claim> {
+async function askClaim(client: HttpClient): Promise<Claim> {
   const health = healthReply.safeParse(await client.json({ path: '/v1/sys/health' }, HEALTH_STATUSES)).data;
   if (!health) throw new ProbeError('malformed', "the reply is not Vault's; give the node's API address");
   const leader = !health.sealed && !health.standby;
   return {
     leader,
-    group: replicated ? health.cluster_name : undefined,
     clock: health.server_time_utc === undefined ? undefined : { wall: health.server_time_utc, grain: 1 },
     ...(leader && (await askTenure(client))),
   };
 }
 
 export const vaultElection = electionKind({
-  fields: { replicated: z.boolean().default(false) },
+  fields: {},
   schemes: ['http', 'https'],
   interval: 1,
   fenced: false,
+  // A node learns from its storage that it has lost the lock, so one that wakes from a pause is active for a moment.
+  claimLag: 1,
   connect(member) {
     const client = new HttpClient(member);
-    return { claim: () => askClaim(client, member.replicated), close: () => client.close() };
+    return { claim: () => askClaim(client), close: () => client.close() };
   },
 });

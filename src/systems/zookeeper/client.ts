@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { connect, isIP, type Socket } from 'node:net';
 import { connect as connectTls } from 'node:tls';
 import { limits } from '../../model/limits.js';
@@ -7,9 +8,16 @@ import type { Connection } from '../election-kind.js';
 
 const CLIENT_PORT = 2181;
 
+/** On each host, 127.0.0.1:2181 is another server. */
+const THIS_HOST = randomUUID();
+
+function peerOf({ remoteAddress = '', remotePort }: Socket): string {
+  return `${/^(127\.|::1$)/.test(remoteAddress) ? THIS_HOST : remoteAddress} ${remotePort}`;
+}
+
 export interface WordReply {
   text: string;
-  /** The IP address and port that answered. */
+  /** Stands for the IP address and port that answered. */
   peer: string;
 }
 
@@ -28,7 +36,7 @@ export class ZooKeeperClient implements Connection {
     for await (const chunk of socket) {
       if (socket.bytesRead > limits.replyBytes)
         throw new ProbeError('too_large', `the reply is over ${limits.replyBytes} bytes; check the port`);
-      peer ||= `${socket.remoteAddress}:${socket.remotePort}`;
+      peer ||= peerOf(socket);
       chunks.push(chunk);
     }
     return { text: Buffer.concat(chunks).toString(), peer };

@@ -51,5 +51,6 @@ export const zookeeperElection = electionKind({
   schemes: ['tcp', 'tls'],
   interval: 1,
   fenced: true,
+  resignsWithin: 60,
   connect,
 });
