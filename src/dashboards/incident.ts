@@ -1,0 +1,59 @@
+import { leaderMetrics as leader } from '../metrics/catalogue/leader.js';
+import { dashboard } from './parts/dashboard.js';
+import { graph } from './parts/panels.js';
+import { per, reach, where } from './parts/promql.js';
+import { alertAnnotation, alertTimeline } from './topics/alerts.js';
+import { offsetGraph, stepAnnotation, stepGraph } from './topics/clocks.js';
+import {
+  handoverAnnotation,
+  MEMBER,
+  MEMBER_LEGEND,
+  memberHosts,
+  memberTimeline,
+  ofElections,
+  ofTroubledElections,
+  overlapAnnotation,
+  overlapTable,
+  partyTable,
+  TROUBLED,
+} from './topics/elections.js';
+import { skewGraph } from './topics/expiry.js';
+
+/** Larger faults elsewhere in the fleet must not crowd out the hosts of the members on show. */
+const worstHosts = (score: string) => `topk(5, ${where(score, 'host', memberHosts)}) or topk(5, ${score})`;
+
+const LANE = { height: 6, aligned: true };
+const memberOffset = ofElections(leader.clockOffset);
+
+const memberClocks = graph({
+  ...LANE,
+  title: "Members' own clocks",
+  description: `For members that tell their time, in ${TROUBLED}. The daemon's clock minus the member's: a backward step of the member is a jump up.`,
+  lines: [
+    {
+      expr: where(per(MEMBER, memberOffset), MEMBER, `topk(10, ${ofTroubledElections(reach(MEMBER, memberOffset))})`),
+      legend: MEMBER_LEGEND,
+    },
+  ],
+  empty: 'No member tells its time',
+});
+
+export const incidentDashboard = dashboard({
+  name: 'incident',
+  title: 'Incident review',
+  question: 'What happened, and in what order?',
+  filters: ['election', 'store', 'host'],
+  live: false,
+  annotations: [stepAnnotation(worstHosts), handoverAnnotation(), overlapAnnotation(), alertAnnotation()],
+  panels: [
+    overlapTable({ width: 10, height: 5 }),
+    partyTable({ width: 14, height: 5 }),
+    memberTimeline({ height: 10 }),
+    stepGraph(worstHosts, LANE),
+    offsetGraph(worstHosts, LANE),
+    memberClocks,
+    skewGraph('observed', LANE),
+    skewGraph('predicted', LANE),
+    alertTimeline(),
+  ],
+});

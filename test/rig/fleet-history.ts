@@ -1,0 +1,140 @@
+import { closeSync, openSync, writeSync } from 'node:fs';
+import { join } from 'node:path';
+import { clockMetrics as clock } from '../../src/metrics/catalogue/clock.js';
+import { daemonMetrics as daemon } from '../../src/metrics/catalogue/daemon.js';
+import { leaderMetrics as leader } from '../../src/metrics/catalogue/leader.js';
+import { ttlMetrics as ttl } from '../../src/metrics/catalogue/ttl.js';
+import { recorded } from '../../src/rules/leader/names.js';
+import { scratchFolder } from './processes.js';
+import { startPrometheus } from './prometheus.js';
+import { promtool } from './promtool.js';
+
+// A made-up hour of a fleet, for the size of the dashboards' answers. Times are seconds into that hour. Every three
+// hosts share an election and every tenth three a store. The last three suffer both reference incidents.
+const HOUR = 3600;
+const UPTIME_AT_START = 50_000;
+const STEP_AT = 2816;
+const TAKEOVER_AT = 2831;
+const RESIGNED_AT = 2832;
+
+const from = (start, value) => (t) => (t >= start ? value : undefined);
+const wobble = (seed, size) => (t) => +(size * Math.sin(seed + t / (200 + (seed % 7) * 60))).toFixed(6);
+
+function* hostSeries(index, faulty) {
+  const usual = wobble(index, 0.001 * (1 + (index % 5)));
+  const offset = (t) => usual(t) + (faulty && t >= STEP_AT ? Math.max(0, 2 - (t - STEP_AT) / 300) : 0);
+  yield ['up', {}, 1];
+  yield [daemon.uptime, { epoch: `boot-${index}` }, (t) => UPTIME_AT_START + t];
+  yield [clock.offset, {}, offset];
+  yield [clock.errorBound, {}, 0.02];
+  yield [clock.synchronised, {}, 1];
+  for (const direction of ['forward', 'backward'])
+    yield [clock.steps, { direction }, (t) => +(faulty && direction === 'backward' && t >= STEP_AT)];
+  const source = { source: 'chrony' };
+  yield [clock.ntpOffset, source, offset];
+  yield [clock.ntpErrorBound, source, 0.02];
+  yield [clock.ntpStratum, source, 3];
+  yield [clock.ntpAge, source, 9];
+  yield [clock.ntpState, { ...source, state: 'selected' }, 1];
+  yield [daemon.probeSuccess, { probe: 'ntp', target: 'chrony' }, 1];
+  yield [daemon.probeAge, { probe: 'ntp', target: 'chrony' }, 9];
+  if (!faulty && index % 25 !== 24) return;
+  const [at, size] = faulty ? [STEP_AT, -2] : [(index * 37) % HOUR, 0.1 + (index % 7) / 20];
+  yield [clock.eventSize, { kind: 'step', slot: 0 }, from(at, size)];
+  yield [clock.eventUptime, { kind: 'step', slot: 0 }, from(at, UPTIME_AT_START + at)];
+}
+
+function* electionSeries(index, host, troubled) {
+  const place = index % 3;
+  const election = { election: `election-${Math.floor(index / 3)}` };
+  const member = { ...election, member: 'abc'[place] };
+  const [start, end] = troubled
+    ? [[0, RESIGNED_AT], [TAKEOVER_AT, HOUR + 1], []][place]
+    : [[0, HOUR + 1], [], []][place];
+  const term = (t) => (troubled && t >= TAKEOVER_AT ? 8 : 7);
+  yield [leader.isLeader, member, (t) => +(t >= start && t < end)];
+  yield [leader.memberUp, member, 1];
+  yield [leader.memberInfo, { ...member, host }, 1];
+  yield [leader.term, member, term];
+  yield [leader.tenures, member, (t) => +(t >= start)];
+  yield [leader.tenureMark, { ...member, host, slot: 0, mark: 'start' }, from(start, UPTIME_AT_START + start)];
+  yield [leader.overlaps, { ...election, certainty: 'proven' }, 0];
+  yield [leader.detectionFloor, election, 0.5];
+  yield [leader.storeHolder, { ...election, holder: member.member }, (t) => (t >= start && t < end ? 1 : undefined)];
+}
+
+function* ttlSeries(index, troubled) {
+  const store = { store: `store-${Math.floor(index / 30)}` };
+  const member = { ...store, member: ['eu', 'us', 'ap'][index % 3] };
+  const fault = troubled ? [0, 40, -25][index % 3] : 0;
+  const skew = (t) => wobble(index, 0.004)(t) + (t >= STEP_AT ? fault : 0);
+  yield [ttl.storeInfo, { ...store, kind: 'redis' }, 1];
+  yield [ttl.tolerance, store, 0.25];
+  yield [ttl.limit, { ...store, direction: 'early' }, 0];
+  yield [ttl.limit, { ...store, direction: 'late' }, 1];
+  yield [ttl.memberUp, member, 1];
+  for (const metric of [ttl.predictedSkew, ttl.observedSkew]) yield [metric, member, skew];
+  for (const metric of [ttl.predictedUncertainty, ttl.observedUncertainty, ttl.arrivalDelay])
+    yield [metric, member, 0.01];
+  yield [ttl.overdue, member, (t) => (fault > 0 && t >= STEP_AT ? fault : 0)];
+  for (const verdict of ['met', 'violated', 'unknown'])
+    yield [ttl.verdict, { ...member, verdict }, (t) => +(verdict === (fault && t >= STEP_AT ? 'violated' : 'met'))];
+  if (!fault) return;
+  yield [ttl.violationSkew, { ...member, direction: fault > 0 ? 'late' : 'early' }, from(STEP_AT, fault)];
+  const alertname = fault > 0 ? 'TTLExpiresLate' : 'TTLExpiresEarly';
+  yield ['ALERTS', { ...member, alertname, alertstate: 'firing', severity: 'critical' }, from(STEP_AT, 1)];
+}
+
+function* fleetSeries(hosts, start, interval) {
+  const last = Math.floor(hosts / 3) - 1;
+  for (let index = 0; index < hosts; index++) {
+    const host = `host-${index}`;
+    const trio = Math.floor(index / 3);
+    const own = [
+      [daemon.hostInfo, { host }, 1],
+      ...hostSeries(index, index === last * 3),
+      ...(trio <= last ? electionSeries(index, host, trio === last) : []),
+      ...(trio % 10 === last % 10 ? ttlSeries(index, trio === last) : []),
+    ];
+    for (const [metric, labels, value] of own)
+      yield [metric, { job: 'skewwatch', instance: `${host}:19123`, ...labels }, value];
+  }
+  const election = { election: `election-${last}` };
+  const once = (value) => (t) => (t >= RESIGNED_AT && t < RESIGNED_AT + interval ? value : undefined);
+  yield [recorded.overlap, election, once(0.74)];
+  yield [recorded.overlapEnd, election, once(start + RESIGNED_AT)];
+  for (const [place, party, since] of [
+    [0, 'stale', 0],
+    [1, 'successor', TAKEOVER_AT],
+  ]) {
+    const labels = { ...election, member: 'abc'[place], host: `host-${last * 3 + place}`, party };
+    yield [recorded.party, labels, from(RESIGNED_AT, start + since)];
+  }
+  const page = { alertname: 'MultipleLeaders', alertstate: 'firing', severity: 'critical' };
+  yield ['ALERTS', { ...election, ...page }, from(RESIGNED_AT, 1)];
+}
+
+/** A Prometheus that holds that hour, and the `view` of it for `runQuery`. */
+export async function startFleetHistory(hosts, interval = 15) {
+  const start = Date.UTC(2026, 0, 1) / 1000;
+  const file = join(scratchFolder(), 'fleet.om');
+  const descriptor = openSync(file, 'w');
+  for (const [metric, labels, value] of fleetSeries(hosts, start, interval)) {
+    const name = `${metric.name ?? metric}{${Object.entries(labels).map(([key, text]) => `${key}="${text}"`)}}`;
+    let lines = '';
+    for (let t = 0; t <= HOUR; t += interval) {
+      const sample = typeof value === 'function' ? value(t) : value;
+      if (sample !== undefined) lines += `${name} ${sample} ${start + t}\n`;
+    }
+    writeSync(descriptor, lines);
+  }
+  writeSync(descriptor, '# EOF\n');
+  closeSync(descriptor);
+  const storage = scratchFolder();
+  const { code, output } = await promtool(['tsdb', 'create-blocks-from', 'openmetrics', file, storage]);
+  if (code !== 0) throw new Error(output);
+  // A backfill has no staleness markers, so a short lookback stands in for them.
+  const args = [`--query.lookback-delta=${interval - 1}s`];
+  const server = await startPrometheus({ targets: [], rules: [], storage, args });
+  return { ...server, view: { from: start, to: start + HOUR, step: interval } };
+}

@@ -1,0 +1,131 @@
+import { parser } from '@prometheus-io/lezer-promql';
+import { describe, expect, test } from 'vitest';
+import { catalogue } from '../../src/metrics/catalogue/index.js';
+import { areas, ruleGroups } from '../../src/rules/render.js';
+import { dashboards, interpolate, queriesOf } from '../rig/dashboard-queries.js';
+
+const TARGET_LABELS = ['cluster', 'instance', 'job', '__name__'];
+const rules = ruleGroups(Object.values(areas)).flatMap((group) => group.rules);
+
+/** The selectors of an expression, the labels that it groups or joins by, and those that it makes. */
+function read(expr) {
+  const found = { selectors: [], grouped: [], made: [] };
+  const text = (node) => expr.slice(node.from, node.to);
+  parser.parse(expr).iterate({
+    enter({ node, name, type }) {
+      if (type.isError) throw new Error(`syntax error at ${node.from} in ${expr}`);
+      if (name === 'VectorSelector') {
+        const matchers = node.getChild('LabelMatchers')?.getChildren('UnquotedLabelMatcher') ?? [];
+        const labels = matchers.map((matcher) => text(matcher.getChild('LabelName')));
+        found.selectors.push({ metric: text(node.getChild('Identifier')), labels });
+      }
+      if (name === 'GroupingLabels') found.grouped.push(...node.getChildren('LabelName').map(text));
+      if (name === 'FunctionCallBody' && /^(label_replace|label_join|count_values)/.test(text(node.parent)))
+        found.made.push(text(node.getChild('StringLiteral')).slice(1, -1));
+    },
+  });
+  return found;
+}
+
+/** The labels that each series can have. A recorded one may have any that went into it. */
+const known = new Map([
+  ...Object.values(catalogue).flatMap((metrics) => metrics.map(({ name, labels }) => [name, new Set(labels)])),
+  ...rules.filter((rule) => rule.record).map((rule) => [rule.record, new Set()]),
+  ['up', new Set()],
+  ['scrape_duration_seconds', new Set()],
+  ['ALERTS', new Set(['alertname', 'alertstate'])],
+]);
+const labelsIn = ({ selectors, made }) => [
+  ...made,
+  ...selectors.flatMap(({ metric }) => [...(known.get(metric) ?? [])]),
+];
+const size = () => [...known.values()].reduce((sum, labels) => sum + labels.size, 0);
+const parsedRules = rules.map((rule) => ({ ...rule, parsed: read(rule.expr) }));
+for (let before = -1; before < size(); ) {
+  before = size();
+  for (const { record = 'ALERTS', labels = {}, parsed } of parsedRules)
+    for (const label of [...labelsIn(parsed), ...Object.keys(labels)]) known.get(record).add(label);
+}
+const anyLabel = new Set([...TARGET_LABELS, ...[...known.values()].flatMap((labels) => [...labels])]);
+
+/** `shown` are the labels that a legend or an alert's text takes from the result. */
+function unknownNames(expr, shown = []) {
+  const parsed = read(expr);
+  const inResult = [...TARGET_LABELS, ...labelsIn(parsed)];
+  return [
+    ...parsed.selectors.flatMap(({ metric, labels }) =>
+      known.has(metric)
+        ? labels.filter((l) => !known.get(metric).has(l) && !TARGET_LABELS.includes(l)).map((l) => `${metric}{${l}}`)
+        : [metric],
+    ),
+    ...parsed.grouped.filter((label) => !anyLabel.has(label) && !parsed.made.includes(label)),
+    ...shown.filter((label) => !inResult.includes(label)),
+  ];
+}
+
+const matches = (text, pattern) => [...text.matchAll(pattern)].map((match) => match[1]);
+
+test('the check finds a wrong metric, matcher, grouping and legend', () => {
+  const expr = 'sum by (node) (skewwatch_is_leader{store="x"}) + skewwatch_leader';
+  expect(unknownNames(expr, ['source'])).toEqual(['skewwatch_is_leader{store}', 'skewwatch_leader', 'node', 'source']);
+  expect(() => read('sum by (')).toThrow('syntax error');
+});
+
+test('rules use only metrics and labels that exist', () => {
+  for (const { record, alert, expr, annotations = {} } of rules) {
+    const shown = matches(Object.values(annotations).join(), /\$labels\.(\w+)/g);
+    expect.soft(unknownNames(expr, shown), record ?? alert).toEqual([]);
+  }
+});
+
+describe.each(Object.entries(dashboards))('dashboard %s', (_, dashboard) => {
+  const variables = dashboard.templating.list;
+  const queries = queriesOf(dashboard);
+
+  test('uses only metrics and labels that exist', () => {
+    const filled = (expr) => interpolate(expr, { from: 0, to: 3600, step: 15 });
+    for (const { title, expr, legendFormat = '' } of queries)
+      expect.soft(unknownNames(filled(expr), matches(legendFormat, /\{\{(\w+)\}\}/g)), title).toEqual([]);
+    for (const { name, query } of variables.filter(({ type }) => type === 'query')) {
+      const [selector] = matches(query, /^label_values\((.+), \w+\)$/g);
+      expect.soft(unknownNames(filled(selector), [name]), name).toEqual([]);
+    }
+  });
+
+  test('uses each of its variables, and no other', () => {
+    const used = new Set(queries.flatMap(({ expr }) => matches(expr, /\$(?!__interval\b|__range\b)(\w+)/g)));
+    expect(['datasource', ...used].sort()).toEqual(variables.map(({ name }) => name).sort());
+  });
+
+  test('filters the series of an election by nothing that could hide one member', () => {
+    const filters = queries
+      .flatMap(({ expr }) => [...expr.matchAll(/([\w:]+)\{([^}]*)\}/g)])
+      .filter(([, metric]) => known.get(metric)?.has('election') && metric !== 'ALERTS')
+      .flatMap(([, , matchers]) => matches(matchers, /\$(\w+)/g));
+    expect(filters.filter((name) => name !== 'cluster' && name !== 'election')).toEqual([]);
+  });
+
+  test('gives each panel a description, a unit, the data source and a place of its own', () => {
+    const cells = dashboard.panels.flatMap(({ gridPos: { x, y, w, h } }) =>
+      Array.from({ length: w * h }, (_, i) => (y + Math.floor(i / w)) * 24 + x + (i % w)),
+    );
+    expect(cells.sort((a, b) => a - b)).toEqual([...cells.keys()]);
+    for (const panel of dashboard.panels)
+      expect(panel).toMatchObject({
+        description: expect.stringMatching(/\.$/),
+        datasource: { uid: '$datasource' },
+        fieldConfig: { defaults: { unit: expect.any(String) } },
+      });
+  });
+});
+
+test("each link from an alert or a table opens a dashboard that has the link's variable", () => {
+  const text = JSON.stringify([rules.map((rule) => rule.annotations?.dashboard_url), dashboards]);
+  const links = [...text.matchAll(/\/d\/skewwatch-(\w+)((?:[^"\\]|\\.)*)/g)];
+  expect(links.length).toBeGreaterThan(10);
+  for (const [link, name, query] of links)
+    expect(
+      dashboards[name].templating.list.map((variable) => variable.name),
+      link,
+    ).toEqual(expect.arrayContaining(matches(query, /var-(\w+)=/g)));
+});
