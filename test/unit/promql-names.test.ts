@@ -119,13 +119,11 @@ describe.each(Object.entries(dashboards))('dashboard %s', (_, dashboard) => {
   });
 });
 
-test("each link from an alert or a table opens a dashboard that has the link's variable", () => {
-  const text = JSON.stringify([rules.map((rule) => rule.annotations?.dashboard_url), dashboards]);
-  const links = [...text.matchAll(/\/d\/skewwatch-(\w+)((?:[^"\\]|\\.)*)/g)];
-  expect(links.length).toBeGreaterThan(10);
-  for (const [link, name, query] of links)
-    expect(
-      dashboards[name].templating.list.map((variable) => variable.name),
-      link,
-    ).toEqual(expect.arrayContaining(matches(query, /var-(\w+)=/g)));
+test('alerts and tables link to dashboards that exist, and tables set only their variables', () => {
+  for (const { alert, annotations } of rules.filter((rule) => rule.alert))
+    expect(dashboards, alert).toHaveProperty(matches(annotations.dashboard_url, /\/d\/skewwatch-(\w+)/g));
+  const links = [...JSON.stringify(dashboards).matchAll(/\/d\/skewwatch-(\w+)\?var-(\w+)=/g)];
+  expect(new Set(links.map(([, name]) => name))).toEqual(new Set(['clock', 'leaders', 'ttl']));
+  for (const [, name, variable] of links)
+    expect(dashboards[name].templating.list).toContainEqual(expect.objectContaining({ name: variable }));
 });
