@@ -26,6 +26,10 @@ async function startMember(leader) {
 const claims = async (daemon) =>
   Object.fromEntries((await daemon.metrics()).all('skewwatch_is_leader').map((s) => [s.labels.member, s.value]));
 
+/** A departed leader's tenure edges stay for a last scrape, as evidence. */
+const leftOvers = ({ samples }, member) =>
+  samples.filter(({ name, labels }) => Object.values(labels).join().includes(member) && !/_tenure_/.test(name));
+
 describeWith([dnsmasq], 'member discovery', () => {
   let dns;
   beforeAll(async () => {
@@ -96,7 +100,7 @@ describeWith([dnsmasq], 'member discovery', () => {
 
     await serve({ b, c });
     await expect.poll(() => claims(daemon)).toEqual({ [`b.test:${b.port}`]: 0, [`c.test:${c.port}`]: 1 });
-    expect((await daemon.metrics()).text).not.toContain(`a.test:${a.port}`);
+    expect(leftOvers(await daemon.metrics(), 'a.test')).toEqual([]);
     expect(await daemon.value('skewwatch_overlaps_total', { certainty: 'proven' })).toBe(0);
 
     b.leader = true;
@@ -123,7 +127,7 @@ describeWith([dnsmasq], 'member discovery', () => {
     write('after');
     await expect.poll(() => claims(daemon)).toEqual({ listed: 0, after: 1 });
     const metrics = await daemon.metrics();
-    expect(metrics.text).not.toMatch(/before"/);
+    expect(leftOvers(metrics, 'before')).toEqual([]);
     expect(metrics.value('skewwatch_member_info', { member: 'after', host: 'h' })).toBe(1);
     expect(metrics.value('skewwatch_overlaps_total', { certainty: 'proven' })).toBe(0);
     expect([[...listed.authorizations], [...found.authorizations]]).toEqual([['Bearer own'], ['Bearer shared']]);

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { beforeAll, expect, test } from 'vitest';
 import { kindOf } from '../../src/systems/table.js';
 import { startDaemon } from '../rig/daemon.js';
@@ -75,12 +76,12 @@ describeWith([...controlPlane, prometheus], 'the kubernetes kind', () => {
     expect(await proven(observer)).toBe(0);
     expect(await monitor.everFired()).toEqual([]);
 
-    // Paused inside a renewal, it would wake with its deadline gone and exit at once. So pause it just after one.
+    // Paused inside a renewal, it would wake with its deadline gone and exit at once. So pause it between two.
     const lease = '/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/kube-scheduler';
     const renewTime = async () => (await cluster.call('GET', lease)).spec.renewTime;
     const before = await renewTime();
     await until(async () => (await renewTime()) !== before);
-    await observer.metrics();
+    await sleep(500);
     second.signal('SIGSTOP');
     await expect.poll(() => claims(observer)).toEqual({ 'kube-scheduler-cp-1': 1 });
     second.signal('SIGCONT');
@@ -136,9 +137,9 @@ describeWith([...controlPlane, prometheus], 'the kubernetes kind', () => {
     const monitor = await startPrometheus({ targets: [daemon] });
 
     for (let restart = 0; restart < 20; restart++) {
-      // Known to the daemon before it is needed, as a standby is. The last look at the pods predates the deletion.
       const replacement = await startOperator(`operator-${restart + 2}`);
       await standby.askedAgain(1);
+      // The daemon's list of pods now predates the deletion.
       await leader.terminate();
       await handTo('');
       await standby.lead();
@@ -149,7 +150,8 @@ describeWith([...controlPlane, prometheus], 'the kubernetes kind', () => {
     }
     await expect.poll(() => claims(daemon)).toEqual({ 'operator-20': 1, 'operator-21': 0 });
     await monitor.settle();
-    expect(await monitor.everFired()).toEqual([]);
+    // Twenty handovers in a minute do earn that warning.
+    expect((await monitor.everFired()).filter((alert) => alert !== 'LeaderFlapping')).toEqual([]);
     const metrics = await daemon.metrics();
     expect(metrics.value('skewwatch_overlaps_total', { certainty: 'proven' })).toBe(0);
     expect(metrics.value('skewwatch_store_term')).toBe(21);
