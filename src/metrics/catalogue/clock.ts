@@ -26,6 +26,11 @@ const verdict = {
 
 const events = {
   steps: counter('skewwatch_clock_steps_total', ['direction'], 'Steps of the wall clock, `forward` or `backward`.'),
+  cancelledSteps: counter(
+    'skewwatch_clock_cancelled_steps_total',
+    [],
+    'Times that the kernel told of steps which had cancelled out before they could be read, so that their size is unknown.',
+  ),
   lastStep: gauge('skewwatch_clock_last_step_seconds', [], 'The last step, new minus old: negative is backward.'),
   lastStepAge: gauge('skewwatch_clock_last_step_age_seconds', [], 'Time since the last step.'),
   recentSteps: gauge(

@@ -1,0 +1,7 @@
+import type { Duration } from '../../time/clock.js';
+
+/** For each request to a time daemon. */
+export const DAEMON_TIMEOUT: Duration = 2;
+
+/** Of a time daemon's servers, only the first so many are read. */
+export const MOST_PEERS = 64;
