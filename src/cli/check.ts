@@ -1,3 +1,39 @@
 import { Command } from 'commander';
+import { EXIT_CODES, verdictOf } from '../check/finding.js';
+import { loadConfig } from '../config/load.js';
+import { UserError } from '../model/user-error.js';
+import { parseDuration } from '../time/duration.js';
 
-export const checkCommand = new Command('check').description('Probe everything once and print a diagnosis');
+interface Flags {
+  'config.file'?: string;
+  json?: boolean;
+  timeout: string;
+}
+
+async function check(flags: Flags): Promise<void> {
+  // Node's own code for a crash is 1, which here would mean that a fault was found.
+  process.once('uncaughtException', (error) => {
+    console.error(`The check itself failed (${error.name}).`);
+    process.exit(EXIT_CODES.unknown);
+  });
+  const timeout = parseDuration(flags.timeout);
+  if (!timeout) throw new UserError('--timeout: expected a duration such as 30s');
+  const config = await loadConfig(flags['config.file']);
+  const [{ survey }, { renderJson, renderText }] = await Promise.all([
+    import('../check/survey.js'),
+    import('../check/render.js'),
+  ]);
+  const result = await survey(config, timeout);
+  const exit = () => process.exit(EXIT_CODES[verdictOf(result.findings)]);
+  // A driver may keep a socket open, so the exit is not left to the event loop.
+  process.stdout.on('error', exit).write(`${(flags.json ? renderJson : renderText)(result)}\n`, exit);
+}
+
+export const checkCommand = new Command('check')
+  .description('Probe everything once and print a diagnosis')
+  .option('--config.file <path>', 'what to probe; with none, only the local clock')
+  .option('--json', 'print JSON')
+  .option('--timeout <duration>', 'the longest that it may probe', '30s')
+  .addHelpText('after', '\nExits 0 when healthy, 1 on a fault found, and 2 when it cannot tell.')
+  .exitOverride(({ exitCode }) => process.exit(exitCode && EXIT_CODES.unknown))
+  .action(check);

@@ -1,0 +1,47 @@
+import type { ClockStatus } from '../model/clock.js';
+import type { Duration } from '../time/clock.js';
+import { formatDuration } from '../time/duration.js';
+import { about, type Finding } from './finding.js';
+
+/** As for the alert ClockOffsetHigh. */
+const OFFSET_LIMIT: Duration = 0.5;
+const TIME_DAEMONS = ['chrony', 'ntpd', 'timesyncd'];
+
+const found = about('clock');
+
+function judgeOffset(offset: Duration, bound: Duration): Finding | undefined {
+  const size = Math.abs(offset);
+  if (size - bound > OFFSET_LIMIT) {
+    const message = `this host is ${formatDuration(size)} ${offset > 0 ? 'behind' : 'ahead'}; mend its time daemon, and move leaders off it before the clock is stepped`;
+    return found('fault', 'offset', message);
+  }
+  if (size + bound <= OFFSET_LIMIT) return undefined;
+  return found('unknown', 'wide_bound', `the offset is known only within ${formatDuration(bound)}; use nearer sources`);
+}
+
+export function* clockFindings({ offset, errorBound = 0, sources, synchronised }: ClockStatus): Generator<Finding> {
+  const wrong = offset === undefined ? undefined : judgeOffset(offset, errorBound);
+  if (wrong) yield wrong;
+  if (sources.length === 0) {
+    yield found('note', 'no_source', 'its offset was not measured; run a time daemon, or set clock.ntp_servers');
+  } else if (offset === undefined) {
+    const why = sources.some(({ excluded }) => excluded === 'no_majority')
+      ? 'its sources disagree, with no majority; compare them, and add a third'
+      : 'no source gave a measurement; mend one, or add clock.ntp_servers';
+    yield found('unknown', 'no_offset', why);
+  }
+  for (const { source, excluded } of sources) {
+    if (excluded !== 'falseticker') continue;
+    const level = TIME_DAEMONS.includes(source) ? 'fault' : 'note';
+    yield about(`clock source ${source}`)(level, excluded, 'it disagrees with the majority; check what it follows');
+  }
+  if (synchronised === false) {
+    // The kernel's flag alone proves little: a hypervisor can keep the clock right without clearing it.
+    const level = sources.some(({ source }) => TIME_DAEMONS.includes(source)) ? 'fault' : 'note';
+    yield found(
+      level,
+      'unsynchronised',
+      'no time daemon keeps it to a reference; check that one runs and reaches its servers',
+    );
+  }
+}

@@ -1,0 +1,44 @@
+import type { ProbeStatus } from '../model/probe.js';
+import type { Status } from '../model/status.js';
+import { clockFindings } from './clock.js';
+import { electionFindings } from './election.js';
+import { about, type Finding, unsettled } from './finding.js';
+import { ttlFindings } from './ttl.js';
+
+/** These can come of bad luck, or of loading a driver on a busy host. */
+const WORTH_RETRYING = ['timeout', 'reset'];
+
+function probeFinding({ probe, target, success, failure }: ProbeStatus, { clock }: Status): Finding | undefined {
+  const found = about(`${probe} ${target}`);
+  if (success === undefined) return found('unknown', 'pending', 'no answer before the check ended; raise --timeout');
+  // With no `since`, the failure is a normal one.
+  if (failure?.since === undefined) return undefined;
+  const { reason, message } = failure;
+  if (probe === 'ntp') return found(clock.offset === undefined ? 'unknown' : 'note', reason, message);
+  const finding = found('unknown', reason, message);
+  return WORTH_RETRYING.includes(reason) ? unsettled(finding) : finding;
+}
+
+const measuredAnything = ({ clock, elections, ttl }: Status) =>
+  clock.offset !== undefined ||
+  elections.some(({ members, store }) => store || members.some(({ claim }) => claim)) ||
+  ttl.some(({ members }) => members.some(({ predicted }) => predicted));
+
+const ORDER = ['fault', 'unknown', 'note'];
+
+/** All that is wrong or unknown, the worst first. */
+export function diagnose(status: Status): Finding[] {
+  const failing = new Set(status.probes.filter(({ success }) => !success).map(({ target }) => target));
+  const findings = [
+    ...status.probes.flatMap((probe) => probeFinding(probe, status) ?? []),
+    ...clockFindings(status.clock),
+    ...status.elections.flatMap((election) => [...electionFindings(election)]),
+    ...status.ttl.flatMap((store) => [...ttlFindings(store, failing)]),
+  ];
+  if (!measuredAnything(status) && findings.every(({ level }) => level === 'note')) {
+    findings.push(
+      about('check')('unknown', 'nothing_measured', 'nothing could be measured; give --config.file something to probe'),
+    );
+  }
+  return findings.sort((a, b) => ORDER.indexOf(a.level) - ORDER.indexOf(b.level));
+}
