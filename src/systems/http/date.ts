@@ -20,7 +20,7 @@ export function dateReader({ url, tls }: Target) {
   const client = new HttpClient({ url: Object.assign(new URL(url), { username: '', password: '' }).href, tls });
   return {
     async clock(): Promise<ExpiryClock> {
-      const reply = await client.request({ method: 'OPTIONS' as 'GET' });
+      const reply = await client.request({ method: 'OPTIONS' });
       if (reply.status >= 502 && reply.status <= 504) {
         throw new ProbeError('unavailable', `a gateway answered HTTP ${reply.status}; check the server behind it`);
       }

@@ -80,8 +80,8 @@ export const httpTtl = ttlKind({
   memberFields: validatorFields,
   schemes: ['http', 'https'],
   deadlineClock: 'writer',
-  // An issuer that rounds a deadline to a second really moves it, so that counts as slack.
-  grain: 0,
+  // JWTs and cookies count in whole seconds.
+  grain: 1,
   slack({ leeway = 0, members }) {
     const late = members.reduce((most, member) => Math.max(most, member.leeway ?? leeway), 0);
     return { early: 1, late, routinelyLate: late + 1 };

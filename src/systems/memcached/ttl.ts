@@ -14,8 +14,7 @@ export const memcachedTtl = ttlKind({
   },
   schemes: ['memcached', 'memcacheds'],
   deadlineClock: 'client',
-  // Its rounding really moves the moment at which a record goes, so it counts as slack.
-  grain: 0,
+  grain: 1,
   slack: () => ({ early: 2, late: 2 }),
   resolution: 0.05,
   canaryTtl: { default: 10, min: 4 },
