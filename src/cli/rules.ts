@@ -1,5 +1,5 @@
 import { Command, Option } from 'commander';
-import type { RulesFlags } from '../rules/print.js';
+import type { RulesFlags } from './print-rules.js';
 
 const collect = (value: string, earlier: string[] = []) => [...earlier, value];
 
@@ -20,6 +20,6 @@ export const rulesCommand = new Command('rules')
   .option('--label <name=value>', 'a label on the PrometheusRule, such as release=prometheus; repeatable', collect)
   .option('--list', 'list the thresholds instead')
   .action(async (flags: RulesFlags) => {
-    const { printRules } = await import('../rules/print.js');
+    const { printRules } = await import('./print-rules.js');
     process.stdout.write(printRules(flags));
   });

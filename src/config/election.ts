@@ -82,6 +82,13 @@ function schemaFor(kindName: string, kind: ElectionKind) {
         message: 'expected at least one member, or "discovery", or a "store"',
       });
     }
+    const names = new Map<string, string>();
+    election.members.forEach((member, index) => {
+      const twin = names.get(member.url);
+      const message = `the same URL as "${twin}"; one server under two names would read as two leaders`;
+      if (twin !== undefined) context.addIssue({ code: 'custom', path: ['members', index, 'url'], message });
+      names.set(member.url, member.name);
+    });
     if (election.max_gap !== undefined && election.max_gap <= election.interval) {
       context.addIssue({
         code: 'custom',

@@ -117,7 +117,8 @@ export class Ledger {
     if (!told && overlap.length.hi === 0) return;
     const becameKnown = !told || overlap.proven !== told.proven;
     // A lasting overlap is written down again each time that it has doubled.
-    const grew = told && overlap.length.lo > (overlap.ongoing ? 2 * told.length.lo + 1 : told.length.lo);
+    const { lo, hi } = overlap.length;
+    const grew = told && (overlap.ongoing ? lo > 2 * told.length.lo + 1 : lo > told.length.lo || hi > told.length.hi);
     if (!becameKnown && !grew && overlap.ongoing === told.ongoing && overlap.stale === told.stale) return;
     if (becameKnown && !overlap.fenced) this.counts[overlap.proven ? 'proven' : 'possible']++;
     entry.told = overlap;

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { showDefault, thresholds } from '../../src/cli/print-rules.js';
 import { configSchema } from '../../src/config/schema.js';
 import { dashboardFiles } from '../../src/dashboards/index.js';
 import { catalogue } from '../../src/metrics/catalogue/index.js';
@@ -34,9 +35,7 @@ function alertsPage() {
   const alerts = rules
     .filter((rule) => rule.alert)
     .map((rule) => [`[${rule.alert}](runbooks/${rule.alert}.md)`, rule.labels.severity, rule.annotations.summary]);
-  const thresholds = Object.values(areas)
-    .flatMap((area) => Object.entries(area.thresholds))
-    .map(([name, t]) => [`\`${name}\``, `${t.default}${t.unit === 'seconds' ? 's' : ''}`, t.help]);
+  const settings = [...thresholds].map(([name, t]) => [`\`${name}\``, showDefault(t), t.help]);
   return `<!-- ${NOTICE} src/rules. -->
 
 # Alerts
@@ -49,7 +48,7 @@ ${table(['Alert', 'Severity', 'Meaning'], alerts)}
 
 Change one with \`skewwatch rules --set <name>=<value>\`.
 
-${table(['Name', 'Default', 'Meaning'], thresholds)}
+${table(['Name', 'Default', 'Meaning'], settings)}
 `;
 }
 

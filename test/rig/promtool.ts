@@ -1,4 +1,5 @@
 import { stringify } from 'yaml';
+import { parseDuration } from '../../src/time/duration.js';
 import { scratchFile, start } from './processes.js';
 import { prometheus, shippedRules } from './prometheus.js';
 
@@ -29,3 +30,47 @@ export const neverFired = (time, alert) => ({
   eval_time: time,
   exp_samples: [],
 });
+
+/**
+ * Runs the shipped rules over the series and returns what they gave: the samples of each `[time, expression]`, and
+ * the annotations of each `[time, alert]`. promtool shows results only where they differ from those expected, so
+ * nothing is expected and its report is read.
+ */
+export async function evaluateRules(areas, { series, grid, interval, queries = [], alerts = [] }) {
+  const test = {
+    interval: `${grid}s`,
+    input_series: series,
+    promql_expr_test: queries.map(([time, expr]) => ({ expr, eval_time: `${time}s`, exp_samples: [] })),
+    alert_rule_test: alerts.map(([time, alertname]) => ({ alertname, eval_time: `${time}s`, exp_alerts: [] })),
+  };
+  const report = await testRules(areas, [test], { interval: `${interval}s` }).then(
+    () => '',
+    (error) => error.message,
+  );
+  if (/, err: |error|panic/.test(report.replace(/error_bound/g, ''))) throw new Error(report.slice(0, 4000));
+  const labelsIn = (text) =>
+    Object.fromEntries(
+      [...text.matchAll(/(\w+)=("(?:[^"\\]|\\.)*")/g)].map(([, name, value]) => [name, JSON.parse(value)]),
+    );
+  const sections = report.split(/^\s*(?=expr: |alertname: )/m);
+  const find = (subject, time) =>
+    sections
+      .find((text) => text.startsWith(subject) && parseDuration(/, time: (\w+)/.exec(text)[1]) === time)
+      ?.split('got:')[1] ?? '';
+  return {
+    samples: queries.map(([time, expr]) =>
+      [...find(`expr: ${JSON.stringify(expr)},`, time).matchAll(/\{(.*?)\} ([^\s,]+)/g)].map(([, labels, value]) => ({
+        labels: labelsIn(labels),
+        value: Number(value),
+      })),
+    ),
+    alerts: alerts.map(([time, name]) =>
+      [...find(`alertname: ${name},`, time).matchAll(/Labels:(.*)\n\s*Annotations:(.*)/g)].map(
+        ([, labels, annotations]) => ({
+          labels: labelsIn(labels),
+          ...labelsIn(annotations),
+        }),
+      ),
+    ),
+  };
+}

@@ -1,10 +1,10 @@
 import { catalogue } from '../metrics/catalogue/index.js';
 import { UserError } from '../model/user-error.js';
+import { areas, defaultRuleOptions, ruleGroups, toYaml } from '../rules/render.js';
+import type { Threshold } from '../rules/rule.js';
 import { suggest } from '../systems/fields.js';
 import { parseSelector } from '../systems/metric/selector.js';
 import { parseDuration } from '../time/duration.js';
-import { areas, defaultRuleOptions, ruleGroups, toYaml } from './render.js';
-import type { Threshold } from './rule.js';
 
 export interface RulesFlags {
   set?: string[];
@@ -38,6 +38,8 @@ function readThreshold(assignment: string): [string, number] {
   const value = isDuration ? parseDuration(text) : /^\d+(\.\d+)?$/.test(text) ? Number(text) : undefined;
   if (value === undefined)
     throw new UserError(`--set ${name}: expected ${isDuration ? 'a duration such as 250ms or 5m' : 'a number'}`);
+  if (value === 0 && /_(hold|window)$/.test(name))
+    throw new UserError(`--set ${name}: expected more than 0, or the alert could never fire`);
   return [name, value];
 }
 

@@ -1,0 +1,38 @@
+import { readFileSync } from 'node:fs';
+import { createServer } from 'node:http';
+import { json } from 'node:stream/consumers';
+import { parse, stringify } from 'yaml';
+import { debian } from './packages.js';
+import { freePort, listen, scratchFile, scratchFolder, start } from './processes.js';
+
+export const alertmanager = debian('prometheus-alertmanager');
+
+/** A real Alertmanager with the shipped routes, and a webhook on each receiver. */
+export async function startAlertmanager() {
+  const received = [];
+  const webhook = createServer(async (request, response) => {
+    const { receiver, alerts } = await json(request);
+    received.push(...alerts.map((alert) => ({ receiver, ...alert })));
+    response.end();
+  });
+  const hook = { url: `http://127.0.0.1:${await listen(webhook)}` };
+  const config = parse(readFileSync('alerts/alertmanager.yml', 'utf8'));
+  for (const receiver of config.receivers) receiver.webhook_configs = [hook];
+  const address = `127.0.0.1:${await freePort()}`;
+  const server = start(
+    alertmanager.bin('prometheus-alertmanager'),
+    [
+      `--config.file=${scratchFile('alertmanager.yml', stringify(config))}`,
+      `--storage.path=${scratchFolder()}`,
+      `--web.listen-address=${address}`,
+      '--cluster.listen-address=',
+    ],
+    { env: alertmanager.env },
+  );
+  await server.until(async () => (await fetch(`http://${address}/-/ready`)).ok);
+  return {
+    address,
+    received,
+    prometheusConfig: { alerting: { alertmanagers: [{ static_configs: [{ targets: [address] }] }] } },
+  };
+}

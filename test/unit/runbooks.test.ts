@@ -1,0 +1,20 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { expect, test } from 'vitest';
+import { areas, ruleGroups } from '../../src/rules/render.js';
+
+const alerts = [
+  ...new Set(ruleGroups(Object.values(areas)).flatMap((group) => group.rules.flatMap((rule) => rule.alert ?? []))),
+];
+const HEADINGS = ['Meaning', 'Impact', 'Diagnosis', 'Mitigation', 'Harmless causes'];
+
+test('there is a runbook for each alert, and no other', () => {
+  expect(readdirSync('docs/runbooks').sort()).toEqual(alerts.map((alert) => `${alert}.md`).sort());
+});
+
+test.each(alerts)('the runbook of %s is full, and its diagnosis has a command', (alert) => {
+  const [, ...sections] = readFileSync(`docs/runbooks/${alert}.md`, 'utf8').split(/^## /m);
+  expect(sections.map((section) => section.split('\n')[0])).toEqual(HEADINGS);
+  for (const section of sections) expect(section.length).toBeGreaterThan(40);
+  const [firstCommand] = /^ *(skewwatch|curl) .*/m.exec(sections[2]);
+  if (firstCommand.includes('skewwatch report')) expect(sections[2]).toMatch(/kubectl exec .* skewwatch report/);
+});

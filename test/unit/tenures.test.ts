@@ -1,0 +1,294 @@
+import fc from 'fast-check';
+import { describe, expect, test } from 'vitest';
+import { Election } from '../../src/leader/election.js';
+import { findOverlaps } from '../../src/leader/overlap.js';
+import { Probation } from '../../src/leader/probation.js';
+import { readClaimReply } from '../../src/model/claim-reply.js';
+import { agent, claimAt } from '../rig/world.js';
+
+/** An election with members a, b and c, fed by hand. Each answer takes a millisecond unless it says otherwise. */
+function watch(rules = {}) {
+  let now = 0;
+  const events = [];
+  const defaults = { interval: 0.25, timeout: 2, claimLag: 0, fenced: false, followersKnowTerm: false };
+  const election = new Election('e', { ...defaults, ...rules }, { now: () => now }, (event) => events.push(event));
+  const members = Object.fromEntries(['a', 'b', 'c'].map((name) => [name, election.join({ name, aliases: [] })]));
+  const answer = (name, sent, value, received = sent + 0.001) => {
+    now = received;
+    const timed = { sent, received, value: typeof value === 'boolean' ? { leader: value } : value };
+    election.hear(members[name], timed);
+    election.weigh(members[name], timed);
+  };
+  return {
+    election,
+    members,
+    events,
+    answer,
+    miss(name, at) {
+      now = at;
+      election.miss(members[name]);
+    },
+    /** Every member named answers the same at each beat from `from` to `to`. */
+    beats(from, to, answers) {
+      for (let t = from; t <= to; t += 0.25)
+        for (const [name, value] of Object.entries(answers)) answer(name, t, value);
+    },
+    store(sent, holders, term) {
+      now = sent + 0.001;
+      election.hearStore({ sent, received: now, value: { holders, term } });
+    },
+    counts: election.ledger.counts,
+    proven: () => election.ledger.latestProven?.overlap,
+  };
+}
+
+describe('the proof', () => {
+  test('bounds the lease incident from both sides, and names the stale member', () => {
+    const e = watch();
+    e.beats(1, 30.75, { a: true, b: false });
+    e.beats(31, 32, { a: true, b: true });
+    e.beats(32.25, 34, { a: false, b: true });
+    expect(e.proven()).toMatchObject({ stale: 'a', successor: 'b', ongoing: false });
+    expect(e.proven().length).toEqual({ lo: expect.closeTo(0.999, 6), hi: expect.closeTo(1.501, 6) });
+    expect(e.counts).toEqual({ proven: 1, possible: 0 });
+    expect(e.events.findLast((event) => event.type === 'overlap').overlap).toEqual(e.proven());
+  });
+
+  test('calls a handover between two rounds possible, and no more', () => {
+    const e = watch();
+    e.beats(1, 2, { a: true, b: false });
+    e.beats(2.25, 4, { a: false, b: true });
+    expect(e.counts).toEqual({ proven: 0, possible: 1 });
+  });
+
+  test("takes a single yes inside another's tenure as proof", () => {
+    const e = watch();
+    e.beats(1, 2, { a: true, b: false });
+    e.beats(2.25, 9, { b: true });
+    e.answer('a', 9.1, true);
+    e.beats(9.25, 10, { a: false, b: true });
+    expect(e.proven()).toMatchObject({ stale: 'a', length: { lo: 0 } });
+  });
+
+  test('finds a lasting split between members that are slower than the interval', () => {
+    const e = watch();
+    for (let t = 1; t < 6; t += 0.75) for (const name of ['a', 'b']) e.answer(name, t, true, t + 0.7);
+    expect(e.proven().length.lo).toBeGreaterThan(2);
+  });
+
+  test('joins yeses across a gap only if they carry one term', () => {
+    for (const [yes, count] of [
+      [true, 2],
+      [{ leader: true, term: 7 }, 1],
+    ]) {
+      const e = watch();
+      e.beats(1, 2, { a: yes });
+      e.beats(5, 6, { a: yes });
+      expect(e.election.ledger.tenures).toHaveLength(count);
+      expect(e.members.a.takeovers).toBe(1);
+    }
+  });
+
+  test('takes claim_lag off every certain end', () => {
+    const e = watch({ claimLag: 1.5 });
+    e.beats(1, 4.75, { a: true, b: false });
+    e.beats(5, 6, { a: true, b: true });
+    e.beats(6.25, 9, { a: false, b: true });
+    expect(e.proven()).toBeUndefined();
+  });
+
+  test.each([
+    ['one term', true, { term: 7 }, { term: 7 }, 1],
+    ['two terms', true, { term: 7 }, { term: 8 }, 0],
+    ['two terms of two clusters', true, { term: 7, lineage: 'x' }, { term: 8, lineage: 'y' }, 1],
+    ['two terms and no fence', false, { term: 7 }, { term: 8 }, 1],
+    ['two addresses of one server', false, { identity: 'x' }, { identity: 'x' }, 0],
+    ['a writable member that does not claim', false, { leader: false, writable: true }, {}, 1],
+    ['the same, fenced', true, { leader: false, writable: true }, {}, 0],
+  ])('with %s (fenced: %s)', (_, fenced, a, b, proven) => {
+    const e = watch({ fenced });
+    e.beats(1, 3, { a: { leader: true, ...a }, b: { leader: true, ...b } });
+    expect(e.counts.proven).toBe(proven);
+  });
+
+  test("does not move a reported end by a freeze of the member's clock", () => {
+    const e = watch();
+    const frozen = (t) => (t < 5.05 ? t : Math.max(5.05, t - 30));
+    for (let t = 1; t < 40; t += 0.25) {
+      if (t <= 5 || t > 35.05) e.answer('a', t, claimAt([[0, 5.02]], t, frozen));
+      e.answer('b', t, t > 5.02);
+    }
+    expect(e.proven()).toBeUndefined();
+    expect(e.members.a.slots[0].end.lo).toBeCloseTo(5.02, 2);
+  });
+
+  test('keeps the series flat through a day of flapping', () => {
+    const turns = (offset) => Array.from({ length: 720 }, (_, i) => [offset + i * 120, offset + i * 120 + 60]);
+    const daemon = agent('e', { a: turns(0), b: turns(60) }, { members: ['a', 'b'], interval: 10 });
+    const seen = new Set();
+    const sizes = [];
+    for (let t = 60; t <= 86_400; t += 60) {
+      for (const [name, labels] of daemon.scrape(t)) seen.add(name + JSON.stringify(labels));
+      sizes.push(seen.size);
+    }
+    expect(sizes.at(-1)).toBe(sizes[30]);
+  });
+});
+
+describe('over random histories', () => {
+  const seconds = (min, max) => fc.integer({ min: min * 1000, max: max * 1000 }).map((ms) => ms / 1000);
+  const MAX_GAP = 0.5;
+  // The stated assumption: nobody loses and regains the lead within max_gap.
+  const spells = fc.array(fc.tuple(seconds(MAX_GAP + 0.001, 4), seconds(0.005, 4)), { minLength: 1, maxLength: 5 });
+  const delay = fc.oneof({ arbitrary: seconds(0, 0.004), weight: 12 }, seconds(0, 0.3), seconds(0, 3));
+  const probes = fc.array(fc.record({ stall: delay, out: delay, back: delay, lost: fc.nat(9).map((n) => n === 0) }), {
+    minLength: 90,
+    maxLength: 90,
+  });
+  const member = fc.record({ spells, probes, edges: fc.boolean(), terms: fc.boolean(), wallStep: seconds(-50, 50) });
+
+  test('a lower bound never exceeds the true overlap, and the true overlap never exceeds the upper bound', () => {
+    let provenRuns = 0;
+    const property = fc.property(member, member, (...described) => {
+      const e = watch({ maxGap: MAX_GAP });
+      const truth = {};
+      const answers = described.flatMap(({ spells, probes, edges, terms, wallStep }, index) => {
+        const name = 'ab'[index];
+        let t = 1;
+        truth[name] = spells.map(([rest, length], turn) => {
+          t += rest + length;
+          return [t - length, t, terms ? turn : undefined];
+        });
+        let free = 0;
+        return probes.map(({ stall, out, back, lost }) => {
+          const sent = free + stall;
+          free = sent + out + back + 0.25;
+          const clock = { wall: 1e9 + sent + out + (sent > 5 ? wallStep : 0), grain: 0.001 };
+          const value = { ...claimAt(truth[name], sent + out, edges ? (at) => at + 77 : undefined), clock };
+          return { name, sent, received: sent + out + back, value, lost };
+        });
+      });
+      for (const { name, sent, received, value, lost } of answers.sort((x, y) => x.received - y.received)) {
+        if (lost) e.miss(name, received);
+        else e.answer(name, sent, value, received);
+      }
+      const { tenures } = e.election.ledger;
+      const overlaps = findOverlaps(tenures, false);
+      const watchedUntil = Math.min(...['a', 'b'].map((name) => answers.findLast((x) => x.name === name).sent));
+      const wasSeen = (name, [start, end]) =>
+        answers.some((x) => x.name === name && !x.lost && x.sent >= start && x.received < end);
+      const real = truth.a.flatMap((a) =>
+        truth.b.map((b) => ({
+          from: Math.max(a[0], b[0]),
+          to: Math.min(a[1], b[1]),
+          seen: wasSeen('a', a) && wasSeen('b', b),
+        })),
+      );
+
+      for (const { since, length } of overlaps.filter((overlap) => overlap.proven)) {
+        const witnesses = real.filter(
+          ({ from, to }) => to > from && from <= since + 1e-9 && to - from >= length.lo - 1e-9,
+        );
+        expect(witnesses).not.toEqual([]);
+        if (length.lo > 0) expect(witnesses.some(({ to }) => to >= since + length.lo - 1e-9)).toBe(true);
+      }
+      // Gaps can split one true overlap among several reported ones, which together must cover it.
+      const covers = (name, at) => tenures.some((t) => t.member === name && t.start.lo <= at && at <= t.end.hi);
+      for (const { from, to } of real.filter((r) => r.seen && r.to > r.from && r.to < watchedUntil)) {
+        for (const at of [from + 1e-6, (from + to) / 2, to - 1e-6])
+          expect(covers('a', at) && covers('b', at)).toBe(true);
+        expect(overlaps.reduce((sum, overlap) => sum + overlap.length.hi, 0)).toBeGreaterThanOrEqual(to - from - 1e-9);
+      }
+      expect(e.counts.proven).toBe(overlaps.filter((overlap) => overlap.proven).length);
+      if (e.counts.proven > 0) provenRuns++;
+    });
+    fc.assert(property, { seed: 3, numRuns: 400 });
+    expect(provenRuns).toBeGreaterThan(100);
+  });
+});
+
+describe('the store', () => {
+  const rules = { store: { interval: 0.25, lag: 0 } };
+
+  test('disowns a member that claims while it names another before and after', () => {
+    const e = watch(rules);
+    e.store(1, ['b']);
+    e.answer('a', 1.1, true);
+    expect(e.members.a.stale).toBe(false);
+    e.store(1.25, ['b']);
+    expect(e.members.a).toMatchObject({ stale: true, lastStaleAt: 1.1 });
+  });
+
+  test.each([
+    ['names it after', ['b'], ['a'], 1.25],
+    ['named it before', ['a'], ['b'], 1.25],
+    ['names nobody', [], [], 1.25],
+    ['changed holders meanwhile', ['b'], ['c'], 1.25],
+    ['was not asked for a long time', ['b'], ['b'], 9],
+  ])('does not when it %s', (_, before, after, askedAt) => {
+    const e = watch(rules);
+    e.store(1, before);
+    e.answer('a', 1.1, true);
+    e.store(askedAt, after);
+    expect(e.members.a.lastStaleAt).toBeUndefined();
+  });
+
+  test('may trail a promotion by its lag', () => {
+    const e = watch({ store: { interval: 0.25, lag: 2 } });
+    for (let t = 1; t < 6; t += 0.25) {
+      e.store(t, [t < 3 ? 'b' : 'a']);
+      e.answer('a', t + 0.1, t > 1.5);
+    }
+    expect(e.members.a.lastStaleAt).toBeUndefined();
+  });
+
+  test('with a term that falls is noted', () => {
+    const e = watch(rules);
+    e.store(1, ['a'], 9);
+    e.store(2, ['a'], 0);
+    expect(e.election.termRegressedAt).toBe(2.001);
+  });
+});
+
+test('a claim on probation waits for a witness asked after it, and keeps its place in the order', () => {
+  const weighed = [];
+  const probation = new Probation((answer, counts) => weighed.push([answer.sent, counts]));
+  for (const [sent, leader] of [
+    [1, false],
+    [2, true],
+    [3, false],
+    [4, true],
+  ])
+    probation.add({ sent, received: sent + 0.1, value: { leader } });
+  probation.release(2.05, true);
+  expect(weighed).toEqual([[1, true]]);
+  probation.release(3.5, false);
+  expect(weighed.map(([sent]) => sent)).toEqual([1, 2, 3]);
+  expect(weighed[1]).toEqual([2, false]);
+});
+
+describe('the claim reply', () => {
+  test('is read with the nulls and quoted integers that other languages write', () => {
+    expect(readClaimReply({ leader: false, term: '12', uptime_seconds: 5, tenures: null, time_seconds: null })).toEqual(
+      {
+        leader: false,
+        term: 12,
+        edges: { uptime: 5, tenures: [] },
+      },
+    );
+  });
+
+  test.each([
+    null,
+    { leader: 'true' },
+    { leader: true, term: 'x' },
+    { leader: true, tenures: [{ start_age_seconds: 1 }] },
+    { leader: true, uptime_seconds: 9, tenures: [] },
+    { leader: false, uptime_seconds: 9, tenures: [{ start_age_seconds: 1 }] },
+    { leader: false, uptime_seconds: 9, tenures: [{ start_age_seconds: 1, end_age_seconds: 2 }] },
+    { leader: true, uptime_seconds: 9, tenures: [{ start_age_seconds: 5 }, { start_age_seconds: 1 }] },
+    { leader: true, uptime_seconds: 9, tenures: [{ start_age_seconds: -1 }] },
+  ])('%j is malformed', (reply) => {
+    expect(() => readClaimReply(reply)).toThrow(expect.objectContaining({ reason: 'malformed' }));
+  });
+});
