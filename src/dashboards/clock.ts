@@ -16,10 +16,10 @@ import {
   stepAnnotation,
   stepGraph,
   steppedHosts,
+  worst,
   worstOffset,
 } from './topics/clocks.js';
 
-const worstTen = (score: string) => `topk(10, ${score})`;
 const hosts = per('host', series(daemonMetrics.hostInfo, 'host=~"$host"'));
 const offsets = per('host', withHost(offset));
 const synchronised = withHost(series(clock.synchronised));
@@ -124,12 +124,12 @@ export const clockDashboard = dashboard({
   title: 'Clock steps',
   question: 'Which clocks jumped, by how much, and how far off are they?',
   filters: ['host'],
-  annotations: [stepAnnotation(worstTen)],
+  annotations: [stepAnnotation(worst(3))],
   panels: [
     ...stats,
-    stepGraph(worstTen, { width: 14 }),
+    stepGraph(worst(10), { width: 14 }),
     eventTable({ width: 10 }),
-    offsetGraph(worstTen, { width: 8 }),
+    offsetGraph(worst(6), { width: 8 }),
     band,
     spread,
     sources,

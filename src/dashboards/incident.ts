@@ -20,7 +20,7 @@ import {
 import { skewGraph } from './topics/expiry.js';
 
 /** Larger faults elsewhere in the fleet must not crowd out the hosts of the members on show. */
-const worstHosts = (score: string) => `topk(5, ${where(score, 'host', memberHosts)}) or topk(5, ${score})`;
+const worstHosts = (score: string) => `topk(5, ${where(score, 'host', memberHosts)}) or topk(3, ${score})`;
 
 const LANE = { height: 6, aligned: true };
 const memberOffset = ofElections(leader.clockOffset);

@@ -2,7 +2,7 @@ import { leaderMetrics as leader } from '../metrics/catalogue/leader.js';
 import type { Metric } from '../metrics/metric.js';
 import { dashboard } from './parts/dashboard.js';
 import { graph, stat, timeline } from './parts/panels.js';
-import { countOf, held, overRange, per } from './parts/promql.js';
+import { countOf, overRange, per } from './parts/promql.js';
 import { table } from './parts/table.js';
 import {
   CLAIMS,
@@ -65,7 +65,7 @@ const holders = timeline({
   title: "The store's holder",
   description: `Who should lead, by the lease or lock itself, in ${TROUBLED}.`,
   height: 6,
-  expr: ofTroubledElections(per('election, holder', held(ofElections(leader.storeHolder)))),
+  expr: ofTroubledElections(per('election, holder', ofElections(leader.storeHolder))),
   legend: '{{cluster}} {{election}}/{{holder}}',
   states: { 1: ['holds', 'blue'] },
   empty: 'No store names a holder',
@@ -92,11 +92,12 @@ const terms = graph({
 const members = table({
   title: 'Members now',
   description:
-    "Every member of the chosen elections, leaders before followers. The clock offset is against its daemon's.",
+    "Every member of the chosen elections, the troubled ones first. The clock offset is against its daemon's.",
   height: 10,
   labels: ['election', 'member'],
   columns: [
-    { title: 'State', expr: memberStates(String), states: { ...CLAIMS, 0: ['follower', 'text'] } },
+    { title: 'Rank', expr: `10 + (${ofTroubledElections(memberStates())}) or ${memberStates()}`, hidden: true },
+    { title: 'State', expr: memberStates(), states: { ...CLAIMS, 0: ['follower', 'text'] } },
     { title: 'Term', expr: byMember(leader.term), unit: 'none' },
     {
       title: 'Accepts writes',

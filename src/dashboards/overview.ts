@@ -4,7 +4,7 @@ import { stat } from './parts/panels.js';
 import { countOf, overRange, per, series, withHost } from './parts/promql.js';
 import { table } from './parts/table.js';
 import { alertCount, alertTable, alertTimeline } from './topics/alerts.js';
-import { eventTable, offsetGraph, steppedHosts, worstOffset } from './topics/clocks.js';
+import { eventTable, offsetGraph, steppedHosts, worst, worstOffset } from './topics/clocks.js';
 import { leaderless, overlapTable, splitBrains } from './topics/elections.js';
 import { violators } from './topics/expiry.js';
 
@@ -51,7 +51,7 @@ export const overviewDashboard = dashboard({
     alertTable(),
     overlapTable({ width: 12, height: 7 }),
     eventTable({ width: 12, height: 7 }),
-    offsetGraph((score) => `topk(5, ${score})`, { width: 12, height: 7 }),
+    offsetGraph(worst(5), { width: 12, height: 7 }),
     blindSpots,
     alertTimeline(),
   ],

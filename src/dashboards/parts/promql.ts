@@ -18,7 +18,7 @@ export const where = (expr: string, labels: string, filter: string) =>
   `(${expr}) and on (${scoped(labels)}) (${filter})`;
 
 /** A graph's point stands for all the scrapes since the point before, so zooming out loses no short event. */
-export const held = (selector: string, pick = 'max') => `(${pick}_over_time(${selector}[$__interval]) or ${selector})`;
+export const held = (selector: string) => `(max_over_time(${selector}[$__interval]) or ${selector})`;
 
 /** One value for the dashboard's whole time range, the same at every point of a graph. */
 export const overRange = (pick: string, selector: string) => `${pick}_over_time(${selector}[$__range] @ end())`;

@@ -1,3 +1,4 @@
+import { FieldTextAlignment } from '@grafana/grafana-foundation-sdk/common';
 import { PromQueryFormat } from '@grafana/grafana-foundation-sdk/prometheus';
 import { PanelBuilder } from '@grafana/grafana-foundation-sdk/table';
 import { type Heading, headed, type Levels, mappings, query, refId, type States, thresholds } from './panels.js';
@@ -27,7 +28,7 @@ function style({ unit = 's', states, levels }: Column) {
   return [
     { id: 'unit', value: states ? 'none' : unit },
     { id: 'noValue', value: '–' },
-    ...(unit.startsWith('dateTime') ? [{ id: 'custom.minWidth', value: 170 }] : []),
+    ...(unit.startsWith('dateTime') ? [{ id: 'custom.width', value: 170 }] : []),
     ...(states ? [{ id: 'mappings', value: mappings(states) }] : []),
     ...(levels ? [{ id: 'thresholds', value: thresholds(levels).build() }] : []),
     ...(states || levels ? [{ id: 'custom.cellOptions', value: { type: 'color-text' } }] : []),
@@ -47,6 +48,7 @@ export function table(options: Heading & { labels: string[]; columns: Column[] }
     .noValue(options.empty)
     .unit('none')
     .minWidth(70)
+    .align(FieldTextAlignment.Left)
     .filterable(true)
     .thresholds(thresholds(['text']))
     .withTransformation({ id: 'merge', options: {} })
@@ -71,7 +73,7 @@ export function table(options: Heading & { labels: string[]; columns: Column[] }
     panel.overrideByName(heading(label), [
       { id: 'noValue', value: '–' },
       ...(dashboard ? [drillDown(label, dashboard)] : []),
-      ...(label === 'alertname' ? [{ id: 'custom.minWidth', value: 200 }] : []),
+      ...(label === 'alertname' ? [{ id: 'custom.width', value: 260 }] : []),
     ]);
   }
   return panel;

@@ -23,11 +23,16 @@ const eventsByHost = (expr: string) => withHost(expr, ...EVENT);
 /** Picks the hosts that a graph shows, from a score for each. */
 export type PickHosts = (score: string) => string;
 
+export const worst =
+  (count: number): PickHosts =>
+  (score) =>
+    `topk(${count}, ${score})`;
+
 export const offsetReach = reach('host', offset, withHost);
 
 export const steppedHosts = () =>
   stat({
-    title: 'Hosts that stepped',
+    title: 'Hosts stepped',
     description: `Hosts whose wall clock jumped by ${NOTABLE_STEP * 1000} ms or more in the last hour.`,
     expr: countOf(
       'host',
@@ -76,16 +81,18 @@ export const offsetGraph = (pick: PickHosts, layout: Layout) =>
 
 export function eventTable(layout: Layout) {
   const event = 'host, kind, slot';
+  const size = per(event, eventsByHost(series(clock.eventSize)));
   const when = toUnixMs(series(clock.eventUptime), ...EVENT);
   return table({
     ...layout,
     title: 'Clock events of the last hour',
     description:
-      "Steps, leap seconds, suspends, freezes and fast slews, newest first. The time is Prometheus's, not the host's. A size below zero is backward.",
+      "Steps, leap seconds, suspends, freezes and fast slews, largest first. The time is Prometheus's, not the host's. A size below zero is backward.",
     labels: ['host', 'kind'],
     columns: [
+      { title: 'Rank', expr: `abs(${size})`, hidden: true },
       { title: 'When', expr: per(event, eventsByHost(when)), unit: 'dateTimeAsIso' },
-      { title: 'Size', expr: per(event, eventsByHost(series(clock.eventSize))), levels: STEP_LEVELS },
+      { title: 'Size', expr: size, levels: STEP_LEVELS },
     ],
     empty: 'No clock event in the last hour',
   });

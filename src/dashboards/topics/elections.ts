@@ -38,14 +38,12 @@ export const provenOverlap = ofElections(recorded.overlap);
 const overlapped = per('election', overRange('max', provenOverlap));
 const takeovers = per(MEMBER, `changes(${tenures}[$__range] @ end())`);
 
-/** Whole elections are picked, never members: first those that overlapped, then those with alerts or handovers. */
-const mostTroubled = `topk(${SHOWN}, ${firstOf(
-  'election',
-  `1e9 + ${overlapped}`,
-  `1e6 * ${overRange('max', ofElections('ALERTS', 'alertstate="firing"', 'election!=""'))} and on (cluster, election) ${overRange('last', ofElections(leader.overlaps))}`,
-  per('election', takeovers, 'sum'),
-  constant(overRange('last', ofElections(leader.overlaps)), 0),
-)})`;
+const seen = per('election', overRange('last', ofElections(leader.overlaps)));
+const alerted = per('election', overRange('max', ofElections('ALERTS', 'alertstate="firing"')));
+const trouble = `1e9 + ${overlapped} or 1e6 * ${alerted} and ${seen} or ${per('election', takeovers, 'sum')} > 0`;
+
+/** Whole elections are picked, never members. Calm ones show only if there is room for all, or none is troubled. */
+const mostTroubled = `topk(${SHOWN}, ${trouble}) or ${seen} and on () count(${seen}) <= ${SHOWN} or on () topk(${SHOWN}, ${seen})`;
 
 export const TROUBLED = `the ${SHOWN} most troubled of the chosen elections`;
 export const ofTroubledElections = (expr: string) => where(expr, 'election', mostTroubled);
@@ -77,23 +75,17 @@ export const CLAIMS: States = {
   4: ['TWO LEADERS', 'red'],
 };
 
-/** Each member's state, as a key of `CLAIMS`. `tookLead` are those that led between two scrapes. */
-export const memberStates = (read: (selector: string, pick?: string) => string, ...tookLead: string[]) =>
-  firstOf(
-    MEMBER,
-    constant(`${read(ofElections(leader.staleClaim))} == 1`, 3),
-    ...tookLead.map((expr) => constant(expr, 1)),
-    read(claims),
-    constant(read(memberUp), 2),
-  );
+/** Each member's state, as a key of `CLAIMS`. `briefly` are the states of those that were in them between two points. */
+export const memberStates = (...briefly: string[]) =>
+  firstOf(MEMBER, constant(`${ofElections(leader.staleClaim)} == 1`, 3), ...briefly, claims, constant(memberUp, 2));
 
 export function memberTimeline(layout: Layout) {
   const overlapLane = `label_replace(${constant(per('election', held(provenOverlap)), 4)}, "member", "(overlap)", "", "")`;
   return timeline({
     ...layout,
     title: 'Who led',
-    description: `Each member's own claim, in ${TROUBLED}. The red lane marks when an overlap was proven, however short; two green lanes that only touch prove nothing. Of more than ${SMALL_ELECTION} members, those that never led are left out.`,
-    expr: `(${ofShownMembers(memberStates(held, rose(tenures)))}) or (${ofTroubledElections(overlapLane)})`,
+    description: `Each member's own claim, in ${TROUBLED}. The red lane marks when an overlap was proven, however short; two green lanes at one scrape prove nothing. Of more than ${SMALL_ELECTION} members, those that never led are left out.`,
+    expr: `(${ofShownMembers(memberStates(constant(rose(tenures), 1)))}) or (${ofTroubledElections(overlapLane)})`,
     legend: MEMBER_LEGEND,
     states: CLAIMS,
     empty: 'No member is watched',

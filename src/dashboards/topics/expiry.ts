@@ -7,7 +7,7 @@ export const REPLICA = 'store, member';
 export const REPLICA_LEGEND = '{{cluster}} {{store}}/{{member}}';
 export const SKEW_SIGN = 'Above zero a record is served past its deadline; below zero it goes early.';
 export const VERDICTS: States = { 0: ['met', 'green'], 1: ['unknown', 'gray'], 2: ['violated', 'red'] };
-const SHOWN = 10;
+const SHOWN = 6;
 
 export const ofStores = (metric: Metric, ...matchers: string[]) => series(metric, 'store=~"$store"', ...matchers);
 
@@ -40,7 +40,7 @@ export const allowed = (direction: 'early' | 'late') =>
 
 export const violators = () =>
   stat({
-    title: 'Replicas off contract',
+    title: 'Off TTL contract',
     description: 'Replicas that are proven to expire records earlier or later than their contract allows.',
     expr: countOf(REPLICA, hasVerdict('violated'), ofStores(ttl.verdict)),
     levels: ['green', [1, 'red']],
@@ -59,7 +59,7 @@ export function skewGraph(measurement: keyof typeof MEASUREMENTS, layout: Layout
   const limit = (direction: 'early' | 'late', tightest: string) => ({
     expr: `${tightest}(${where(allowed(direction), 'store', skew)})`,
     legend: `${direction} limit`,
-    color: 'red',
+    color: 'text',
     dashed: true,
   });
   return graph({
@@ -76,7 +76,8 @@ export const verdictTimeline = (layout: Layout) =>
     ...layout,
     title: 'Verdict on the contract',
     description: `For the ${SHOWN} worst replicas. It is unknown while the measurement fails or is too coarse to tell.`,
-    expr: ofWorstReplicas(verdicts(held)),
+    // Lanes are sorted by their labels' names, and `lane` comes before `member`.
+    expr: `label_join(${ofWorstReplicas(verdicts(held))}, "lane", "", "store")`,
     legend: REPLICA_LEGEND,
     states: VERDICTS,
     empty: 'No store is watched',
