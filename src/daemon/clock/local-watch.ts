@@ -44,6 +44,7 @@ export class LocalWatch {
   readonly #notifier?: StepNotifier;
   #budget = BURST;
   #paused = false;
+  #checking = false;
   #jumpedAt = Number.NEGATIVE_INFINITY;
   #cancelled = 0;
 
@@ -71,8 +72,15 @@ export class LocalWatch {
 
   /** Reads the clocks now, and records whatever has happened. */
   check(): Motion {
+    // Whoever hears of an event may ask for the offset. In a storm that would find another step, and so on down.
+    if (this.#checking) return this.tracker.motion;
     const { steps } = this.tracker.motion;
-    for (const event of this.tracker.observe(this.read())) this.record(event);
+    this.#checking = true;
+    try {
+      for (const event of this.tracker.observe(this.read())) this.record(event);
+    } finally {
+      this.#checking = false;
+    }
     const { motion, slew } = this.tracker;
     if (motion.steps !== steps) this.#jumpedAt = motion.at;
     if (slew.current) this.recent.add(slew.current);
