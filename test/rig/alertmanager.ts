@@ -1,11 +1,24 @@
-import { readFileSync } from 'node:fs';
+import { chmodSync, readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
+import { join } from 'node:path';
 import { json } from 'node:stream/consumers';
 import { parse, stringify } from 'yaml';
 import { debian } from './packages.js';
 import { freePort, listen, scratchFile, scratchFolder, start } from './processes.js';
 
 export const alertmanager = debian('prometheus-alertmanager');
+
+/** Debian's build reads its templates from a fixed folder. This copy reads them from its working folder instead. */
+function relocatedProgram() {
+  const fixed = '/usr/share/prometheus/alertmanager';
+  const original = readFileSync(alertmanager.bin('prometheus-alertmanager'), 'latin1');
+  const program = scratchFile(
+    'alertmanager',
+    Buffer.from(original.replaceAll(fixed, '.'.padEnd(fixed.length, '/')), 'latin1'),
+  );
+  chmodSync(program, 0o755);
+  return { program, cwd: join(alertmanager.root, fixed) };
+}
 
 /** A real Alertmanager with the shipped routes, and a webhook on each receiver. */
 export async function startAlertmanager() {
@@ -19,15 +32,16 @@ export async function startAlertmanager() {
   const config = parse(readFileSync('alerts/alertmanager.yml', 'utf8'));
   for (const receiver of config.receivers) receiver.webhook_configs = [hook];
   const address = `127.0.0.1:${await freePort()}`;
+  const { program, cwd } = relocatedProgram();
   const server = start(
-    alertmanager.bin('prometheus-alertmanager'),
+    program,
     [
       `--config.file=${scratchFile('alertmanager.yml', stringify(config))}`,
       `--storage.path=${scratchFolder()}`,
       `--web.listen-address=${address}`,
       '--cluster.listen-address=',
     ],
-    { env: alertmanager.env },
+    { env: alertmanager.env, cwd },
   );
   await server.until(async () => (await fetch(`http://${address}/-/ready`)).ok);
   return {

@@ -18,6 +18,7 @@ export async function startPrometheus({
   thresholds = undefined,
   rules = [thresholds ? rulesWith(thresholds) : shippedRules],
   config = {},
+  storage = scratchFolder(),
   args = [],
   env = {},
 }) {
@@ -33,7 +34,7 @@ export async function startPrometheus({
       ...config,
     }),
   );
-  const flags = [`--config.file=${file}`, `--web.listen-address=${address}`, `--storage.tsdb.path=${scratchFolder()}`];
+  const flags = [`--config.file=${file}`, `--web.listen-address=${address}`, `--storage.tsdb.path=${storage}`];
   const server = start(prometheus.bin('prometheus'), [...flags, ...args], { env: { ...prometheus.env, ...env } });
 
   async function api(path, parameters = {}) {
