@@ -1,3 +1,119 @@
-import { Command } from 'commander';
+import { writeFile } from 'node:fs/promises';
+import { extname } from 'node:path';
+import { Command, Option } from 'commander';
+import { UserError } from '../model/user-error.js';
+import type { When } from '../report/gather.js';
+import type { Report } from '../report/timeline.js';
+import type { Access } from '../systems/fields.js';
+import { parseDuration } from '../time/duration.js';
+import { DEFAULT_LISTEN_ADDRESS } from '../web/server.js';
 
-export const reportCommand = new Command('report').description('Merge journals into an incident report');
+type Flags = Record<string, string | undefined>;
+
+const FORMATS: Record<string, (report: Report) => Promise<string>> = {
+  html: async (report) => (await import('../report/html.js')).html(report),
+  markdown: async (report) => (await import('../report/markdown.js')).markdown(report),
+  json: async (report) => `${JSON.stringify(report)}\n`,
+};
+
+const BY_EXTENSION: Record<string, string> = {
+  '.md': 'markdown',
+  '.markdown': 'markdown',
+  '.txt': 'markdown',
+  '.json': 'json',
+};
+
+const ACCESS_FLAGS = {
+  'username <name>': 'for basic auth',
+  'password-file <path>': 'for basic auth',
+  'bearer-token-file <path>': 'a token to send',
+  'ca-file <path>': 'the CA to trust',
+  'cert-file <path>': 'a client certificate',
+  'key-file <path>': "the client certificate's key",
+  'server-name <name>': "the name to expect in the server's certificate",
+};
+
+function accessOf(flags: Flags, prefix: string): Access {
+  const flag = (name: string) => flags[new Option(`--${prefix}${name}`).attributeName()];
+  const tls = {
+    ca_file: flag('ca-file'),
+    cert_file: flag('cert-file'),
+    key_file: flag('key-file'),
+    server_name: flag('server-name'),
+  };
+  if (!tls.cert_file !== !tls.key_file) throw new UserError(`--${prefix}cert-file and --${prefix}key-file go together`);
+  return {
+    username: flag('username'),
+    password_file: flag('password-file'),
+    bearer_token_file: flag('bearer-token-file'),
+    tls: Object.values(tls).some(Boolean) ? tls : undefined,
+  };
+}
+
+function whenOf(flags: Flags, name: 'since' | 'until'): When | undefined {
+  const text = flags[name];
+  if (text === undefined) return undefined;
+  const ago = parseDuration(text);
+  if (ago !== undefined) return { ago };
+  const at = /^\d{4}-\d\d-\d\d[T ][\d:.]+(Z|[+-]\d\d:\d\d)$/i.test(text) ? Date.parse(text) / 1000 : Number.NaN;
+  if (Number.isNaN(at))
+    throw new UserError(`--${name}: expected an age such as 1h, or a time with its zone such as 2026-03-01T14:00:00Z`);
+  return { at };
+}
+
+async function report(given: string[], flags: Flags): Promise<void> {
+  const { gather, isUrl } = await import('../report/gather.js');
+  const { prometheus: url, election, output } = flags;
+  const timeout = parseDuration(flags.timeout ?? '');
+  if (!timeout || timeout > 3600) throw new UserError('--timeout: expected a duration up to 1h, such as 30s');
+  if (url !== undefined && !(isUrl(url) && URL.canParse(url)))
+    throw new UserError('--prometheus: expected a URL such as http://prometheus:9090');
+  if (given.some((source) => isUrl(source) && !URL.canParse(source)))
+    throw new UserError('a source starts like a URL but is none');
+  const access = accessOf(flags, '');
+  const local = `${access.tls ? 'https' : 'http'}://${DEFAULT_LISTEN_ADDRESS}`;
+  const made = await gather({
+    sources: given.length > 0 || url !== undefined ? given : [local],
+    access,
+    prometheus: url === undefined ? undefined : { ...accessOf(flags, 'prometheus.'), url },
+    election,
+    since: whenOf(flags, 'since'),
+    until: whenOf(flags, 'until'),
+    timeout,
+    progress: (line) => console.error(line),
+  });
+  const format = flags.format ?? (output === undefined ? 'markdown' : (BY_EXTENSION[extname(output)] ?? 'html'));
+  const text = (await FORMATS[format]?.(made)) ?? '';
+  if (output === undefined) return console.log('%s', text.trimEnd());
+  await writeFile(output, text).catch((error: NodeJS.ErrnoException) => {
+    throw new UserError(`--output: cannot write ${output} (${error.code})`);
+  });
+  console.error(`wrote ${output}`);
+}
+
+export const reportCommand = new Command('report')
+  .description('Merge journals into an incident report')
+  .argument(
+    '[sources...]',
+    "daemons' URLs, journal folders or files, output of journalctl -o json, or - for standard input (default: the local daemon)",
+  )
+  .option('--prometheus <url>', 'read every daemon that this Prometheus knows, and align them on its scrapes')
+  .option('--election <name>', 'only this election')
+  .option('--since <age or time>', 'such as 1h or 2026-03-01T14:00:00Z (default: 1h with --prometheus, else all)')
+  .option('--until <age or time>', 'the end (default: now)')
+  .addOption(
+    new Option('--format <format>', "(default: by --output's extension; markdown on standard output)").choices(
+      Object.keys(FORMATS),
+    ),
+  )
+  .option('-o, --output <file>', 'where to write (default: standard output)')
+  .option('--timeout <duration>', 'for each request', '10s')
+  .action(report);
+
+for (const [prefix, heading] of [
+  ['', 'Access to the daemons:'],
+  ['prometheus.', 'Access to Prometheus:'],
+] as const) {
+  reportCommand.optionsGroup(heading);
+  for (const [flag, help] of Object.entries(ACCESS_FLAGS)) reportCommand.option(`--${prefix}${flag}`, help);
+}

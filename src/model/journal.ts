@@ -1,5 +1,6 @@
 import type { Duration } from '../time/clock.js';
 import type { JournalRecord } from './events.js';
+import type { Status } from './status.js';
 
 export interface StoredRecord extends JournalRecord {
   /** True time minus `wall`, give or take `errorBound`, where the host's time sources gave a verdict. */
@@ -8,6 +9,9 @@ export interface StoredRecord extends JournalRecord {
   /** How many events were left out since the record before. */
   dropped?: number;
 }
+
+/** The reply of `/api/v1/status`. The page shows `notice` above all else. */
+export type StatusReply = Status & { notice?: string };
 
 /** The reply of `/api/v1/events`. */
 export interface EventsReply {

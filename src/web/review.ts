@@ -22,7 +22,12 @@ const list = (entries: Entry[]) => `[${entries.map(({ json }) => json).join(',')
 
 /** The page, and the API behind it. */
 export function reviewRoutes(daemon: Daemon): Router {
+  let page: Promise<string> | undefined;
   return Router()
+    .get('/', async (_, response) => {
+      page ??= import('../report/html.js').then(({ html }) => html());
+      response.set({ 'cache-control': 'no-cache', 'x-content-type-options': 'nosniff' }).send(await page);
+    })
     .use('/api', (_, response, next) => {
       response.set({ 'cache-control': 'no-store', 'x-content-type-options': 'nosniff' });
       next();

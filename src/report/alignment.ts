@@ -1,0 +1,93 @@
+import { type Bracket, hull, middle, radius, widen } from '../time/bracket.js';
+import type { Duration, Instant } from '../time/clock.js';
+import { ensure, firstWhere } from './collections.js';
+import type { Ruler, Time } from './timeline.js';
+
+/** At this uptime, the ruler's time minus the uptime lay in this bracket. */
+export interface Anchor extends Bracket {
+  at: Instant;
+}
+
+/** The most trusted first: the first two need nothing of the host but its uptime. */
+export const RULERS: readonly Ruler[] = ['prometheus', 'live', 'ntp'];
+
+/** How fast an uptime may drift from a ruler: NTP's limit on a frequency correction. */
+const DRIFT = 500e-6;
+
+/** One host's uptime in one boot, and what is known of where it lies on each ruler. */
+export class TimeBase {
+  readonly anchors = new Map<Ruler, Anchor[]>();
+  /** Freezes and fast slews, which move an uptime against every ruler. */
+  readonly slips: { at: Instant; size: Duration }[] = [];
+  /** The wall clock minus the uptime, when last seen. A step is usually a correction, so the last is the best. */
+  #wall = { at: -Infinity, base: 0 };
+  #drawnBy?: { ruler: Ruler; shift: Duration };
+
+  get basis(): Ruler | 'wall' {
+    return this.#drawnBy?.ruler ?? 'wall';
+  }
+
+  anchor(ruler: Ruler, anchor: Anchor): void {
+    ensure(this.anchors, ruler, () => []).push(anchor);
+  }
+
+  seeWall(at: Instant, wall: number): void {
+    if (at >= this.#wall.at) this.#wall = { at, base: wall - at };
+  }
+
+  byWall(at: Instant): Time {
+    return at + this.#wall.base;
+  }
+
+  /**
+   * Where an instant can lie on a ruler. The anchors on both sides count, because a freeze or a slew between them
+   * may have come before the instant or after it.
+   */
+  place(ruler: Ruler, at: Instant): Bracket {
+    const [before, after] = this.#around(ruler, at);
+    let slack = DRIFT * Math.min(Math.abs(at - before.at), Math.abs(after.at - at));
+    if (before === after) {
+      const [from, to] = at < before.at ? [at, before.at] : [before.at, Infinity];
+      for (const slip of this.slips) if (slip.at >= from && slip.at <= to) slack += Math.abs(slip.size);
+    }
+    const { lo, hi } = widen(hull(before, after), slack);
+    return { lo: at + lo, hi: at + hi };
+  }
+
+  /** Where to draw an instant. It proves nothing. */
+  time(at: Instant): Time {
+    if (!this.#drawnBy) return this.byWall(at);
+    const [before, after] = this.#around(this.#drawnBy.ruler, at);
+    const share = before === after ? 0 : (at - before.at) / (after.at - before.at);
+    return at + middle(before) + share * (middle(after) - middle(before)) + this.#drawnBy.shift;
+  }
+
+  /** How far `time` can be out. */
+  error(at: Instant): Duration | undefined {
+    return this.#drawnBy && radius(this.place(this.#drawnBy.ruler, at));
+  }
+
+  /**
+   * Picks the ruler that each base is drawn by. Rulers differ by their owners' clock errors, so each is shifted onto
+   * the first through a base that has both.
+   */
+  static settle(bases: readonly TimeBase[]): void {
+    for (const base of bases) for (const anchors of base.anchors.values()) anchors.sort((a, b) => a.at - b.at);
+    const having = (ruler: Ruler) => bases.filter((base) => base.anchors.has(ruler));
+    // A live reading says little of an hour ago, but one daemon alone is best drawn on its unbent uptime.
+    const order = having('live').length > 1 ? (['prometheus', 'ntp', 'live'] as const) : RULERS;
+    for (const ruler of order) {
+      const bridge = having(ruler).find((base) => base.#drawnBy);
+      const last = bridge?.anchors.get(ruler)?.at(-1);
+      const shift = bridge && last ? bridge.time(last.at) - (last.at + middle(last)) : 0;
+      for (const base of having(ruler)) base.#drawnBy ??= { ruler, shift };
+    }
+  }
+
+  /** The same anchor twice where there is none on one side. */
+  #around(ruler: Ruler, at: Instant): [Anchor, Anchor] {
+    const anchors = this.anchors.get(ruler) ?? [];
+    const next = firstWhere(anchors, (anchor) => anchor.at > at);
+    return [anchors[Math.max(0, next - 1)] as Anchor, anchors[Math.min(anchors.length - 1, next)] as Anchor];
+  }
+}

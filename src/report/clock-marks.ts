@@ -1,0 +1,23 @@
+import type { Duration } from '../time/clock.js';
+import { isClockJump, type Lane, type Mark, type Timeline } from './timeline.js';
+
+/** A member's step is seen at its next probe, some time after its host saw it. */
+const SAME_STEP_WITHIN: Duration = 15;
+
+export const isSameJump = (a: Pick<Mark, 'at' | 'size'>, b: Pick<Mark, 'at' | 'size'>): boolean =>
+  Math.abs(a.at - b.at) < SAME_STEP_WITHIN && Math.abs((a.size ?? 0) - (b.size ?? 0)) <= Math.abs(a.size ?? 0) / 4;
+
+export const magnitude = ({ size = 0 }: Mark): Duration => Math.abs(size);
+
+export type Hosts = Map<string | undefined, Lane>;
+
+export const hostLanes = ({ groups }: Timeline): Hosts =>
+  new Map(groups.find(({ kind }) => kind === 'clock')?.lanes.map((lane) => [lane.name, lane]));
+
+/** A member's marks together with its host's clock jumps, oldest first, each jump once. */
+export function withHostJumps(lane: Lane, host: Lane | undefined): Mark[] {
+  if (!host || host === lane) return lane.marks;
+  const jumps = host.marks.filter(isClockJump);
+  const own = lane.marks.filter((mark) => !(isClockJump(mark) && jumps.some((jump) => isSameJump(jump, mark))));
+  return own.concat(jumps).sort((a, b) => a.at - b.at);
+}

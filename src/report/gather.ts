@@ -1,0 +1,117 @@
+import { ProbeError } from '../model/probe.js';
+import { UserError } from '../model/user-error.js';
+import type { Target } from '../systems/access.js';
+import type { Access } from '../systems/fields.js';
+import type { Duration } from '../time/clock.js';
+import { Evidence } from './evidence.js';
+import { reportOn } from './findings.js';
+import { LOOKBACK, merge } from './merge.js';
+import { readDaemon } from './sources/daemon.js';
+import { readerNow } from './sources/daemon-api.js';
+import { filesOf, readFiles } from './sources/files.js';
+import { anchorToScrapes, findDaemons, type KnownDaemon, prometheusNow } from './sources/prometheus.js';
+import { shown, withServer } from './sources/remote.js';
+import type { Report, Span, Time } from './timeline.js';
+import { some } from './words.js';
+
+export type When = { ago: Duration } | { at: Time };
+
+export interface Request {
+  /** Daemons' URLs, and paths. */
+  sources: string[];
+  /** How to get into the daemons. */
+  access: Access;
+  prometheus?: Target;
+  election?: string;
+  since?: When;
+  until?: When;
+  timeout: Duration;
+  progress(line: string): void;
+}
+
+const AT_ONCE = 8;
+/** The raw scrapes of a whole fleet are too many to fetch without a limit. */
+const PROMETHEUS_SPAN: Duration = 3600;
+
+export const isUrl = (source: string): boolean => /^https?:\/\//i.test(source);
+
+async function eachAtOnce<Item>(items: readonly Item[], work: (item: Item) => Promise<void>): Promise<void> {
+  const queue = items.values();
+  const worker = async () => {
+    for (const item of queue) await work(item);
+  };
+  await Promise.all(Array.from({ length: AT_ONCE }, worker));
+}
+
+/** Reads every source and makes the report. A daemon that cannot be read is named in it. */
+export async function gather(request: Request): Promise<Report> {
+  const { sources, access, prometheus, election, timeout, progress } = request;
+  const evidence = new Evidence();
+  const journals = await filesOf(sources.filter((source) => !isUrl(source)));
+  const fatal = (error: ProbeError) => {
+    throw new UserError(`Prometheus at ${shown(prometheus?.url ?? '')}: ${error.message}`);
+  };
+  const now = prometheus ? await withServer(prometheus, timeout, prometheusNow).catch(fatal) : readerNow();
+  const resolve = (when?: When) => when && ('ago' in when ? now - when.ago : when.at);
+  const to = resolve(request.until);
+  const from = resolve(request.since) ?? (prometheus && (to ?? now) - PROMETHEUS_SPAN);
+  if (from !== undefined && from >= (to ?? now))
+    throw new UserError('--since: expected a time before --until and before now');
+
+  const scraped: Span = { from: (from ?? 0) - LOOKBACK, to: Math.min(now, (to ?? now) + LOOKBACK) };
+  const scheme = access.tls ? 'https' : 'http';
+  const known = prometheus
+    ? await withServer(prometheus, timeout, (ask) => findDaemons(ask, scraped, scheme, election)).catch(fatal)
+    : [];
+  if (prometheus && known.length === 0 && sources.length === 0) {
+    const watching = election === undefined ? '' : ` that watched the election "${election}"`;
+    throw new UserError(`Prometheus scraped no skewwatch${watching} in that time; check the name, or widen --since`);
+  }
+  const daemons = new Map<string, Partial<KnownDaemon>>();
+  for (const daemon of known) daemons.set(daemon.url ? shown(daemon.url) : daemon.host, daemon);
+  for (const url of sources.filter(isUrl)) daemons.set(shown(url), { ...daemons.get(shown(url)), url });
+
+  let done = 0;
+  const step = (line: string) => progress(`[${++done}/${journals.length + daemons.size}] ${line}`);
+  for (const { name, files } of journals) {
+    await readFiles(evidence, name, files);
+    step(`read ${name}`);
+  }
+  await eachAtOnce([...daemons], async ([address, { url, host }]) => {
+    const name = host === undefined || host === address ? address : `${host} (${address})`;
+    try {
+      if (!url) throw new ProbeError('not_found', 'Prometheus has no address for it; give its URL or its journal');
+      await withServer({ ...access, url }, timeout, (ask) => readDaemon(evidence, ask, now - scraped.from, host));
+      step(`read ${name}`);
+    } catch (error) {
+      const line = `The daemon ${name} could not be reached: ${(error as ProbeError).message}.`;
+      evidence.gaps.push(line);
+      step(line);
+    }
+  });
+  if (evidence.witnesses.length === 0) throw new UserError('No source could be read.');
+
+  if (prometheus) {
+    progress("aligning hosts on Prometheus's scrapes");
+    await eachAtOnce(known, (daemon) =>
+      withServer(prometheus, timeout, (ask) => anchorToScrapes(evidence, ask, daemon, scraped)).catch(
+        (error: ProbeError) => {
+          evidence.gaps.push(`The scrapes of ${daemon.host} could not be read from Prometheus: ${error.message}.`);
+        },
+      ),
+    );
+  }
+
+  const timeline = merge(evidence, { from, to, election });
+  if (
+    election !== undefined &&
+    evidence.gaps.length === 0 &&
+    !timeline.groups.some(({ kind }) => kind === 'election')
+  ) {
+    const names = [...evidence.groups.values()].filter(({ kind }) => kind === 'election').map(({ name }) => name);
+    throw new UserError(
+      `--election: "${election}" is in no journal that was read. They have: ${some(names, 20) || 'none'}`,
+    );
+  }
+  return reportOn(timeline);
+}

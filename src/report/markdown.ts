@@ -1,0 +1,38 @@
+import { abridge, chronicle } from './chronicle.js';
+import { LOOKBACK } from './merge.js';
+import type { Report } from './timeline.js';
+import { alignmentRow, moment, stamp } from './words.js';
+
+const MAX_EVENTS = 200;
+
+/** Names stay text: no markup, no link, no mention, no new line, and no escape sequence for a terminal. */
+const text = (raw: string) =>
+  raw
+    .replace(/[\p{Cc}\p{Bidi_Control}]/gu, ' ')
+    .replace(/[\\`*_[\]<>|#&~$@]|:(?=\/\/)|(?<=www)\./gi, '\\$&')
+    .replace(/^ +/, '')
+    .replace(/^[-+]|(?<=^\d+)[.)]/, '\\$&');
+
+const table = (head: string[], rows: string[][]) =>
+  [head, head.map(() => '---'), ...rows.map((row) => row.map(text))].map((row) => `| ${row.join(' | ')} |`).join('\n');
+
+const list = (items: string[]) => items.map((item) => `- ${text(item)}`).join('\n');
+
+export function markdown({ findings, unseen, timeline }: Report): string {
+  const { shown, note } = abridge(chronicle(timeline, { from: timeline.from - LOOKBACK, to: timeline.to }), MAX_EVENTS);
+  const blocks = [
+    '# Incident report',
+    ...findings.flatMap(({ headline, details }) => [`**${text(headline)}**`, list(details)]),
+    '## What could not be seen',
+    list(unseen) || 'No blind spot is on record.',
+    '## Events',
+    `From ${moment(timeline.from)} to ${moment(timeline.to)}. ${note ?? ''}`.trim(),
+    table(
+      ['Time (UTC)', 'Where', 'What'],
+      shown.map((entry) => [stamp(entry.from), entry.group.name, entry.text()]),
+    ),
+    '## How the hosts were aligned',
+    table(['Host', 'By', 'To within'], timeline.hosts.map(alignmentRow)),
+  ];
+  return `${blocks.filter(Boolean).join('\n\n')}\n`;
+}

@@ -1,0 +1,46 @@
+import type { EventsReply, StatusReply, StoredRecord } from '../../model/journal.js';
+import type { Duration, Timed } from '../../time/clock.js';
+
+/** Asks one daemon for the JSON at a path under its address. */
+export type Ask = (path: string) => Promise<unknown>;
+
+/** The reader's wall clock as it read at the start, carried on by its monotonic clock. */
+export const readerNow = (): number => (performance.timeOrigin + performance.now()) / 1000;
+
+/** Browsers coarsen their clocks to about this. */
+const GRAIN: Duration = 0.001;
+
+export class NotADaemon extends Error {}
+
+export async function askStatus(ask: Ask): Promise<Timed<StatusReply>> {
+  const sent = readerNow() - GRAIN;
+  const value = (await ask('api/v1/status')) as StatusReply;
+  if (typeof value?.epoch !== 'string' || !Array.isArray(value.elections)) throw new NotADaemon();
+  return { sent, received: readerNow() + GRAIN, value };
+}
+
+export async function askEvents(ask: Ask, position: { after: number } | { before?: number }): Promise<EventsReply> {
+  const query = Object.entries(position).flatMap(([key, seq]) => (seq === undefined ? [] : `&${key}=${seq}`));
+  const reply = (await ask(`api/v1/events?limit=5000&unsaved=true${query.join('')}`)) as EventsReply;
+  if (!Array.isArray(reply?.records)) throw new NotADaemon();
+  return reply;
+}
+
+/** Pages back from the newest record until `enough` says so of a page, or the journal begins. */
+export async function askBackward(
+  ask: Ask,
+  enough: (page: StoredRecord[], total: number) => boolean,
+  before?: number,
+): Promise<EventsReply> {
+  const pages: StoredRecord[][] = [];
+  for (let total = 0, unsaved: StoredRecord[] | undefined; ; ) {
+    const reply = await askEvents(ask, { before });
+    const oldest = reply.records[0]?.seq ?? 0;
+    if (oldest >= (before ?? Infinity)) throw new NotADaemon();
+    unsaved ??= reply.unsaved;
+    pages.unshift(reply.records);
+    total += reply.records.length;
+    if (!reply.more || enough(reply.records, total)) return { records: pages.flat(), more: reply.more, unsaved };
+    before = oldest;
+  }
+}

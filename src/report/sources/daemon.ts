@@ -1,0 +1,34 @@
+import type { StoredRecord } from '../../model/journal.js';
+import { ProbeError } from '../../model/probe.js';
+import type { Duration } from '../../time/clock.js';
+import type { Evidence } from '../evidence.js';
+import { Witness } from '../witness.js';
+import { type Ask, askBackward, askStatus } from './daemon-api.js';
+
+/** Reads a running daemon's journal as far back as `age`. With `host`, a daemon of another host is refused. */
+export async function readDaemon(evidence: Evidence, ask: Ask, age: Duration, host?: string): Promise<void> {
+  const { value: first } = await askStatus(ask);
+  if (host !== undefined && first.host !== host) {
+    throw new ProbeError(
+      'not_found',
+      "another host's daemon answers there; run the report where Prometheus's addresses hold",
+    );
+  }
+  // Uptimes alone give a record's least age: each earlier boot ended before the next began.
+  let newer = { epoch: first.epoch, uptime: first.uptime };
+  let leastAge = 0;
+  const isOldEnough = (page: StoredRecord[]) => {
+    for (const record of page.toReversed()) {
+      leastAge += record.epoch === newer.epoch ? newer.uptime - record.uptime : 0;
+      newer = record;
+    }
+    return leastAge > age;
+  };
+  const { records, unsaved = [] } = await askBackward(ask, isOldEnough);
+  // The quickest of a few readings pins the daemon's uptime best.
+  const readings = [await askStatus(ask), await askStatus(ask), await askStatus(ask)];
+  const [present] = readings.sort((a, b) => a.received - a.sent - (b.received - b.sent));
+  const witness = new Witness(evidence);
+  for (const record of records.concat(unsaved)) witness.add(record);
+  witness.finish(present);
+}

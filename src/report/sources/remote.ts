@@ -1,0 +1,42 @@
+import { ProbeError } from '../../model/probe.js';
+import type { Target } from '../../systems/access.js';
+import { asProbeError } from '../../systems/failure.js';
+import { HttpClient } from '../../systems/http/client.js';
+import type { Duration } from '../../time/clock.js';
+import { formatDuration } from '../../time/duration.js';
+import { type Ask, NotADaemon } from './daemon-api.js';
+
+/** Prometheus's list of targets in a large fleet. */
+const MAX_REPLY_BYTES = 256 * 1024 * 1024;
+
+/** Lends one connection to `work`. Any failure comes out as a ProbeError, which holds no secret. */
+export async function withServer<T>(target: Target, timeout: Duration, work: (ask: Ask) => Promise<T>): Promise<T> {
+  const client = new HttpClient(target);
+  const ask: Ask = (path) =>
+    new Promise((resolve, reject) => {
+      const late = new ProbeError(
+        'timeout',
+        `no answer within ${formatDuration(timeout)}; check the network, or raise --timeout`,
+      );
+      const timer = setTimeout(reject, timeout * 1000, late);
+      client
+        .json({ path: `/${path}`, maxBytes: MAX_REPLY_BYTES })
+        .then(resolve, reject)
+        .finally(() => clearTimeout(timer));
+    });
+  try {
+    return await work(ask);
+  } catch (error) {
+    throw error instanceof NotADaemon
+      ? new ProbeError('malformed', 'this is no skewwatch; check the address')
+      : asProbeError(error);
+  } finally {
+    client.close();
+  }
+}
+
+/** An address without its credentials and its query. */
+export function shown(url: string): string {
+  const { origin, pathname } = new URL(url);
+  return origin + pathname.replace(/\/$/, '');
+}

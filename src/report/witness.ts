@@ -1,0 +1,157 @@
+import type { StoredRecord } from '../model/journal.js';
+import type { Overlap } from '../model/leader.js';
+import type { BlindEvent } from '../model/probe.js';
+import type { Status } from '../model/status.js';
+import type { Timed } from '../time/clock.js';
+import type { TimeBase } from './alignment.js';
+import { ensure } from './collections.js';
+import { type Absence, type Evidence, type LaneEvidence, type Moment, noteTenure } from './evidence.js';
+import { type Group, STORE_LANE } from './timeline.js';
+import { count, describe, type MarkEvent } from './words.js';
+
+/** One journal, read oldest first. */
+export class Witness {
+  host = '';
+  /** When the daemon was not running, or its journal does not tell. */
+  readonly absences: Absence[] = [];
+  readonly blindSpots: (Absence & Pick<BlindEvent, 'probe' | 'target'>)[] = [];
+  /** The first and the last moment read of each run of the daemon. */
+  readonly reach: Moment[] = [];
+  readonly #stillBlind = new Map<string, Absence>();
+  readonly #violations = new Map<string, object>();
+  #stopped = false;
+  #dropped = 0;
+
+  constructor(
+    private readonly evidence: Evidence,
+    private readonly record = 'the journal',
+  ) {
+    evidence.witnesses.push(this);
+  }
+
+  add({ host, epoch, uptime, wall, offset, errorBound, dropped = 0, event }: StoredRecord): void {
+    const base = this.evidence.base(epoch);
+    this.advance(host, { base, at: uptime }, event.type);
+    this.#dropped += dropped;
+    base.seeWall(uptime, wall);
+    if (offset !== undefined && errorBound !== undefined) {
+      const boot = wall + offset - uptime;
+      base.anchor('ntp', { at: uptime, lo: boot - errorBound, hi: boot + errorBound });
+    }
+    if (event.type === 'blind') this.#blind(base, event);
+    else if (event.type === 'overlap') this.#overlap(base, event.election, event.overlap);
+    else if (event.type === 'tenure') {
+      const lane = this.#lane('election', event.election, event.tenure.member, event.host, event.fenced);
+      noteTenure(lane, { base, tenure: event.tenure, asOf: uptime });
+    } else this.#mark(base, event);
+  }
+
+  /** Ends the reading. A running daemon's status, timed on the reader's clock, brings it up to now. */
+  finish(present?: Timed<Status>): void {
+    const last = this.reach.at(-1);
+    if (present) this.#observe(present);
+    else if (last) {
+      this.#endBlindSpots(last);
+      this.absences.push({ from: last, why: `${this.record} of ${this.host} ends here` });
+    }
+    if (this.#dropped > 0)
+      this.evidence.gaps.push(`The journal of ${this.host} left out ${count(this.#dropped, 'event')}.`);
+  }
+
+  #observe({ sent, received, value: status }: Timed<Status>): void {
+    const { uptime: at } = status;
+    const base = this.evidence.base(status.epoch);
+    this.advance(status.host, { base, at });
+    base.seeWall(at, status.wall);
+    base.anchor('live', { at, lo: sent - at, hi: received - at });
+    for (const { name, fenced, members, tenures, overlaps, store } of status.elections) {
+      for (const member of members) this.#lane('election', name, member.name, member.host, fenced);
+      if (store) this.#lane('election', name, STORE_LANE, undefined, fenced);
+      for (const tenure of tenures) noteTenure(this.#lane('election', name, tenure.member), { base, tenure, asOf: at });
+      for (const overlap of overlaps) this.#overlap(base, name, overlap);
+    }
+    for (const { name, members } of status.ttl)
+      for (const member of members) this.#lane('ttl', name, member.name, member.host);
+    for (const { probe, target, failure } of status.probes) {
+      const { since, reason = '' } = failure ?? {};
+      if (since !== undefined) this.#blind(base, { type: 'blind', at, probe, target, reason, since, ended: false });
+    }
+  }
+
+  /** Notes the time in which the daemon did not watch, if this moment ends one. */
+  advance(host: string, moment: Moment, type?: string): void {
+    const last = this.reach.at(-1);
+    const restarted = type === 'start' || last?.base !== moment.base;
+    if (host !== this.host) {
+      this.host = host;
+      this.evidence.hostLane(host).witnesses.add(this);
+    }
+    if (!last) this.absences.push({ to: moment, why: `${this.record} of ${host} begins later` });
+    else if (restarted) {
+      this.#endBlindSpots(last);
+      const why = this.#stopped
+        ? `skewwatch on ${host} was not running`
+        : `${this.record} of ${host} breaks off, as after a crash or a reboot`;
+      this.absences.push({ from: last, to: moment, why });
+    }
+    if (!last || restarted) this.reach.push(moment);
+    else this.reach.pop();
+    this.reach.push(moment);
+    this.#stopped = type === 'stop';
+  }
+
+  #endBlindSpots(moment: Moment): void {
+    for (const spot of this.#stillBlind.values()) spot.to = moment;
+    this.#stillBlind.clear();
+  }
+
+  #lane(kind: Group['kind'], groupName: string, name: string, host?: string, fenced?: boolean): LaneEvidence {
+    const group = this.evidence.group(kind, groupName);
+    group.fenced = fenced ?? group.fenced;
+    const lane = this.evidence.lane(group, name, host);
+    lane.witnesses.add(this);
+    return lane;
+  }
+
+  #overlap(base: TimeBase, election: string, overlap: Overlap): void {
+    // A doubt is found again from the tenures. A proof is kept in case they have left the journal.
+    if (!overlap.proven) return;
+    const pair = [overlap.stale, overlap.successor].sort();
+    for (const member of pair) this.#lane('election', election, member);
+    const key = JSON.stringify([pair, overlap.since]);
+    this.evidence.group('election', election).overlaps.set(key, { base, overlap });
+  }
+
+  #blind(base: TimeBase, { at, probe, target, reason, since, ended }: BlindEvent): void {
+    const key = `${probe} ${target}`;
+    const spot = ensure(this.#stillBlind, key, () => {
+      const why = `no answer to the ${probe} probe from ${this.host} (${reason})`;
+      const opened = { probe, target, from: { base, at: since }, why };
+      this.blindSpots.push(opened);
+      return opened;
+    });
+    if (!ended) return;
+    spot.to = { base, at };
+    this.#stillBlind.delete(key);
+  }
+
+  #mark(base: TimeBase, event: MarkEvent): void {
+    const described = describe(event);
+    if (!described) return;
+    if (event.type === 'freeze' || event.type === 'slew') base.slips.push(event);
+    const mark = { base, at: event.at, type: event.type, size: described.size, text: described.text };
+    if (event.type === 'violation' && event.canary !== undefined) {
+      const key = JSON.stringify([event.store, event.member, event.canary, event.direction]);
+      const known = ensure(this.#violations, key, () => mark);
+      if (known !== mark) return void Object.assign(known, described);
+    }
+    this.#laneOf(event).marks.push(mark);
+  }
+
+  #laneOf(event: MarkEvent): LaneEvidence {
+    if ('store' in event) return this.#lane('ttl', event.store, event.member, event.host);
+    if (!('election' in event)) return this.evidence.hostLane(this.host);
+    if (!('member' in event)) return this.#lane('election', event.election, STORE_LANE);
+    return this.#lane('election', event.election, event.member, event.host);
+  }
+}
