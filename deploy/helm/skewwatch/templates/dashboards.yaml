@@ -4,7 +4,7 @@
 apiVersion: v1
 kind: ConfigMap
 metadata:
-  name: {{ include "skewwatch.name" $ }}-{{ base $path | trimSuffix ".json" }}
+  name: {{ include "skewwatch.name" $ }}-{{ base $path | trimPrefix "skewwatch-" | trimSuffix ".json" }}
   namespace: {{ $.Release.Namespace | quote }}
   labels:
     {{- include "skewwatch.labels" $ | nindent 4 }}
@@ -13,7 +13,6 @@ metadata:
     {{- end }}
   annotations: {{ toJson $.Values.dashboards.annotations }}
 data:
-  {{- /* Grafana's sidecar puts every chart's dashboards in one folder, so the file's name must be ours alone. */}}
-  skewwatch-{{ base $path }}: {{ $.Files.Get $path | toJson }}
+  {{ base $path }}: {{ $.Files.Get $path | toJson }}
 {{- end }}
 {{- end }}
