@@ -15,7 +15,7 @@ export const patroniNeeds = [patroni, postgres, etcd];
 const PATH = `${patroni.root}/usr/bin:/usr/bin:/bin`;
 
 /**
- * One Patroni and its PostgreSQL, up and running. `dcs` is an etcd, or a proxy to one. `standbyOf` is the member that a
+ * One Patroni and its PostgreSQL, up and running. `dcs` is an etcd. `standbyOf` is the member that a
  * new standby cluster follows. `tls` has `cert_file`, `key_file` and `ca_file`, and makes clients show a certificate.
  */
 export async function startPatroni({ name, dcs, scope = 'orders', standbyOf, tls }) {

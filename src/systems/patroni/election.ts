@@ -29,13 +29,16 @@ function readClaim(reply: HttpReply, citus: boolean): Claim {
   const stopped = state === 'stopped' ? false : undefined;
   const writable = xlog ? PRIMARY.test(role ?? '') : stopped;
   const date = Date.parse(String(reply.headers.date));
+  const leader = reply.status === 200;
   return {
-    leader: reply.status === 200,
+    leader,
     writable,
     // A replica's timeline lags, and a new leader has the old one until it is promoted.
     term: (writable && timeline) || undefined,
-    // Not the name alone: two nodes that were given one name are a known way to get two primaries.
-    identity: data.postmaster_start_time ?? `${patroni.name ?? ''} down`,
+    lineage: cluster,
+    // Not the name: two nodes that were given one name are a known way to get two primaries. A leader whose
+    // PostgreSQL is restarting has no start time, and must still count once under two addresses.
+    identity: data.postmaster_start_time ?? (leader ? `${patroni.name ?? ''} down` : undefined),
     // The API does not tell the Citus group, but each group has a system identifier of its own.
     group: citus ? cluster : undefined,
     aliases: patroni.name ? [patroni.name] : undefined,

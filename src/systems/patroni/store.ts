@@ -6,9 +6,11 @@ import { HttpClient } from '../http/client.js';
 
 const cluster = z.object({ members: z.array(z.object({ name: z.string().max(512), role: z.string() })) });
 
-/** The holder of the leader lock, which the Patroni that is asked reads afresh from etcd, Consul or the like. */
+/** The holder of the leader lock, as the Patroni that is asked reads it from etcd, Consul or the like. */
 export const patroniStore = storeKind({
   fields: { url: url(['http', 'https']) },
+  // On etcd v3 and Kubernetes it answers from a cache, which a watch keeps up to date.
+  lag: 2,
   connect(store) {
     const client = new HttpClient(store);
     return {
