@@ -105,7 +105,7 @@ export interface TtlKind<
    * No control records are written then, and a member that refuses a fresh token breaks `max_early`.
    */
   issuer?(store: TtlSettings<Shape, CanaryShape>): TtlSource<Handle> | undefined;
-  /** The members that the store's own keys imply, if they do. */
+  /** The members that the store's own keys imply, if they do. Used only when the config lists none. */
   discover?(store: TtlSettings<Shape, CanaryShape>): MemberSource | undefined;
 }
 

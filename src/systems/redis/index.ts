@@ -1,3 +1,5 @@
 import type { System } from '../system.js';
+import { redisElection } from './election.js';
+import { redisTtl } from './ttl.js';
 
-export const redis: System = {};
+export const redis: System = { election: redisElection, ttl: redisTtl };

@@ -1,0 +1,78 @@
+import { ttlMetrics as metrics } from '../../metrics/catalogue/ttl.js';
+import type { Labels, Samples } from '../../metrics/metric.js';
+import { type Contract, DIRECTIONS, VERDICTS } from '../../model/ttl.js';
+import { middle, radius } from '../../time/bracket.js';
+import type { Duration, Instant } from '../../time/clock.js';
+import { brokenLimit } from '../../ttl/contract.js';
+import type { Member } from '../../ttl/member.js';
+import type { MemberView } from '../../ttl/view.js';
+
+/** A label set, and the same with one more label. Each object is made once, since its text is cached. */
+export class LabelSets<Label extends string> {
+  readonly #made = new Map<string, Labels>();
+
+  constructor(readonly plain: Labels<Label>) {}
+
+  with<Extra extends string>(label: Extra, value: string): Labels<Label | Extra> {
+    const key = `${label}=${value}`;
+    const labels = this.#made.get(key) ?? { ...this.plain, [label]: value };
+    this.#made.set(key, labels);
+    return labels as Labels<Label | Extra>;
+  }
+}
+
+export interface Reading {
+  labels: LabelSets<'store' | 'member'>;
+  member: Member;
+  view: MemberView;
+  contract: Contract;
+  now: Instant;
+}
+
+const toMicrosecond = (seconds: Duration | undefined) => seconds && Math.round(seconds * 1e6) / 1e6 + 0;
+
+export function collectMember(samples: Samples, { labels, member, view }: Reading): void {
+  samples.add(metrics.memberUp, labels.plain, member.up);
+  samples.add(metrics.writer, labels.plain, view.writer);
+  for (const verdict of VERDICTS) samples.add(metrics.verdict, labels.with('verdict', verdict), view.verdict === verdict);
+  if (!member.traits.hasClock) return;
+  samples.add(metrics.clockOffset, labels.plain, toMicrosecond(view.clockOffset));
+  for (const [direction, count] of Object.entries(member.steps))
+    samples.add(metrics.clockSteps, labels.with('direction', direction), count);
+}
+
+export function collectPrediction(samples: Samples, { labels, member, view: { predicted }, contract, now }: Reading): void {
+  const blind = predicted ? 0 : now - member.predictedAt;
+  samples.add(metrics.blind, labels.with('measurement', 'predicted'), toMicrosecond(blind));
+  if (!predicted) return;
+  samples.add(metrics.predictedSkew, labels.plain, toMicrosecond(middle(predicted)));
+  samples.add(metrics.predictedUncertainty, labels.plain, toMicrosecond(radius(predicted)));
+  const broken = brokenLimit(contract, predicted);
+  for (const direction of DIRECTIONS)
+    samples.add(metrics.predictedViolation, labels.with('direction', direction), broken === direction);
+}
+
+/** `cycle` is the longest that a healthy store takes from one observed skew to the next. */
+export function collectCanaries(samples: Samples, { labels, member, view, now }: Reading, cycle: Duration): void {
+  const { ledger } = member;
+  const { plain } = labels;
+  const blind = Math.max(0, now - ledger.measuredAt - cycle);
+  samples.add(metrics.blind, labels.with('measurement', 'observed'), toMicrosecond(blind));
+  if (view.observed) {
+    samples.add(metrics.observedSkew, plain, toMicrosecond(middle(view.observed)));
+    if (!view.observedAtLeast) samples.add(metrics.observedUncertainty, plain, toMicrosecond(radius(view.observed)));
+  }
+  if (member.up) samples.add(metrics.overdue, plain, toMicrosecond(view.overdue ?? 0));
+  samples.add(metrics.arrivalDelay, plain, toMicrosecond(ledger.arrivalDelay));
+  samples.add(metrics.canaries, plain, ledger.canaries);
+  samples.add(metrics.resurrections, plain, ledger.resurrections);
+  samples.add(metrics.missedDeletions, plain, ledger.missedDeletions);
+  for (const [reason, count] of ledger.inconclusive) samples.add(metrics.inconclusive, labels.with('reason', reason), count);
+  for (const direction of DIRECTIONS) {
+    const { count, last } = ledger.violations[direction];
+    const directed = labels.with('direction', direction);
+    samples.add(metrics.violations, directed, count);
+    samples.add(metrics.violationAge, directed, toMicrosecond(last && now - last.at));
+    samples.add(metrics.violationSkew, directed, toMicrosecond(last?.skew));
+  }
+}

@@ -1,0 +1,58 @@
+import { lookup } from 'node:dns/promises';
+import type { Claim } from '../../model/leader.js';
+import { ProbeError } from '../../model/probe.js';
+import { hostOf, type Target } from '../access.js';
+import { type ClaimSource, electionKind } from '../election-kind.js';
+import { anchorSlot, readShard } from './cluster.js';
+import { type Fields, infoFields, isPrimary, numberIn, RedisConnection, SCHEMES, type Session } from './connection.js';
+import { addressOf, sentinelField, sentinelMembers, sentinelStore } from './sentinel.js';
+
+/** INFO counts good replicas only under min-replicas-to-write, and does not say how many that asks for. */
+function takesWrites(info: Fields): boolean | undefined {
+  if (!isPrimary(info)) return info.slave_read_only === '0';
+  const good = numberIn(info.min_slaves_good_slaves);
+  if (good === undefined) return true;
+  return good === 0 ? false : undefined;
+}
+
+/** A Cluster primary that is cut off, or has just restarted, keeps its role but declares itself down and serves nothing. */
+async function clusterClaim(session: Session, claim: Claim): Promise<Claim> {
+  const slot = anchorSlot(await readShard(session));
+  if (slot === undefined) throw new ProbeError('unavailable', 'the node belongs to no shard that has slots');
+  const cluster = infoFields(await session.send('CLUSTER', 'INFO'));
+  const leader = claim.leader && cluster.cluster_state === 'ok';
+  return { ...claim, leader, writable: leader && claim.writable, term: numberIn(cluster.cluster_my_epoch), group: `slot-${slot}` };
+}
+
+function connect(member: Target): ClaimSource {
+  // Sentinels know a master by its IP address, though the URL may give a name.
+  const connection = new RedisConnection(member, () => lookup(hostOf(member.url), { all: true }));
+  return {
+    close: () => connection.close(),
+    async claim() {
+      const session = await connection.session();
+      const info = infoFields(await session.send('INFO'));
+      const microseconds = numberIn(info.server_time_usec);
+      const claim: Claim = {
+        leader: isPrimary(info),
+        writable: takesWrites(info),
+        identity: info.run_id,
+        aliases: session.greeting.map(({ address }) => addressOf(address, info.tcp_port)),
+        position: numberIn(info.master_repl_offset),
+        clock: microseconds === undefined ? undefined : { wall: microseconds / 1e6, grain: 1e-6 },
+      };
+      return info.cluster_enabled === '1' ? clusterClaim(session, claim) : claim;
+    },
+  };
+}
+
+export const redisElection = electionKind({
+  fields: { sentinel: sentinelField },
+  schemes: SCHEMES,
+  interval: 0.5,
+  fenced: false,
+  connect,
+  store: ({ sentinel }) => sentinel && sentinelStore(sentinel),
+  discover: ({ sentinel, members }: { sentinel?: Parameters<typeof sentinelMembers>[0]; members?: unknown[] }) =>
+    sentinel && !members?.length ? sentinelMembers(sentinel) : undefined,
+});

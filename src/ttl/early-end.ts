@@ -1,0 +1,53 @@
+import type { Inconclusive, MemberState } from '../model/ttl.js';
+import { type Bracket, subtract } from '../time/bracket.js';
+import type { Duration } from '../time/clock.js';
+
+/** What was known of a member at one moment. `base` is its wall clock minus our uptime. */
+export interface Snapshot {
+  state?: MemberState;
+  base?: Bracket;
+  identity?: string;
+}
+
+/** A member when the canary was written, and after it had gone. */
+export type Change = readonly [before: Snapshot, after: Snapshot];
+
+export interface EarlyEnd {
+  /** It went at least this long before its deadline. */
+  earlyBy: Duration;
+  controlGone: boolean;
+  saidExpired: boolean;
+  evicts: boolean;
+  member: Change;
+  writer: Change;
+  /** Every member that holds the canary. */
+  group: readonly Change[];
+  /** No pause of the observer can be the cause: the member shares its host, or an earlier canary went the same way. */
+  observerCleared: boolean;
+}
+
+/** Whether the member's clock may have gained that much on our uptime. Undefined if it was not read both times. */
+function gained([before, after]: Change, amount: Duration): boolean | undefined {
+  return before.base && after.base && subtract(after.base, before.base).hi >= amount;
+}
+
+function lossOn([before, after]: Change, evicts: boolean): Inconclusive | undefined {
+  if (!after.state) return 'unreachable';
+  if (before.identity !== after.identity) return 'new_identity';
+  if (before.state?.writer !== after.state.writer || before.state.group !== after.state.group) return 'failover';
+  const { evictions } = after.state;
+  return evicts && (evictions === undefined || evictions !== before.state.evictions) ? 'eviction' : undefined;
+}
+
+/** Why a canary that went early, with no predicted skew to match, may not have expired early. Undefined if it did. */
+export function doubtAbout(end: EarlyEnd): Inconclusive | undefined {
+  const involved = [end.member, end.writer];
+  const stepped = involved.some((change) => gained(change, end.earlyBy) && !gained([change[1], change[0]], 0));
+  if (!stepped && !end.saidExpired) {
+    const loss = lossOn(end.member, end.evicts) ?? lossOn(end.writer, end.evicts);
+    if (loss || end.controlGone) return loss ?? 'flush';
+  }
+  // While our own machine is frozen every other clock gains on it, and every canary seems to go early.
+  const witnessed = end.group.some((change) => gained(change, end.earlyBy) === false);
+  return witnessed || end.observerCleared ? undefined : 'observer_clock';
+}

@@ -1,0 +1,116 @@
+import { RemoteClock } from '../clock/remote.js';
+import type { Contract, Direction, ExpiryClock, Inconclusive, MemberState } from '../model/ttl.js';
+import { type Bracket, shift } from '../time/bracket.js';
+import type { Duration, Instant, Timed } from '../time/clock.js';
+import { deadlineOf } from './canary.js';
+import type { Snapshot } from './early-end.js';
+import { Ledger, type MemberEvent } from './ledger.js';
+import type { Watch } from './watch.js';
+
+/** On a member that lets nothing go, only the oldest canaries are followed further. */
+const OVERDUE_WATCHES = 4;
+
+/** A deleted record that the member should no longer serve at `due`. */
+export interface DeletionCheck {
+  due: Instant;
+  wanted: unknown;
+}
+
+/** All that is known of one member: its role, its clock and the canaries that are followed on it. */
+export class Member {
+  readonly ledger: Ledger;
+  readonly steps = { forward: 0, backward: 0 };
+  readonly watches = new Set<Watch>();
+  readonly deletions = new Set<DeletionCheck>();
+  /** The last one read, which may be old if `up` is false. */
+  state?: MemberState;
+  up?: boolean;
+  identity?: string;
+  /** When its role, and its clock, were last asked for, with or without an answer. */
+  readonly askedAt = { state: -Infinity, clock: -Infinity };
+  predictedAt: Instant;
+  predictedViolation?: Direction;
+  /** When a canary last went early for no known reason, unless one has ended well since. */
+  suspectSince?: Instant;
+  readonly #clock = new RemoteClock();
+  #reading?: ExpiryClock;
+
+  constructor(
+    readonly traits: { sharesHost: boolean; hasClock: boolean; measured: boolean },
+    contract: Contract,
+    readonly emit: (event: MemberEvent) => void,
+    now: Instant,
+  ) {
+    this.ledger = new Ledger(contract, emit, now);
+    this.predictedAt = now;
+    if (!traits.hasClock) this.askedAt.clock = Infinity;
+  }
+
+  get surveyedAt(): Instant {
+    return Math.min(this.askedAt.state, this.askedAt.clock);
+  }
+
+  get overdue(): Duration {
+    return Math.max(0, ...[...this.watches].map((watch) => watch.overdue));
+  }
+
+  /** Returns whether another server has taken the place of a known one. */
+  identify(identity: string | undefined): boolean {
+    const replaced = this.identity !== undefined && identity !== undefined && identity !== this.identity;
+    this.identity = identity ?? this.identity;
+    if (!replaced) return false;
+    this.abandon('new_identity');
+    this.ledger.forgetServer();
+    this.state = this.#reading = this.suspectSince = undefined;
+    return true;
+  }
+
+  observeClock(reading: Timed<ExpiryClock>): void {
+    this.#reading = reading.value;
+    const size = this.#clock.observe(reading, this.identity);
+    if (size === undefined) return;
+    this.steps[size < 0 ? 'backward' : 'forward']++;
+    this.emit({ type: 'store_step', at: reading.received, size });
+  }
+
+  loseClock(): void {
+    this.#reading = undefined;
+  }
+
+  /** Its wall clock minus our uptime: as it is, or as it is used to set or to judge a deadline. */
+  base(now: Instant, use?: 'settingShift' | 'judgingShift'): Bracket | undefined {
+    const base = this.#reading && this.#clock.base(now);
+    return base && shift(base, (use && this.#reading?.[use]) ?? 0);
+  }
+
+  snapshot(now: Instant): Snapshot {
+    return { state: this.up ? this.state : undefined, base: this.base(now), identity: this.identity };
+  }
+
+  follow(watch: Watch): void {
+    const now = watch.canary.written.hi;
+    const old = [...this.watches].filter((other) => deadlineOf(other.canary).hi + other.canary.lifetime < now);
+    for (const other of old.filter(({ open }) => open).slice(OVERDUE_WATCHES)) {
+      this.watches.delete(other);
+      if (!this.up) this.ledger.toldNothing('unreachable');
+    }
+    this.watches.add(watch);
+  }
+
+  /** The read that is due first. */
+  next(): Watch | DeletionCheck | undefined {
+    return [...this.watches, ...this.deletions].sort((a, b) => a.due - b.due)[0];
+  }
+
+  /** A member that cannot be read piles up no work. */
+  dropRechecks(): void {
+    this.deletions.clear();
+    for (const watch of this.watches) if (!watch.open) this.watches.delete(watch);
+  }
+
+  abandon(reason: Inconclusive): void {
+    this.dropRechecks();
+    for (const _ of this.watches) this.ledger.toldNothing(reason);
+    this.watches.clear();
+  }
+}
