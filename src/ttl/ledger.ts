@@ -114,7 +114,8 @@ export class Ledger {
     if (!violations.counted.has(canary)) violations.count++;
     violations.counted.add(canary);
     violations.last = { at, skew: direction === 'early' ? skew.hi : skew.lo };
-    if (!how.quiet) this.emit({ type: 'violation', at, direction, ...observation, canary: canary.id, fresh: how.fresh });
+    if (!how.quiet)
+      this.emit({ type: 'violation', at, direction, ...observation, canary: canary.id, fresh: how.fresh });
     return true;
   }
 }

@@ -1,4 +1,4 @@
-import { widen, type Bracket } from '../time/bracket.js';
+import { type Bracket, widen } from '../time/bracket.js';
 import type { Duration, Instant } from '../time/clock.js';
 import { type Canary, deadlineOf } from './canary.js';
 

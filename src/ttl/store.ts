@@ -59,7 +59,8 @@ export class Store {
     const roleChanged = before !== undefined && before.writer !== member.state?.writer;
     // On a promoted replica our own read would delete the canary for all the others.
     if (roleChanged && this.traits.readExpires) member.abandon('failover');
-    const changed = roleChanged || up !== member.up || !before !== !member.state || before?.group !== member.state?.group;
+    const changed =
+      roleChanged || up !== member.up || !before !== !member.state || before?.group !== member.state?.group;
     if (changed) this.regroup();
     this.review(member);
     return changed;
@@ -72,7 +73,8 @@ export class Store {
     this.#writerOf = new Map();
     for (const member of this.members) {
       const group = member.state?.group;
-      const writer = member.state && (group === undefined ? writers[0] : (firstIn.get(group) ?? firstIn.get(undefined)));
+      const writer =
+        member.state && (group === undefined ? writers[0] : (firstIn.get(group) ?? firstIn.get(undefined)));
       if (!writer) continue;
       this.#writerOf.set(member, writer);
       const followers = this.groups.get(writer) ?? [];
@@ -91,7 +93,9 @@ export class Store {
     const setting = writer?.base(now, 'settingShift');
     if (!setting) return undefined;
     // One clock on both sides: how well it was read does not matter.
-    return writer === member ? { lo: setting.lo - judging.lo, hi: setting.lo - judging.lo } : subtract(setting, judging);
+    return writer === member
+      ? { lo: setting.lo - judging.lo, hi: setting.lo - judging.lo }
+      : subtract(setting, judging);
   }
 
   /** Draws what follows from a new reading of this member's role or clock. */
@@ -163,7 +167,10 @@ export class Store {
   }
 
   #vanished(member: Member, canary: Canary, end: Vanished): void {
-    if (this.#wasPredicted(member, end)) return member.ledger.ended(canary, end.observation, end.at);
+    if (this.#wasPredicted(member, end)) {
+      member.ledger.ended(canary, end.observation, end.at);
+      return;
+    }
     this.#unexplained.add({ member, canary, end });
     this.survey(this.#origins.get(canary)?.before.keys() ?? []);
   }

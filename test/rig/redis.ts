@@ -1,6 +1,9 @@
+import { readFileSync } from 'node:fs';
 import { createClient } from '@redis/client';
+import { fakeClock } from './faketime.js';
 import { conda, debian } from './packages.js';
 import { freePort, scratchFile, scratchFolder, start } from './processes.js';
+import { startProxy } from './proxy.js';
 
 export const redis = debian('redis-server', 'redis-tools');
 export const valkey = conda('valkey-server');
@@ -79,4 +82,29 @@ export async function startCluster(shards) {
   }
   for (const node of nodes) await node.until(async () => (await node.command('CLUSTER', 'INFO')).includes('state:ok'));
   return started;
+}
+
+/** A primary and a replica for each further clock offset. Each replica follows through a proxy, its `link`. */
+export async function startReplicated([primaryOffset, ...replicaOffsets], options = {}) {
+  const primary = await startRedis({ clock: fakeClock(primaryOffset), ...options });
+  const replicas = replicaOffsets.map(async (offset) => {
+    const link = await startProxy(primary.port);
+    return { ...(await startRedis({ replicaOf: link, clock: fakeClock(offset), ...options })), link };
+  });
+  return [primary, ...(await Promise.all(replicas))];
+}
+
+/** `{ eu: server }` as the `members` of a config. */
+export const membersOf = (servers) => Object.entries(servers).map(([name, { url }]) => ({ name, url }));
+
+/** The redis.conf line for the user `skewwatch`, with the rules that docs/systems/redis.md gives for these jobs. */
+export function leastPrivileges(jobs, password = 'secret') {
+  const page = readFileSync(new URL('../../docs/systems/redis.md', import.meta.url), 'utf8');
+  const rules = jobs.map((job) => new RegExp(`^\\| ${job} \\| \`(.*?)\``, 'm').exec(page)[1].replaceAll('\\|', '|'));
+  return `user skewwatch on >${password} -@all ${rules.join(' ')}`;
+}
+
+export async function healthyRedisStore(name, bundle = redis) {
+  const [a, b, c] = await startReplicated([0, 0.025, -0.025], { bundle });
+  return { name, kind: 'redis', canary: {}, members: membersOf({ a, b, c }) };
 }

@@ -2,11 +2,18 @@ import { readFileSync } from 'node:fs';
 import { expect } from 'vitest';
 import { parse } from 'yaml';
 import { startDaemon } from './daemon.js';
+import { until as eventually } from './processes.js';
 
 /** The first store of `docs/examples/<file>`, with `changes` laid over it. */
 export function exampleStore(file, changes = {}) {
-  const [store] = parse(readFileSync(new URL(`../../docs/examples/${file}`, import.meta.url), 'utf8'), { merge: true }).ttl;
-  return { ...store, ...changes, canary: 'canary' in changes ? changes.canary && { ...store.canary, ...changes.canary } : store.canary };
+  const [store] = parse(readFileSync(new URL(`../../docs/examples/${file}`, import.meta.url), 'utf8'), {
+    merge: true,
+  }).ttl;
+  return {
+    ...store,
+    ...changes,
+    canary: 'canary' in changes ? changes.canary && { ...store.canary, ...changes.canary } : store.canary,
+  };
 }
 
 /** Starts the built daemon on one entry of `ttl`, and adds the checks that every kind needs. */
@@ -50,14 +57,18 @@ export async function watchStore(store, options = {}) {
     /** Canaries end on every member, the contract is met, and nothing was ever counted against it. */
     async expectHealthy(members = names) {
       await canaries(2, members);
-      for (const member of members) await until((metrics) => metrics.value('skewwatch_ttl_verdict', { member, verdict: 'met' }));
+      for (const member of members)
+        await until((metrics) => metrics.value('skewwatch_ttl_verdict', { member, verdict: 'met' }));
       await expectNoViolation();
     },
 
     /** Waits until each given skew, `predicted` or `observed`, is measured to `within` seconds. */
     async expectSkew(member, { within = 0.1, ...skews }) {
       for (const [measurement, seconds] of Object.entries(skews)) {
-        await until((metrics) => Math.abs(metrics.value(`skewwatch_ttl_${measurement}_skew_seconds`, { member }) - seconds) <= within);
+        await until(
+          (metrics) =>
+            Math.abs(metrics.value(`skewwatch_ttl_${measurement}_skew_seconds`, { member }) - seconds) <= within,
+        );
       }
     },
 
@@ -65,12 +76,17 @@ export async function watchStore(store, options = {}) {
     expectViolation: (member, direction) =>
       until((metrics) => metrics.value('skewwatch_ttl_violations_total', { member, direction }) > 0),
 
+    expectAbove: (name, member, least) =>
+      until((metrics) => metrics.value(`skewwatch_ttl_${name}`, { member }) > least),
+
     expectInconclusive: (member, reason) =>
       until((metrics) => metrics.value('skewwatch_ttl_inconclusive_total', { member, reason }) > 0),
 
     /** Waits until a probe (`ttl_role`, `ttl_clock`, `ttl_write`, `ttl_read`, `ttl_cleanup`) has failed for that reason. */
     expectFailure: (member, probe, reason) =>
-      until((metrics) => metrics.value('skewwatch_probe_failures_total', { probe, target: `${store.name}/${member}`, reason })),
+      until((metrics) =>
+        metrics.value('skewwatch_probe_failures_total', { probe, target: `${store.name}/${member}`, reason }),
+      ),
 
     /** No probe was ever refused: the privileges are enough. Timeouts are left out, since a busy machine causes them. */
     async expectNothingRefused() {
@@ -88,7 +104,9 @@ export async function watchStore(store, options = {}) {
       await this.expectInconclusive(member, 'new_identity');
       await canaries(1, [member]);
       await expectNoViolation();
-      expect((await daemon.metrics()).all('skewwatch_ttl_member_clock_steps_total').filter(({ value }) => value > 0)).toEqual([]);
+      expect(
+        (await daemon.metrics()).all('skewwatch_ttl_member_clock_steps_total').filter(({ value }) => value > 0),
+      ).toEqual([]);
     },
 
     /** Kills the daemon amid its canaries, starts another and stops it. `count` tells how many records are stored. */
@@ -98,7 +116,7 @@ export async function watchStore(store, options = {}) {
       const successor = await watchStore(store, options);
       await successor.canaries();
       expect(await successor.stop('SIGTERM')).toBe(0);
-      await expect.poll(count).toBe(0);
+      await eventually(async () => (await count()) === 0);
     },
   };
 }

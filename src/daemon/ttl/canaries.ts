@@ -68,7 +68,10 @@ export class Canaries {
     for (const [member, group] of this.store.groups) {
       const writer = this.probed.get(member);
       if (!writer || this.#probes.has(writer) || group.some(({ surveyedAt }) => surveyedAt === -Infinity)) continue;
-      this.#probes.set(writer, [this.#probeWrites(writer), ...(writer.line.source.remove ? [this.#probeCleanup(writer)] : [])]);
+      this.#probes.set(writer, [
+        this.#probeWrites(writer),
+        ...(writer.line.source.remove ? [this.#probeCleanup(writer)] : []),
+      ]);
     }
   }
 
@@ -138,7 +141,9 @@ export class Canaries {
 
   async #put({ line }: ProbedMember, record: Omit<NewRecord, 'wall'>) {
     const { clock } = this.context;
-    const { sent, received, value } = await line.call((source) => (source as Writer).write({ ...record, wall: clock.wall() }));
+    const { sent, received, value } = await line.call((source) =>
+      (source as Writer).write({ ...record, wall: clock.wall() }),
+    );
     return { record: value.handle, written: { lo: sent, hi: received }, lifetime: value.lifetime ?? record.lifetime };
   }
 

@@ -34,14 +34,18 @@ const toMicrosecond = (seconds: Duration | undefined) => seconds && Math.round(s
 export function collectMember(samples: Samples, { labels, member, view }: Reading): void {
   samples.add(metrics.memberUp, labels.plain, member.up);
   samples.add(metrics.writer, labels.plain, view.writer);
-  for (const verdict of VERDICTS) samples.add(metrics.verdict, labels.with('verdict', verdict), view.verdict === verdict);
+  for (const verdict of VERDICTS)
+    samples.add(metrics.verdict, labels.with('verdict', verdict), view.verdict === verdict);
   if (!member.traits.hasClock) return;
   samples.add(metrics.clockOffset, labels.plain, toMicrosecond(view.clockOffset));
   for (const [direction, count] of Object.entries(member.steps))
     samples.add(metrics.clockSteps, labels.with('direction', direction), count);
 }
 
-export function collectPrediction(samples: Samples, { labels, member, view: { predicted }, contract, now }: Reading): void {
+export function collectPrediction(
+  samples: Samples,
+  { labels, member, view: { predicted }, contract, now }: Reading,
+): void {
   const blind = predicted ? 0 : now - member.predictedAt;
   samples.add(metrics.blind, labels.with('measurement', 'predicted'), toMicrosecond(blind));
   if (!predicted) return;
@@ -67,7 +71,8 @@ export function collectCanaries(samples: Samples, { labels, member, view, now }:
   samples.add(metrics.canaries, plain, ledger.canaries);
   samples.add(metrics.resurrections, plain, ledger.resurrections);
   samples.add(metrics.missedDeletions, plain, ledger.missedDeletions);
-  for (const [reason, count] of ledger.inconclusive) samples.add(metrics.inconclusive, labels.with('reason', reason), count);
+  for (const [reason, count] of ledger.inconclusive)
+    samples.add(metrics.inconclusive, labels.with('reason', reason), count);
   for (const direction of DIRECTIONS) {
     const { count, last } = ledger.violations[direction];
     const directed = labels.with('direction', direction);

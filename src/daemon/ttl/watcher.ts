@@ -61,7 +61,11 @@ class TtlWatcher implements ReloadableWatcher<TtlConfig, TtlStatus> {
   }
 
   reconfigure(next: TtlConfig): boolean {
-    const apartFromMembers = (config: TtlConfig) => ({ ...config, members: config.members.length > 0, slack: this.#kind.slack(config) });
+    const apartFromMembers = (config: TtlConfig) => ({
+      ...config,
+      members: config.members.length > 0,
+      slack: this.#kind.slack(config),
+    });
     if (next.kind !== this.config.kind || !isDeepStrictEqual(apartFromMembers(next), apartFromMembers(this.config)))
       return false;
     this.config = next;
@@ -108,7 +112,11 @@ class TtlWatcher implements ReloadableWatcher<TtlConfig, TtlStatus> {
       }),
     );
     for (const measurement of ['predicted', 'observed'] as const)
-      samples.add(ttlMetrics.spread, this.#labels.with('measurement', measurement), spreadOf(store, views, measurement));
+      samples.add(
+        ttlMetrics.spread,
+        this.#labels.with('measurement', measurement),
+        spreadOf(store, views, measurement),
+      );
   }
 
   #discover(): ProbeHandle | undefined {
@@ -155,7 +163,12 @@ class TtlWatcher implements ReloadableWatcher<TtlConfig, TtlStatus> {
     return { endpoint, host, member, labels: new LabelSets(names) };
   }
 
-  #probe(name: string, source: TtlSource, traits: Omit<Member['traits'], 'hasClock'>, emit: (event: MemberEvent) => void): Member {
+  #probe(
+    name: string,
+    source: TtlSource,
+    traits: Omit<Member['traits'], 'hasClock'>,
+    emit: (event: MemberEvent) => void,
+  ): Member {
     const { interval, timeout } = this.config;
     const hasClock = source.clock !== undefined;
     const member = new Member({ ...traits, hasClock }, this.#store.contract, emit, this.context.clock.now());

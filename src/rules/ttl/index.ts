@@ -79,5 +79,7 @@ function alerts(context: Context): Omit<AlertRule, 'dashboard'>[] {
 
 export const ttlRules = ruleArea({
   thresholds,
-  groups: (context) => [{ name: 'skewwatch-ttl', rules: alerts(context).map((alert) => ({ ...alert, dashboard: 'ttl' })) }],
+  groups: (context) => [
+    { name: 'skewwatch-ttl', rules: alerts(context).map((alert) => ({ ...alert, dashboard: 'ttl' })) },
+  ],
 });

@@ -25,7 +25,8 @@ export function parseShard(nodes: string): Shard {
   return { primaryId, owns: (slot) => owned[slot] === 1 };
 }
 
-export const readShard = async ({ send }: Session): Promise<Shard> => parseShard(textOf(await send('CLUSTER', 'NODES')));
+export const readShard = async ({ send }: Session): Promise<Shard> =>
+  parseShard(textOf(await send('CLUSTER', 'NODES')));
 
 /**
  * The slot that a shard is named for, since node ids change in a failover. It is the roundest one in binary, which

@@ -7,19 +7,28 @@ import { asProbeError } from '../failure.js';
 export const SCHEMES = ['redis', 'rediss'];
 
 const BY_REPLY: [reply: RegExp, reason: Reason, message: string][] = [
-  [/^(NOAUTH|WRONGPASS|ERR (AUTH|invalid password|Client sent AUTH))/, 'unauthorized', 'the login was refused; check the user name and the password'],
+  [
+    /^(NOAUTH|WRONGPASS|ERR (AUTH|invalid password|Client sent AUTH))/,
+    'unauthorized',
+    'the login was refused; check the user name and the password',
+  ],
   [/^DENIED/, 'unauthorized', 'the server is in protected mode; give it a password'],
   [/^(NOPERM|ERR unknown (sub)?command)/, 'denied', '% is denied or disabled; allow it for this user'],
   [/^LOADING/, 'unavailable', 'the server is loading its data; wait for it'],
   [/^MASTERDOWN/, 'unavailable', 'the replica has lost its primary and serves nothing; check the link'],
   [/^(CLUSTERDOWN|TRYAGAIN)/, 'unavailable', 'the cluster is down on this node; check CLUSTER INFO'],
   [/^(MOVED|ASK)/, 'moved', "the canary's slot is served elsewhere; expected during a failover or a resharding"],
-  [/^(READONLY|NOREPLICAS|OOM|MISCONF|BUSY)/, 'unavailable', 'the server refuses % for now; check its role, memory, disk and replicas'],
+  [
+    /^(READONLY|NOREPLICAS|OOM|MISCONF|BUSY)/,
+    'unavailable',
+    'the server refuses % for now; check its role, memory, disk and replicas',
+  ],
   [/^ERR No such master/, 'not_found', 'the Sentinel watches no such master; check master_name'],
   [/^ERR (DB index|SELECT)/, 'not_found', 'the server has no such database; check the number in the URL'],
 ];
 
-export const malformed = () => new ProbeError('malformed', 'the reply is not what Redis sends; check the port and the scheme');
+export const malformed = () =>
+  new ProbeError('malformed', 'the reply is not what Redis sends; check the port and the scheme');
 
 export const isDenied = (error: unknown) => error instanceof ProbeError && error.reason === 'denied';
 
@@ -27,7 +36,8 @@ type Driver = typeof import('@redis/client');
 
 function explain(error: unknown, command: string, driver: Driver): ProbeError {
   if (error instanceof driver.ErrorReply) {
-    const [, reason = 'status', message = "the server refused %; check its log"] = BY_REPLY.find(([reply]) => reply.test(error.message)) ?? [];
+    const [, reason = 'status', message = 'the server refused %; check its log'] =
+      BY_REPLY.find(([reply]) => reply.test(error.message)) ?? [];
     return new ProbeError(reason, message.replace('%', command));
   }
   if (error instanceof driver.SocketClosedUnexpectedlyError) return asProbeError({ code: 'ECONNRESET' });
@@ -91,7 +101,10 @@ export class RedisConnection<Greeting = undefined> {
   session(): Promise<Session & { greeting: Greeting }> {
     if (!this.#current || this.#current.socket.signal.aborted) {
       const socket = new AbortController();
-      const ready = open(this.target, socket).then(async (session) => ({ ...session, greeting: await this.greet(session) }));
+      const ready = open(this.target, socket).then(async (session) => ({
+        ...session,
+        greeting: await this.greet(session),
+      }));
       ready.catch(() => socket.abort());
       this.#current = { socket, ready };
     }
@@ -105,7 +118,8 @@ export class RedisConnection<Greeting = undefined> {
 
 export function textOf(reply: unknown): string {
   if (typeof reply !== 'string') throw malformed();
-  if (reply.length > limits.largeReplyBytes) throw new ProbeError('too_large', 'the reply is too large; check the port');
+  if (reply.length > limits.largeReplyBytes)
+    throw new ProbeError('too_large', 'the reply is too large; check the port');
   return reply;
 }
 

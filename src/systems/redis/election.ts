@@ -21,7 +21,13 @@ async function clusterClaim(session: Session, claim: Claim): Promise<Claim> {
   if (slot === undefined) throw new ProbeError('unavailable', 'the node belongs to no shard that has slots');
   const cluster = infoFields(await session.send('CLUSTER', 'INFO'));
   const leader = claim.leader && cluster.cluster_state === 'ok';
-  return { ...claim, leader, writable: leader && claim.writable, term: numberIn(cluster.cluster_my_epoch), group: `slot-${slot}` };
+  return {
+    ...claim,
+    leader,
+    writable: leader && claim.writable,
+    term: numberIn(cluster.cluster_my_epoch),
+    group: `slot-${slot}`,
+  };
 }
 
 function connect(member: Target): ClaimSource {

@@ -33,7 +33,13 @@ function sentinels({ urls, ...access }: SentinelConfig) {
       const answers = new Map<unknown, T>();
       const waiting = new Set(connections);
       const asked = connections.map(async (connection) => {
-        answers.set(connection, await connection.session().then(question).finally(() => waiting.delete(connection)));
+        answers.set(
+          connection,
+          await connection
+            .session()
+            .then(question)
+            .finally(() => waiting.delete(connection)),
+        );
       });
       await Promise.any(asked).catch(({ errors }: AggregateError) => Promise.reject(errors[0]));
       await Promise.race([Promise.allSettled(asked), sleep(STRAGGLER_WAIT * 1000, undefined, { ref: false })]);
@@ -60,7 +66,10 @@ export function sentinelStore(config: SentinelConfig): StoreSource {
         if (!Array.isArray(address) || epoch === undefined) throw malformed();
         return { epoch, holder: instanceAddress({ ip: String(address[0]), port: String(address[1]) }) };
       });
-      return { holders: distinct(views.map(({ holder }) => holder)), term: Math.max(...views.map(({ epoch }) => epoch)) };
+      return {
+        holders: distinct(views.map(({ holder }) => holder)),
+        term: Math.max(...views.map(({ epoch }) => epoch)),
+      };
     },
   };
 }

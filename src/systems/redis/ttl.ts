@@ -4,7 +4,18 @@ import type { Target } from '../access.js';
 import { text } from '../fields.js';
 import { type MemberState, type NewRecord, type TtlSource, ttlKind } from '../ttl-kind.js';
 import { hashTagFor, readShard } from './cluster.js';
-import { type Fields, infoFields, isDenied, isPrimary, malformed, numberIn, pairFields, RedisConnection, SCHEMES, type Session } from './connection.js';
+import {
+  type Fields,
+  infoFields,
+  isDenied,
+  isPrimary,
+  malformed,
+  numberIn,
+  pairFields,
+  RedisConnection,
+  SCHEMES,
+  type Session,
+} from './connection.js';
 import { sentinelField, sentinelMembers } from './sentinel.js';
 
 /** HELLO needs no privilege. It tells the role, but not the identity, the replication id or the evictions. */
@@ -90,7 +101,9 @@ class RedisMember implements TtlSource<string> {
 export const redisTtl = ttlKind({
   fields: { sentinel: sentinelField },
   canaryFields: {
-    prefix: text.regex(/^[^{}]*$/, 'expected no { or }: they would choose the Cluster slot').default('skewwatch:canary:'),
+    prefix: text
+      .regex(/^[^{}]*$/, 'expected no { or }: they would choose the Cluster slot')
+      .default('skewwatch:canary:'),
   },
   schemes: SCHEMES,
   deadlineClock: 'writer',
