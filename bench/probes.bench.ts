@@ -1,0 +1,88 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { startDaemon } from '../test/rig/daemon.js';
+import { debian } from '../test/rig/packages.js';
+import { freePort, scratchFile, start } from '../test/rig/processes.js';
+import { cpuSeconds, hammer, wrk } from './measure.js';
+import { startMembers } from './members.js';
+
+const blackbox = debian('prometheus-blackbox-exporter');
+export const needs = [blackbox, wrk];
+
+const MEMBERS = 200;
+const SECONDS = 10;
+
+/** A histogram-heavy exposition with the gauge at its very end, where it costs the most to find. */
+function exposition(bytes) {
+  const lines = [];
+  for (let size = 0; size < bytes; size += lines.at(-1).length) {
+    const i = lines.length;
+    lines.push(
+      `rest_client_request_duration_seconds_bucket{host="node-${i % 97}",verb="GET",le="${i % 13}.5"} ${i * 7}\n`,
+    );
+  }
+  return `${lines.join('')}leader_election_master_status{name="x"} 0\n`;
+}
+
+async function ours(election) {
+  const daemon = await startDaemon({ elections: [{ name: 'e', ...election }] });
+  await sleep(4000);
+  const reading = async () => [await daemon.value('skewwatch_probe_runs_total'), cpuSeconds(daemon.pid)];
+  const [runs, cpu] = await reading();
+  await sleep(SECONDS * 1000);
+  const [runsAfter, cpuAfter] = await reading();
+  if ((await daemon.metrics()).all('skewwatch_is_leader').length < election.members.length)
+    throw new Error(daemon.output());
+  await daemon.stop();
+  return (cpuAfter - cpu) / (runsAfter - runs);
+}
+
+async function theirs(target, regexp) {
+  const address = `127.0.0.1:${await freePort()}`;
+  const module = { prober: 'http', http: { preferred_ip_protocol: 'ip4', fail_if_body_not_matches_regexp: [regexp] } };
+  const config = scratchFile('blackbox.yml', JSON.stringify({ modules: { claim: module } }));
+  const peer = start(
+    blackbox.bin('prometheus-blackbox-exporter'),
+    [`--config.file=${config}`, `--web.listen-address=${address}`],
+    { env: blackbox.env },
+  );
+  const url = `http://${address}/probe?module=claim&target=${target}`;
+  await peer.until(async () => (await (await fetch(url)).text()).includes('probe_success 1'));
+  await hammer(url, 1);
+  const cpu = cpuSeconds(peer.pid);
+  const { requests } = await hammer(url, 4);
+  const cost = (cpuSeconds(peer.pid) - cpu) / requests;
+  await peer.stop();
+  return cost;
+}
+
+export async function run() {
+  const paths = Array.from({ length: MEMBERS }, (_, i) => `/${i}`);
+  const sizes = { '100 kB': 1e5, '1 MB': 1e6, '10 MB': 1e7 };
+  const origin = await startMembers({
+    ...Object.fromEntries(paths.map((path) => [path, { tenures: [] }])),
+    ...Object.fromEntries(Object.values(sizes).map((bytes) => [`/metrics/${bytes}`, { body: exposition(bytes) }])),
+  });
+  const row = (probe, own, other) => ({
+    probe,
+    'our CPU, µs': Math.round(own * 1e6),
+    'our probes/CPU s': Math.round(1 / own),
+    "blackbox_exporter's": Math.round(1 / other),
+    ratio: (other / own).toFixed(1),
+  });
+  const members = paths.map((path) => ({ name: path, url: origin + path }));
+  const rows = [
+    row('http', await ours({ kind: 'http', interval: '25ms', members }), await theirs(`${origin}/0`, '"leader":false')),
+  ];
+  for (const [size, bytes] of Object.entries(sizes)) {
+    const url = `${origin}/metrics/${bytes}`;
+    const metric = 'leader_election_master_status{name="x"}';
+    const own = await ours({
+      kind: 'metric',
+      metric,
+      interval: `${Math.max(10, bytes / 1e5)}ms`,
+      members: [{ name: 'a', url }],
+    });
+    rows.push(row(`metric, ${size}`, own, await theirs(url, 'leader_election_master_status')));
+  }
+  return rows;
+}

@@ -1,0 +1,111 @@
+import { createServer } from 'node:http';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { chrony, startChronyd } from '../test/rig/chrony.js';
+import { startDaemon } from '../test/rig/daemon.js';
+import { startMember } from '../test/rig/members.js';
+import { listen, stopAll } from '../test/rig/processes.js';
+import { prometheus, startPrometheus } from '../test/rig/prometheus.js';
+import { quantile } from './measure.js';
+import { monotonic } from './members.js';
+
+export const needs = [prometheus, chrony];
+export const long = true;
+
+/** `[elections, scrape interval, share of elections with a handover in the last hour]` */
+const SIZES = JSON.parse(process.env.SIZES ?? '[[1000, 15, 0.1], [1000, 15, 1], [1000, 60, 0.1], [10000, 60, 0.1]]');
+
+/** What real agents export beside a leader, a former leader and a follower. The fleet is made of copies. */
+async function recordAgents() {
+  const chronyd = await startChronyd();
+  const agents = {};
+  for (const role of ['former', 'leader', 'follower']) {
+    const member = await startMember(role, role !== 'follower');
+    const config = {
+      host: 'HOST',
+      clock: { ntp_servers: [chronyd.ntp] },
+      elections: [{ name: 'ELECTION', kind: 'http', members: [member.config] }],
+    };
+    const daemon = await startDaemon(config);
+    await daemon.until(
+      async () => (await daemon.value('skewwatch_clock_offset_seconds')) !== undefined && member.requests > 4,
+    );
+    if (role === 'former') {
+      member.reply = { leader: false };
+      await daemon.until(async () => (await daemon.value('skewwatch_is_leader')) === 0);
+    }
+    agents[role] = { text: (await daemon.metrics()).text.replace(/^#.*\n/gm, ''), at: monotonic() };
+  }
+  await stopAll();
+  return agents;
+}
+
+async function measure(agents, [count, interval, contested]) {
+  const fleet = createServer((request, response) => {
+    const [, election, slot, role] = request.url.split('/');
+    const { text, at } = agents[role];
+    const running =
+      role === 'leader'
+        ? /^(skewwatch_uptime_seconds.*|.*mark="(?:latest_)?end"\}) (.*)$/gm
+        : /^(skewwatch_uptime_seconds.*) (.*)$/gm;
+    response.end(
+      text
+        .replace(running, (_, series, value) => `${series} ${Number(value) + monotonic() - at}`)
+        .replaceAll('ELECTION', election)
+        .replaceAll('HOST', `${election}-${slot}`)
+        .replaceAll(`member="${role}"`, `member="m${slot}"`),
+    );
+  });
+  const address = `127.0.0.1:${await listen(fleet)}`;
+  const targets = Array.from({ length: count }, (_, e) =>
+    ['leader', e < count * contested ? 'former' : 'follower', 'follower'].map((role, slot) => ({
+      address,
+      labels: { instance: `e${e}-${slot}`, __metrics_path__: `/e${e}/${slot}/${role}` },
+    })),
+  ).flat();
+  const server = await startPrometheus({ targets, interval: `${interval}s` });
+  await sleep(2 * interval * 1000);
+  const rounds = [];
+  for (let round = 0; round < 3; round++) {
+    await sleep(interval * 1000);
+    rounds.push((await server.api('rules')).groups);
+  }
+  const broken = rounds
+    .flat()
+    .flatMap((group) => group.rules)
+    .find((rule) => rule.lastError);
+  if (broken) throw new Error(`${broken.name}: ${broken.lastError}`);
+  if (process.env.PROFILE)
+    console.table(
+      rounds[2]
+        .flatMap((g) => g.rules)
+        .sort((a, b) => b.evaluationTime - a.evaluationTime)
+        .slice(0, 25),
+      ['name', 'evaluationTime'],
+    );
+  const time = (chosen) =>
+    quantile(
+      rounds.map((groups) => groups.filter(chosen).reduce((sum, group) => sum + group.evaluationTime, 0)),
+      0.5,
+    ).toFixed(2);
+  const total = async (expression) => (await server.query(expression))[0]?.value ?? 0;
+  const row = {
+    elections: count,
+    scrape: `${interval} s`,
+    'with a handover': await total('count(skewwatch:proof_pivot_timestamp_seconds{rank="2"})'),
+    'proof, s': time((group) => group.name === 'skewwatch-proof'),
+    'all groups, s': time(() => true),
+    'scraped series': await total('sum(scrape_samples_scraped)'),
+    'recorded series': await total('count({__name__=~"skewwatch:.*"})'),
+    'bytes a scrape': Math.round(agents.leader.text.length),
+    pages: (await server.firing('MultipleLeaders')).length,
+  };
+  await stopAll();
+  return row;
+}
+
+export async function run() {
+  const agents = await recordAgents();
+  const rows = [];
+  for (const size of SIZES) rows.push(await measure(agents, size));
+  return rows;
+}

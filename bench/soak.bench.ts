@@ -1,0 +1,10 @@
+import { soak, soakNeeds } from '../test/rig/soak.js';
+
+export const needs = soakNeeds;
+export const long = true;
+
+export async function run() {
+  const seed = Number(process.env.SEED ?? Date.now() % 1e6);
+  const result = await soak(30 * 60, seed);
+  return Object.entries({ seed, ...result }).map(([what, value]) => ({ what, value: JSON.stringify(value) }));
+}

@@ -1,0 +1,13 @@
+import { expect, test } from 'vitest';
+import { soak, soakNeeds } from '../rig/soak.js';
+import { describeWith } from '../rig/suite.js';
+
+describeWith(soakNeeds, 'a minute of random faults', () => {
+  test('brings no crash, no false page, no missed overlap and no leak', async () => {
+    const result = await soak(60, 1);
+    expect(result).toMatchObject({ crashed: [], falsePages: [], missed: [] });
+    expect(result.overlaps).toBeGreaterThan(6);
+    expect(result.descriptors[2]).toBeLessThanOrEqual(result.descriptors[0] + 6);
+    expect(result.mebibytes[2]).toBeLessThan(result.mebibytes[1] * 1.25);
+  });
+});
