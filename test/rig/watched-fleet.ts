@@ -1,0 +1,103 @@
+import { createServer } from 'node:http';
+import { chrony, startChronyd } from './chrony.js';
+import { startDaemon } from './daemon.js';
+import { fakeClock, libfaketime } from './faketime.js';
+import { postgres, startPostgres } from './postgres.js';
+import { listen, until } from './processes.js';
+import { prometheus, startPrometheus } from './prometheus.js';
+import { redis, startRedis } from './redis.js';
+
+export const fleetPrograms = [prometheus, chrony, libfaketime, redis, postgres];
+
+async function startMember(name, leader) {
+  const member = { reply: { leader, term: 7 }, asked: 0 };
+  const server = createServer((_, response) => {
+    member.asked++;
+    response.end(JSON.stringify({ ...member.reply, time_seconds: Date.now() / 1000 }));
+  });
+  return Object.assign(member, { config: { name, url: `http://127.0.0.1:${await listen(server)}/` } });
+}
+
+/** `next` takes the lead, and `stale` resigns only once both have been asked a few more times. */
+async function overlap(stale, next) {
+  next.reply = { leader: true, term: 8 };
+  const [staleAsked, nextAsked] = [stale.asked, next.asked];
+  await until(() => stale.asked > staleAsked + 6 && next.asked > nextAsked + 6);
+  stale.reply = { leader: false, term: 7 };
+}
+
+/**
+ * A healthy little fleet under a real Prometheus. Agents on `host-a` and `host-b` each see one member of `billing`.
+ * The `observer` sees all of `scheduler`, of the Redis election `cache`, and of the store `tokens`. `host-c` only has a clock.
+ */
+export async function startWatchedFleet() {
+  const [ntp, database, primary] = await Promise.all([startChronyd(), startPostgres(), startRedis()]);
+  const [ahead, behind] = await Promise.all([0, 0].map(() => startRedis({ replicaOf: primary, clock: fakeClock() })));
+  const replicas = Object.entries({ primary, ahead, behind }).map(([name, { url }]) => ({ name, url }));
+  await database.query("CREATE TABLE lease AS SELECT 'a' AS holder, 7 AS term");
+  const [a, b, x, y, z] = await Promise.all([...'abxyz'].map((name) => startMember(name, 'ax'.includes(name))));
+
+  const clock = { ntp_servers: [ntp.ntp] };
+  const election = (name, members) => ({
+    name,
+    kind: 'http',
+    interval: '100ms',
+    max_gap: '10s',
+    members: members.map((member) => member.config),
+  });
+  const store = { kind: 'postgres', url: database.url, query: 'SELECT holder, term FROM lease' };
+  const steppable = fakeClock();
+  const daemons = await Promise.all([
+    startDaemon({ host: 'host-a', clock, elections: [{ ...election('billing', [a]), store }] }, { env: steppable.env }),
+    startDaemon({ host: 'host-b', clock, elections: [election('billing', [b])] }),
+    startDaemon({ host: 'host-c', clock }),
+    startDaemon({
+      host: 'observer',
+      clock: { ...clock, daemon: ntp.daemon },
+      elections: [election('scheduler', [x, y, z]), { name: 'cache', kind: 'redis', members: replicas }],
+      ttl: [
+        {
+          name: 'tokens',
+          kind: 'redis',
+          interval: '1s',
+          contract: { max_early: '0s', max_late: '1s' },
+          canary: { ttl: '4s', interval: '2s' },
+          members: replicas,
+        },
+      ],
+    }),
+  ]);
+  const server = await startPrometheus({
+    targets: daemons.map(({ address }) => ({ address, labels: { cluster: 'eu', team: 'sre' } })),
+  });
+  const reported = (expression, count) => server.until(async () => (await server.query(expression)).length === count);
+  await reported('skewwatch_clock_offset_seconds', 4);
+  await reported(
+    'skewwatch_ttl_verdict{verdict="met"} == 1 and ignoring (verdict) skewwatch_ttl_canaries_total > 0',
+    3,
+  );
+  await server.settle();
+
+  return {
+    prometheus: server,
+    /** Both reference incidents, and the loss of one daemon and one member. */
+    async suffer() {
+      ahead.clock.set(2);
+      behind.clock.set(-4);
+      steppable.set(0.5);
+      await reported('skewwatch_clock_last_step_seconds > 0', 1);
+      steppable.set(-1.5);
+      await reported('skewwatch_clock_last_step_seconds < 0', 1);
+      await database.query("UPDATE lease SET holder = 'b', term = 8");
+      await Promise.all([overlap(a, b), overlap(x, y)]);
+      z.reply = {};
+      await daemons[2].stop();
+      // A replica that is behind serves a record late only while its primary is too busy to delete it.
+      await primary.command('EVAL', "for i = 1, 50000 do redis.call('SET', i, 1, 'EX', 3600) end", 0);
+      await reported('ALERTS{alertname=~"MultipleLeaders|TTLExpires.*", alertstate="firing"}', 4);
+      await reported('skewwatch_ttl_observed_skew_seconds > 2', 1);
+      await reported('abs(skewwatch_clock_offset_seconds) > 1', 1);
+      await server.settle();
+    },
+  };
+}
