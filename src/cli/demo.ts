@@ -1,3 +1,44 @@
-import { Command } from 'commander';
+import { Command, Option } from 'commander';
+import { listen, parseListenAddress } from '../web/server.js';
 
-export const demoCommand = new Command('demo').description('Replay a lease incident and a token incident');
+interface Flags {
+  'web.listenAddress': string;
+  exit?: boolean;
+  repeat?: boolean;
+}
+
+/** Not the daemon's port: a Prometheus that scrapes that one would page somebody. */
+const ADDRESS = '127.0.0.1:19124';
+const NOTICE =
+  'This is a demo. The hosts and their wall clocks are simulated; the probes and the proofs are the real ones.';
+
+async function demo(flags: Flags): Promise<void> {
+  const address = parseListenAddress(flags['web.listenAddress']);
+  const [{ Story }, { createApp }, { createLog }] = await Promise.all([
+    import('../demo/story.js'),
+    import('../web/app.js'),
+    import('../daemon/log.js'),
+  ]);
+  const story = await Story.stage();
+  const { daemon } = story;
+  const app = createApp({ ...daemon, status: () => ({ ...daemon.status(), notice: NOTICE }) });
+  const { url } = await listen(app, address, { log: createLog('error') });
+  // As process 1 of a container, it would otherwise ignore these.
+  for (const signal of ['SIGTERM', 'SIGINT']) process.once(signal, () => process.exit(0));
+  console.log(`${NOTICE}\nThis machine's clock is not touched. Watch it at ${url}/\n`);
+  for (;;) {
+    const caught = await story.play();
+    if (!caught) console.log('\nskewwatch did not see the story as it was told. Was this process held up?');
+    console.log(`\nThe story is over.${flags.exit ? '' : ` The timeline stays at ${url}/ until you press Ctrl+C.`}`);
+    if (flags.exit) process.exit(caught ? 0 : 1);
+    if (!flags.repeat) return;
+    await story.rewind();
+  }
+}
+
+export const demoCommand = new Command('demo')
+  .description('Replay a lease incident and a token incident')
+  .option('--web.listen-address <host:port>', 'where to serve the page and the metrics', ADDRESS)
+  .option('--repeat', 'play the story again every 5 minutes')
+  .addOption(new Option('--exit', 'exit when the story is over; with 1 if an incident was missed').conflicts('repeat'))
+  .action(demo);

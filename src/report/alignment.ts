@@ -18,7 +18,7 @@ const DRIFT = 500e-6;
 export class TimeBase {
   readonly anchors = new Map<Ruler, Anchor[]>();
   /** Freezes and fast slews, which move an uptime against every ruler. */
-  readonly slips: { at: Instant; size: Duration }[] = [];
+  readonly slips: { at: Instant; size?: Duration }[] = [];
   /** The wall clock minus the uptime, when last seen. A step is usually a correction, so the last is the best. */
   #wall = { at: -Infinity, base: 0 };
   #drawnBy?: { ruler: Ruler; shift: Duration };
@@ -48,7 +48,7 @@ export class TimeBase {
     let slack = DRIFT * Math.min(Math.abs(at - before.at), Math.abs(after.at - at));
     if (before === after) {
       const [from, to] = at < before.at ? [at, before.at] : [before.at, Infinity];
-      for (const slip of this.slips) if (slip.at >= from && slip.at <= to) slack += Math.abs(slip.size);
+      for (const slip of this.slips) if (slip.at >= from && slip.at <= to) slack += Math.abs(slip.size ?? 0);
     }
     const { lo, hi } = widen(hull(before, after), slack);
     return { lo: at + lo, hi: at + hi };

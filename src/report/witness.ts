@@ -9,6 +9,13 @@ import { type Absence, type Evidence, type LaneEvidence, type Moment, noteTenure
 import { type Group, STORE_LANE } from './timeline.js';
 import { count, describe, type MarkEvent } from './words.js';
 
+/** For an event that a later one with the same key replaces. */
+function retellingKey(event: MarkEvent): string | undefined {
+  if (event.type === 'slew') return `slew ${event.since}`;
+  if (event.type !== 'violation' || event.canary === undefined) return undefined;
+  return JSON.stringify([event.store, event.member, event.canary, event.direction]);
+}
+
 /** One journal, read oldest first. */
 export class Witness {
   host = '';
@@ -18,7 +25,7 @@ export class Witness {
   /** The first and the last moment read of each run of the daemon. */
   readonly reach: Moment[] = [];
   readonly #stillBlind = new Map<string, Absence>();
-  readonly #violations = new Map<string, object>();
+  readonly #retold = new Map<string, object>();
   #stopped = false;
   #dropped = 0;
 
@@ -138,13 +145,11 @@ export class Witness {
   #mark(base: TimeBase, event: MarkEvent): void {
     const described = describe(event);
     if (!described) return;
-    if (event.type === 'freeze' || event.type === 'slew') base.slips.push(event);
     const mark = { base, at: event.at, type: event.type, size: described.size, text: described.text };
-    if (event.type === 'violation' && event.canary !== undefined) {
-      const key = JSON.stringify([event.store, event.member, event.canary, event.direction]);
-      const known = ensure(this.#violations, key, () => mark);
-      if (known !== mark) return void Object.assign(known, described);
-    }
+    const key = retellingKey(event);
+    const known = key === undefined ? mark : ensure(this.#retold, key, () => mark);
+    if (known !== mark) return void Object.assign(known, mark);
+    if (event.type === 'freeze' || event.type === 'slew') base.slips.push(mark);
     this.#laneOf(event).marks.push(mark);
   }
 

@@ -61,7 +61,7 @@ export const named = ({ name, host }: Lane): string =>
   host === undefined || host === name ? name : `${name} (on ${host})`;
 
 /** A mark as a sentence about a lane. */
-export const subject = (name: string, { text }: Mark): string =>
+export const subject = (name: string, { text }: Pick<Mark, 'text'>): string =>
   `${name}${text.startsWith('clock') ? "'s" : text.startsWith('skewwatch') ? ':' : ''} ${text}`;
 
 const size = (seconds: Duration) => formatDuration(Math.abs(seconds));
@@ -73,7 +73,9 @@ export type MarkEvent = Event & { type: Mark['type'] };
 
 /** Undefined for an event of a later release. */
 export function describe(event: MarkEvent): Pick<Mark, 'size' | 'text'> | undefined {
-  const sized = (text: string) => ({ text, size: 'size' in event ? event.size : undefined });
+  const earlier = 'since' in event && event.since !== undefined ? formatDuration(event.at - event.since) : undefined;
+  const when = earlier && (event.type === 'slew' ? ` over ${earlier}` : `, within the preceding ${earlier}`);
+  const sized = (text: string) => ({ text: text + (when ?? ''), size: 'size' in event ? event.size : undefined });
   switch (event.type) {
     case 'start':
       return { text: `skewwatch ${event.version} started` };
