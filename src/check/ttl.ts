@@ -5,6 +5,9 @@ import { about, type Finding, unsettled } from './finding.js';
 
 /** `failing` holds the targets whose failed probes are reported already. */
 export function* ttlFindings(store: TtlStatus, failing: ReadonlySet<string>): Generator<Finding> {
+  if (store.members.length === 0 && !failing.has(store.name)) {
+    yield about(`ttl ${store.name}`)('unknown', 'no_members', 'discovery found no member; check its settings');
+  }
   if (store.predicts === false) {
     const message = "only a canary can measure it, and check writes none; see the daemon's observed skew";
     yield about(`ttl ${store.name}`)('note', 'needs_canary', message);

@@ -95,6 +95,7 @@ test.each([
 
 test.each([
   [{ predicts: false }, {}, ['note needs_canary']],
+  [{ members: [] }, {}, ['unknown no_members']],
   [{}, {}, ['unknown no_prediction']],
   [{}, { predicted: { lo: 0, hi: 2 } }, ['unknown near_limit']],
   [{}, { predicted: { lo: 39, hi: 41 }, verdict: 'violated', direction: 'late' }, ['fault expires_late']],
