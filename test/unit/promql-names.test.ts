@@ -73,7 +73,8 @@ test('the check finds a wrong metric, matcher, grouping and legend', () => {
 
 test('rules use only metrics and labels that exist', () => {
   for (const { record, alert, expr, annotations = {} } of rules) {
-    const shown = matches(Object.values(annotations).join(), /\$labels\.(\w+)/g);
+    // A label behind `with` may be absent.
+    const shown = matches(Object.values(annotations).join(), /(?<!with )\$labels\.(\w+)/g);
     expect.soft(unknownNames(expr, shown), record ?? alert).toEqual([]);
   }
 });

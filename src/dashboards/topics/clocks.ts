@@ -60,7 +60,7 @@ export function stepGraph(pick: PickHosts, layout: Layout) {
     ...layout,
     title: 'Clock steps',
     description:
-      'A dot for each step, at the first scrape after it, on the hosts with the largest. New minus old: below zero is backward.',
+      'A dot for each step, at the first scrape after it, on the hosts with the largest. Of a burst between two points, only the largest shows. New minus old: below zero is backward.',
     lines: [
       { expr: where(per('host', `${fresh} < 0`, 'min'), 'host', hosts), legend: `${HOST} backward` },
       { expr: where(per('host', `${fresh} > 0`), 'host', hosts), legend: `${HOST} forward` },
