@@ -3,17 +3,17 @@ import { formatDuration } from '../time/duration.js';
 import { type Hosts, hostLanes, magnitude } from './clock-marks.js';
 import { ensure, largest } from './collections.js';
 import { allClear, electionFindings } from './overlap-findings.js';
-import { type Finding, type Group, isClockJump, type Report, type Span, type Timeline } from './timeline.js';
+import { type Finding, type Group, isClockJump, type Report, type Span, type Time, type Timeline } from './timeline.js';
 import { count, moment, named, some, subject } from './words.js';
 
 /** The size from which the ClockStep alert warns. */
 const NOTABLE_JUMP: Duration = 0.1;
 const MAX_UNSEEN = 200;
 
-function ttlFindings({ name, lanes }: Group): Finding[] {
+function ttlFindings({ name, lanes }: Group, from: Time): Finding[] {
   const faults = lanes.flatMap((lane) => {
     const broken = lane.marks.filter(
-      (mark) => !isClockJump(mark) && (mark.type !== 'prediction' || mark.size !== undefined),
+      (mark) => mark.at >= from && !isClockJump(mark) && (mark.type !== 'prediction' || mark.size !== undefined),
     );
     const observed = broken.filter(({ type }) => type === 'violation');
     const worst = largest(observed.length > 0 ? observed : broken, magnitude);
@@ -85,17 +85,24 @@ export function unseenIn({ groups, gaps }: Timeline): string[] {
   return [...gaps, ...shown, ...(rest > 0 ? [`${count(rest, 'shorter blind spot')} besides.`] : [])];
 }
 
-export function reportOn(timeline: Timeline): Report {
+/** The gravest first. */
+export function findingsIn(timeline: Timeline): Finding[] {
   const hosts = hostLanes(timeline);
   const of = (kind: Group['kind']) => timeline.groups.filter((group) => group.kind === kind);
   const overlaps = of('election').flatMap((group) => electionFindings(group, hosts));
   const findings = [
     ...overlaps.sort((a, b) => (b.focus?.to ?? 0) - (a.focus?.to ?? 0)),
-    ...of('ttl').flatMap(ttlFindings),
+    ...of('ttl').flatMap((group) => ttlFindings(group, timeline.from)),
     ...(overlaps.length === 0 ? [allClear(timeline)] : []),
     ...clockFindings(timeline, hosts),
   ];
   const levels: Finding['level'][] = ['critical', 'warning', 'ok'];
-  findings.sort((a, b) => levels.indexOf(a.level) - levels.indexOf(b.level));
-  return { format: 1, findings, unseen: unseenIn(timeline), timeline };
+  return findings.sort((a, b) => levels.indexOf(a.level) - levels.indexOf(b.level));
 }
+
+export const reportOn = (timeline: Timeline): Report => ({
+  format: 1,
+  findings: findingsIn(timeline),
+  unseen: unseenIn(timeline),
+  timeline,
+});

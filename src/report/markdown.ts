@@ -11,7 +11,7 @@ const text = (raw: string) =>
     .replace(/[\p{Cc}\p{Bidi_Control}]/gu, ' ')
     .replace(/[\\`*_[\]<>|#&~$@]|:(?=\/\/)|(?<=www)\./gi, '\\$&')
     .replace(/^ +/, '')
-    .replace(/^[-+]|(?<=^\d+)[.)]/, '\\$&');
+    .replace(/^[-+]|(?<=^\d+)[.)](?= )/, '\\$&');
 
 const table = (head: string[], rows: string[][]) =>
   [head, head.map(() => '---'), ...rows.map((row) => row.map(text))].map((row) => `| ${row.join(' | ')} |`).join('\n');

@@ -55,7 +55,7 @@ function overlapFinding(group: Group, overlap: TimelineOverlap, hosts: Hosts): F
     level: isSplitBrain(overlap) ? 'critical' : 'warning',
     headline: `In ${group.name}, ${stale.name} and ${successor.name} ${led} ${lengthInWords(overlap)}.`,
     details: [
-      `At ${moment(overlap.from)} ${named(successor)} took the lead, and ${named(stale)} went on claiming it.`,
+      `At ${moment(overlap.from)}, ${named(successor)} claimed the lead while the stale member, ${named(stale)}, still claimed it.`,
       ...(staleClock.told.length > 0 ? staleClock.told : [staleClock.otherwise]),
       ...clockStory(successor, hosts, overlap, focus).told,
       ...(holder ? [`The store ${holder.text}.`] : []),

@@ -18,8 +18,10 @@ header, .toolbar, .legend, .chips { display: flex; flex-wrap: wrap; align-items:
 header { gap: 4px 14px; margin-bottom: 10px; }
 h1 { font-size: 18px; margin: 0; }
 h2 { font-size: 15px; margin: 0 0 6px; }
-h3 { font-size: 16px; margin: 0; }
+h3 { font-size: 15px; margin: 0; }
 a { color: var(--lead); }
+.summary { display: grid; gap: 0 12px; }
+@media (min-width: 1100px) { .summary { grid-template-columns: 3fr 2fr; } }
 .muted, th { color: var(--muted); }
 .push { margin-left: auto; }
 section, .finding, .notice { background: var(--card); border: 1px solid var(--line); border-radius: 8px;
@@ -30,7 +32,7 @@ section, .finding, .notice { background: var(--card); border: 1px solid var(--li
 .level { color: var(--tone); font-size: 11px; font-weight: 700; letter-spacing: .05em; text-transform: uppercase; flex: none; }
 .critical, .alarm { --tone: var(--alarm); } .warning, .clock { --tone: var(--clock); } .ok { --tone: var(--good); }
 .leads { --tone: var(--lead); }
-button, input { font: inherit; color: inherit; background: var(--card); border: 1px solid var(--line);
+button, input { max-width: 100%; font: inherit; color: inherit; background: var(--card); border: 1px solid var(--line);
   border-radius: 6px; padding: 3px 10px; }
 button { cursor: pointer; white-space: nowrap; }
 button:hover, button[aria-pressed="true"] { border-color: var(--lead); color: var(--lead); }

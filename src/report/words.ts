@@ -8,10 +8,12 @@ export const count = (amount: number, noun: string): string =>
   `${amount.toLocaleString('en')} ${noun}${amount === 1 ? '' : 's'}`;
 
 /** The first few, and how many more. */
-export const some = (items: readonly string[], shown = 5): string =>
-  items.slice(0, shown).join(', ') + (items.length > shown ? ` and ${items.length - shown} more` : '');
+export function some(items: readonly string[], shown = 5): string {
+  const parts = items.length > shown ? [...items.slice(0, shown), `${items.length - shown} more`] : items;
+  return parts.length < 2 ? parts.join('') : `${parts.slice(0, -1).join(', ')} and ${parts.at(-1)}`;
+}
 
-/** `2027-01-02 17:31:24.120`, in UTC. */
+/** `2026-03-01 14:00:31.120`, in UTC. */
 export const stamp = (time: Time): string =>
   new Date(Math.max(0, Math.min(time, 2.5e11)) * 1000).toISOString().replace('T', ' ').slice(0, -1);
 

@@ -38,7 +38,7 @@ function labelOf({ type, size, text }: Mark): string {
   if (type === 'holder') return text.replace(/^named | as the holder$/g, '');
   if (size === undefined) return type === 'prediction' ? 'in contract' : type.replace('_', ' ');
   const direction = `${formatDuration(Math.abs(size))} ${size < 0 ? 'early' : 'late'}`;
-  if (type === 'violation') return direction;
+  if (type === 'violation') return `≥ ${direction}`;
   return type === 'prediction' ? `predicted ${direction}` : `${type.endsWith('step') ? 'clock' : type} ${signed(size)}`;
 }
 
@@ -51,6 +51,8 @@ function shapeOf(mark: Mark): string {
 /** Draws one span of the timeline. However much there is to draw, no pixel is drawn more than a few times. */
 class Chart {
   readonly nodes: SVGElement[] = [];
+  /** Text on the bars, drawn over whatever crosses them. */
+  readonly captions: SVGElement[] = [];
   readonly left: number;
 
   constructor(
@@ -125,7 +127,9 @@ class Chart {
       this.#box(bar, y, BAR, room > 6 ? 'tenure' : 'tenure thin', 1.5, title(bar.from, describeBar(lane.name, bar)));
       const label = bar.term === undefined ? 'leader' : `leader, term ${bar.term}`;
       if (room > label.length * CHARACTER + 8)
-        this.nodes.push(svg('text', { class: 'on-fill', x: this.x(bar.from) + 6, y: y + 13 }, label));
+        this.captions.push(
+          svg('text', { class: 'on-fill', x: this.x(bar.from) + room / 2, y: y + 13, 'text-anchor': 'middle' }, label),
+        );
     }
     for (const spot of this.#thinned(lane.blind, (spot) => spot))
       this.#box(spot, y, BAR, 'blind', 3, title(spot.from, spot.why));
@@ -215,7 +219,7 @@ export function drawChart(groups: readonly Group[], hosts: Hosts, span: Span, wi
   });
   const day = svg('text', { class: 'tick', y: 13 }, `${stamp(span.from).slice(0, 10)} UTC`);
   const drawing = svg('svg', { width, height, 'aria-hidden': 'true' }, day, ...axis);
-  for (const node of chart.nodes) drawing.append(node);
+  for (const node of chart.nodes.concat(chart.captions)) drawing.append(node);
   return drawing;
 }
 

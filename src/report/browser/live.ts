@@ -1,101 +1,68 @@
-import type { StoredRecord } from '../../model/journal.js';
-import { Evidence } from '../evidence.js';
-import { reportOn } from '../findings.js';
+import type { Duration } from '../../time/clock.js';
+import { findingsIn, unseenIn } from '../findings.js';
 import { merge } from '../merge.js';
-import { type Ask, askBackward, askEvents, askStatus, readerNow } from '../sources/daemon-api.js';
-import { Witness } from '../witness.js';
+import type { Time } from '../timeline.js';
 import { moment } from '../words.js';
 import { button, h, refill } from './dom.js';
+import { Feed } from './feed.js';
 import { presentState } from './present.js';
 import { ReportView } from './report-view.js';
 
 const REFRESH_MS = 2000;
-/** Loaded at first, and again for each press of the button. */
-const BATCH = 10_000;
-
-const ask: Ask = async (path) => {
-  // Relative, for a proxy's sub-path; and fetch refuses an address that carries a password.
-  const url = new URL(path, location.origin + location.pathname);
-  const response = await fetch(url, { signal: AbortSignal.timeout(10_000) });
-  if (!response.ok) throw new Error(`HTTP ${response.status}`);
-  return response.json();
-};
+/** Last month's incident must not stand above the one that somebody was paged for. */
+const RECENT: Duration = 3600;
 
 /** The daemon's own page. The merging is done here, so that it costs the daemon nothing. */
 export async function showLive(): Promise<void> {
-  const view = new ReportView();
-  const host = h('span');
+  const [view, feed, host] = [new ReportView(), new Feed(), h('span')];
   const notice = h('p', { class: 'notice', hidden: '' });
   const trouble = h('p', { class: 'notice warning', role: 'alert', hidden: '' });
   const present = h('section', { 'aria-label': 'Now' }, 'Loading…');
+  const older = button('Load older events', () => feed.wantOlder(), { hidden: '' });
   const links = [
     h('a', { class: 'push', href: 'metrics' }, 'Metrics'),
     h('a', { href: 'api/v1/events' }, 'Events API'),
   ];
-  document.body.append(
-    h('header', {}, h('h1', {}, 'skewwatch'), host, ...links),
-    h('main', {}, notice, trouble, view.findings, present, ...view.below),
-  );
-
-  let records: StoredRecord[] = [];
-  let wanted = BATCH;
-  let inStep = false;
-  let answeredAt: number | undefined;
-  const older = button(
-    'Load older events',
-    () => {
-      wanted += BATCH;
-    },
-    { hidden: '' },
+  const summary = h(
+    'div',
+    { class: 'summary' },
+    h('div', {}, h('h2', {}, 'The last hour'), view.findings),
+    h('div', {}, h('h2', {}, 'Now'), present),
   );
   view.panel.toolbar.append(older);
+  document.body.append(
+    h('header', {}, h('h1', {}, 'skewwatch'), host, ...links),
+    h('main', {}, notice, trouble, summary, ...view.below),
+  );
 
-  async function refresh() {
-    const newest = records.at(-1)?.seq;
-    const fresh = newest === undefined ? undefined : await askEvents(ask, { after: newest });
-    const reload = !fresh || fresh.more || !inStep;
-    records = reload ? [] : records.concat(fresh.records);
-    let unsaved = fresh?.unsaved;
-    if (reload || (!older.hidden && records.length < wanted)) {
-      const earlier = await askBackward(ask, (_, total) => records.length + total >= wanted, records[0]?.seq);
-      records = earlier.records.concat(records);
-      unsaved = earlier.unsaved;
-      older.hidden = !earlier.more;
-    }
-    if (records.length > wanted + BATCH) {
-      records = records.slice(-wanted);
-      older.hidden = false;
-    }
-    const status = await askStatus(ask);
-    const evidence = new Evidence();
-    const witness = new Witness(evidence, older.hidden ? 'the journal' : 'the loaded part of the journal');
-    for (const record of records.concat(unsaved ?? [])) witness.add(record);
-    witness.finish(status);
-    if (unsaved?.length)
-      evidence.gaps.push("The journal's disk takes no writes. The newest events are held in memory only.");
-    view.update(reportOn(merge(evidence)));
-    refill(present, ...presentState(status.value));
-    host.textContent = status.value.host;
-    document.title = `${status.value.host} · skewwatch`;
-    notice.textContent = status.value.notice ?? '';
-    notice.hidden = !status.value.notice;
-    inStep = true;
+  async function refresh(): Promise<Time> {
+    const { evidence, status, now } = await feed.read();
+    const timeline = merge(evidence);
+    const cut = now - RECENT;
+    const isLong = timeline.from < cut;
+    const findings = findingsIn(isLong ? merge(evidence, { from: cut }) : timeline);
+    const earlier = isLong
+      ? findingsIn(merge(evidence, { to: cut })).filter(({ focus, level }) => focus && level !== 'ok')
+      : [];
+    view.update({ format: 1, findings, unseen: unseenIn(timeline), timeline }, earlier, isLong ? RECENT : Infinity);
+    refill(present, ...presentState(status));
+    refill(host, status.host);
+    refill(notice, status.notice);
+    document.title = `${status.host} · skewwatch`;
+    notice.hidden = !status.notice;
+    older.hidden = !feed.hasOlder;
+    trouble.hidden = true;
+    return now;
   }
 
-  for (;;) {
+  for (let answeredAt: Time | undefined; ; await new Promise((resolve) => setTimeout(resolve, REFRESH_MS))) {
+    if (document.hidden && answeredAt !== undefined) continue;
     try {
-      if (!document.hidden || answeredAt === undefined) {
-        await refresh();
-        answeredAt = readerNow();
-        trouble.hidden = true;
-      }
+      answeredAt = await refresh();
     } catch (error) {
-      // It may come back with another journal, whose numbers start again.
-      inStep = false;
       const shown = answeredAt === undefined ? '' : ` What is shown dates from ${moment(answeredAt)}.`;
       refill(trouble, `The daemon does not answer (${(error as Error).message}).${shown}`);
       trouble.hidden = false;
     }
-    await new Promise((resolve) => setTimeout(resolve, REFRESH_MS));
   }
 }

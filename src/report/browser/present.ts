@@ -31,7 +31,10 @@ function electionChips(
       claim.term !== undefined && `, term ${claim.term}`,
       stale && ', against the store',
     ];
-    return [split || stale ? 'critical' : 'leads', `${name} leads${facts.filter(Boolean).join('')}`];
+    return [
+      split || stale ? 'critical' : 'leads',
+      `${name} ${since === undefined ? 'leads' : 'has led'}${facts.filter(Boolean).join('')}`,
+    ];
   });
   const allFollow = members.length >= expectedMembers && members.every(({ claim }) => claim && !claim.leader);
   if (allFollow && members.length > 0) chips.push([normallyFree ? 'plain' : 'warning', 'no leader']);
@@ -91,7 +94,6 @@ export function presentState(status: Status): (Node | false)[] {
     );
   const rest = rows.length - MAX_ROWS;
   return [
-    h('h2', {}, 'Now'),
     tableOf(rows.slice(0, MAX_ROWS)),
     rest > 0 && h('p', { class: 'muted' }, `${count(rest, 'more row')}, none worse than these.`),
   ];

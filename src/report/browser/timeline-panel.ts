@@ -1,77 +1,40 @@
 import { abridge, chronicle } from '../chronicle.js';
 import { hostLanes } from '../clock-marks.js';
-import { type Group, isClockJump, type Lane, type Span, type Timeline } from '../timeline.js';
+import type { Span, Timeline } from '../timeline.js';
 import { count, stamp } from '../words.js';
 import { drawChart, gutterOf, legend } from './chart.js';
 import { button, h, refill, row, table } from './dom.js';
+import { visible } from './visible.js';
 
-const MAX_LANES = 120;
 const MAX_ROWS = 100;
 const NARROWEST = 0.005;
 const RECENT = { '5 min': 300, '1 h': 3600, '24 h': 86_400 };
 const KEYS =
   'Drag or ← → to move. Ctrl+wheel, double-click or + − to zoom. N and P go to the next and previous trouble, 0 shows all.';
 
-/** The groups whose names match, and within the limit those lanes first that have something to show. */
-function visible(groups: readonly Group[], filter: string): { groups: Group[]; hidden: number } {
-  const matches = (name = '') => name.toLowerCase().includes(filter);
-  const named = ({ name, host }: Lane) => matches(name) || matches(host);
-  const trouble = ({ overlaps, lanes }: Group) =>
-    overlaps.some(({ certainty }) => certainty !== 'possible')
-      ? 2
-      : Number(lanes.some(({ marks }) => marks.some(({ type }) => type === 'violation')));
-  // An election is shown whole: no filter may hide the second leader.
-  const wanted = groups.flatMap((group) => {
-    const lanes =
-      matches(group.name) || (group.kind === 'election' && group.lanes.some(named))
-        ? group.lanes
-        : group.lanes.filter(named);
-    return lanes.length > 0 ? [{ ...group, lanes }] : [];
-  });
-  let room = MAX_LANES;
-  let hidden = 0;
-  const shown = wanted
-    .sort((a, b) => trouble(b) - trouble(a))
-    .flatMap((group) => {
-      const overlapping = new Set(
-        group.overlaps.flatMap(({ stale, successor, certainty }) =>
-          certainty === 'possible' ? [] : [stale, successor],
-        ),
-      );
-      const interest = ({ name, tenures, marks }: Lane) =>
-        overlapping.has(name) ? 2 : Number(tenures.length > 0 || marks.some(isClockJump));
-      const kept = new Set(
-        group.lanes
-          .toSorted((a, b) => interest(b) - interest(a))
-          .slice(0, room < 2 ? 0 : Math.min(room, MAX_LANES / 3)),
-      );
-      room -= kept.size;
-      hidden += group.lanes.length - kept.size;
-      const lanes = group.lanes.filter((lane) => kept.has(lane));
-      const names = new Set(lanes.map(({ name }) => name));
-      const overlaps = group.overlaps.filter(({ stale, successor }) => names.has(stale) && names.has(successor));
-      return lanes.length > 0 ? [{ ...group, lanes, overlaps }] : [];
-    });
-  return { groups: shown, hidden };
-}
-
 /** The chart, its controls, and the list of what is in view. */
 export class TimelinePanel {
-  readonly #chart = h('div', { class: 'chart', tabindex: 0, role: 'application', 'aria-label': `Timeline. ${KEYS}` });
+  readonly #canvas = h('div', { class: 'chart', tabindex: 0, role: 'application', 'aria-label': `Timeline. ${KEYS}` });
   readonly #filter = h('input', {
     type: 'search',
     class: 'push',
+    size: 24,
     placeholder: 'Election, member or host',
     'aria-label': 'Filter the timeline',
   });
   readonly #readout = h('p', { class: 'readout muted', 'aria-live': 'polite' }, KEYS);
   readonly #hidden = h('p', { class: 'muted' });
-  readonly #events = h('section', { 'aria-label': 'Events in view' });
+  readonly events = h('section', { 'aria-label': 'Events in view' });
   readonly toolbar = h('div', { class: 'toolbar' }, h('h2', {}, 'Timeline'));
-  readonly elements = [
-    h('section', { 'aria-label': 'Timeline' }, this.toolbar, this.#chart, this.#hidden, legend(), this.#readout),
-    this.#events,
-  ];
+  readonly chart = h(
+    'section',
+    { 'aria-label': 'Timeline' },
+    this.toolbar,
+    this.#canvas,
+    this.#hidden,
+    legend(),
+    this.#readout,
+  );
   #timeline: Timeline = { from: 0, to: 0, groups: [], hosts: [], gaps: [] };
   #shown = visible([], '');
   /** A span, or a length that follows the end of the timeline. Until the reader chooses, the findings do. */
@@ -91,19 +54,19 @@ export class TimelinePanel {
       this.#filter,
     );
     this.#filter.addEventListener('input', () => this.#select());
-    new ResizeObserver(() => this.#redraw()).observe(this.#chart);
+    new ResizeObserver(() => this.#redraw()).observe(this.#canvas);
     this.#listen();
   }
 
-  update(timeline: Timeline, suggested?: Span): void {
+  update(timeline: Timeline, suggested: Span | number): void {
     this.#timeline = timeline;
-    this.#suggested = suggested ? this.#around(suggested, 15) : Infinity;
+    this.#suggested = typeof suggested === 'number' ? suggested : this.#around(suggested, 20);
     this.#select();
   }
 
   show(span: Span): void {
     this.#choose(this.#around(span, 1));
-    this.#chart.scrollIntoView({ block: 'nearest' });
+    this.#canvas.scrollIntoView({ block: 'nearest' });
   }
 
   #around({ from, to }: Span, leastMargin: number): Span {
@@ -163,7 +126,7 @@ export class TimelinePanel {
   }
 
   #listen(): void {
-    const chart = this.#chart;
+    const chart = this.#canvas;
     const plotWidth = () => chart.clientWidth - gutterOf(chart.clientWidth);
     const shareAt = ({ clientX }: MouseEvent) =>
       Math.max(0, 1 - (chart.getBoundingClientRect().right - clientX) / plotWidth());
@@ -209,7 +172,7 @@ export class TimelinePanel {
       this.#frame = undefined;
       const span = this.#span();
       const { groups, hidden } = this.#shown;
-      this.#chart.replaceChildren(drawChart(groups, hostLanes(this.#timeline), span, this.#chart.clientWidth));
+      this.#canvas.replaceChildren(drawChart(groups, hostLanes(this.#timeline), span, this.#canvas.clientWidth));
       this.#hidden.textContent =
         groups.length === 0
           ? 'Nothing matches.'
@@ -223,7 +186,7 @@ export class TimelinePanel {
         return row({ class: entry.tone }, time, entry.group.name, entry.text());
       });
       refill(
-        this.#events,
+        this.events,
         h('h2', {}, 'Events in view, newest first'),
         note && h('p', { class: 'muted' }, note),
         table(['Time (UTC)', 'Where', 'What'], rows),

@@ -1,0 +1,35 @@
+import { join } from 'node:path';
+import { chromium as playwright } from 'playwright-core';
+import { debian } from './packages.js';
+import { onStop, scratchFile } from './processes.js';
+
+export const chromium = debian('chromium', 'fonts-dejavu-core');
+
+/** Headless Chromium, which can resolve no name and so reaches nothing but loopback. */
+export async function startBrowser() {
+  const fonts = `<fontconfig><dir>${join(chromium.root, 'usr/share/fonts')}</dir></fontconfig>`;
+  // PulseAudio keeps a private library at an absolute path.
+  const LD_LIBRARY_PATH = chromium.env.LD_LIBRARY_PATH.split(':')
+    .flatMap((dir) => [dir, join(dir, 'pulseaudio')])
+    .join(':');
+  const browser = await playwright.launch({
+    executablePath: join(chromium.root, 'usr/lib/chromium/chromium'),
+    args: ['--disable-gpu', '--disable-quic', '--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1'],
+    env: { ...process.env, LD_LIBRARY_PATH, FONTCONFIG_FILE: scratchFile('fonts.conf', fonts) },
+  });
+  onStop(() => browser.close());
+  return {
+    /** Opens a page, and keeps its errors and the addresses that it asked for. */
+    async open(url, options = {}) {
+      const page = await browser.newPage({ viewport: { width: 1280, height: 900 }, ...options });
+      const [errors, requests] = [[], []];
+      page.setDefaultTimeout(120_000);
+      page.on('pageerror', (error) => errors.push(error.message));
+      page.on('console', (message) => message.type() === 'error' && errors.push(message.text()));
+      page.on('request', (request) => requests.push(request.url()));
+      await page.goto(url);
+      await page.locator('.chart .group').first().waitFor();
+      return { page, errors, requests };
+    },
+  };
+}

@@ -1,0 +1,305 @@
+import { appendFileSync, readdirSync } from 'node:fs';
+import { join } from 'node:path';
+import fc from 'fast-check';
+import { afterEach, describe, expect, it } from 'vitest';
+import { Evidence } from '../../src/report/evidence.js';
+import { reportOn } from '../../src/report/findings.js';
+import { gather } from '../../src/report/gather.js';
+import { markdown } from '../../src/report/markdown.js';
+import { merge } from '../../src/report/merge.js';
+import { Witness } from '../../src/report/witness.js';
+import { atLeast, atMost } from '../../src/report/words.js';
+import { leaseIncident, scriptedHost, T0 } from '../rig/journals.js';
+import { scratchFile, stopAll } from '../rig/processes.js';
+
+afterEach(stopAll);
+
+const read = (sources, options = {}) => gather({ sources, access: {}, timeout: 10, progress() {}, ...options });
+const reportOf = (hosts, options = {}) =>
+  read(
+    hosts.map((host) => host.write()),
+    options,
+  );
+const overlapsOf = ({ timeline }) => timeline.groups.flatMap(({ overlaps }) => overlaps);
+const laneOf = ({ timeline }, name) => timeline.groups.flatMap(({ lanes }) => lanes).find((lane) => lane.name === name);
+const MEASURED = { errorBound: 0.005 };
+
+/** Scripted hosts, each with scrapes given as [the second, the uptime then, how long it took]. */
+function scraped(...hosts) {
+  const evidence = new Evidence();
+  for (const [{ records }, scrapes] of hosts) {
+    const witness = new Witness(evidence);
+    for (const record of records) witness.add(record);
+    witness.finish();
+    for (const [second, at, took = 0.002] of scrapes) {
+      evidence.base(records[0].epoch).anchor('prometheus', { at, lo: T0 + second - at - took, hi: T0 + second - at });
+    }
+  }
+  return reportOn(merge(evidence));
+}
+
+describe('the finding', () => {
+  it("tells the lease incident from two hosts' files, though one wall clock is 40 s out", async () => {
+    const { findings } = await reportOf(leaseIncident(MEASURED, { ...MEASURED, ahead: -40 }));
+    expect(findings[0]).toMatchObject({
+      level: 'critical',
+      headline: 'In billing, a and b both led for at least 969 ms and at most 1.04 s.',
+      details: [
+        'At 2026-03-01 14:00:31 UTC, b (on node-b) claimed the lead while the stale member, a (on node-a), still claimed it.',
+        "a's clock stepped back 2 s, 15 s before the overlap began.",
+        expect.stringContaining('offsets measured against time sources'),
+      ],
+    });
+  });
+
+  it('calls nothing proven that rests on wall clocks', async () => {
+    const report = await reportOf(leaseIncident());
+    expect(overlapsOf(report)).toMatchObject([{ certainty: 'apparent', basis: 'wall' }]);
+    expect(report.findings[0]).toMatchObject({
+      level: 'warning',
+      headline: expect.stringContaining('seem to have both led'),
+    });
+  });
+
+  it("turns a proof into a doubt when the hosts' alignment is too loose", async () => {
+    const report = await reportOf(leaseIncident({ errorBound: 3 }, MEASURED));
+    expect(overlapsOf(report)).toMatchObject([
+      { certainty: 'possible', length: { lo: 0, hi: expect.closeTo(4.025, 2) } },
+    ]);
+    expect(report.findings.map(({ headline }) => headline)).toContain('No two leaders were proven in billing.');
+  });
+
+  it('needs no alignment for daemons that share a boot', async () => {
+    const boot = { epoch: 'one', booted: -100 };
+    const report = await reportOf(leaseIncident(boot, { ...boot, ahead: 25 }));
+    expect(overlapsOf(report)).toMatchObject([
+      { certainty: 'proven', basis: 'uptime', length: { lo: expect.closeTo(0.98, 6) } },
+    ]);
+  });
+
+  it('counts an overlap once however many saw it', async () => {
+    const central = scriptedHost('observer')
+      .start(-60)
+      .leads('billing', 'a', 0, 32, { blur: 0.2 })
+      .leads('billing', 'b', 31, 80, { blur: 0.2 });
+    const agents = leaseIncident(MEASURED, MEASURED);
+    const report = await reportOf([central, ...agents, agents[0]]);
+    expect(overlapsOf(report).filter(({ certainty }) => certainty === 'proven')).toMatchObject([
+      { length: { lo: expect.closeTo(0.97, 2) } },
+    ]);
+    expect(laneOf(report, 'node-a').marks.filter(({ type }) => type === 'step')).toHaveLength(1);
+  });
+
+  it('does not call a fenced overlap a split brain', async () => {
+    const host = scriptedHost('h')
+      .leads('etcd', 'a', 0, 32, { fenced: true, term: 1 })
+      .leads('etcd', 'b', 31, 80, { fenced: true, term: 2 });
+    const [finding] = (await reportOf([host])).findings;
+    expect([finding.level, finding.details.at(-1)]).toEqual(['warning', expect.stringContaining('no split brain')]);
+  });
+
+  it('gives no upper bound where a journal breaks off during the overlap', async () => {
+    const a = scriptedHost('node-a', MEASURED).leads('billing', 'a', 0, 40, { open: true });
+    const [finding] = (await reportOf([a, leaseIncident({}, MEASURED)[1]])).findings;
+    expect(finding.headline).toBe('In billing, a and b both led for at least 8.96 s, with no end seen.');
+  });
+
+  it('gives no all-clear when the leader went out of view', async () => {
+    const a = scriptedHost('node-a', MEASURED)
+      .start(-60)
+      .leads('billing', 'a', 0, 20, { open: true })
+      .start(70)
+      .add(90, { type: 'stop' });
+    const { findings, unseen } = await reportOf([a, leaseIncident({}, MEASURED)[1]]);
+    expect(findings).toMatchObject([{ level: 'warning', details: ['billing/a went out of view while leading.'] }]);
+    expect(unseen[0]).toMatch(/billing\/a .* for 50 s from 2026-03-01 14:00:20 UTC: the journal of node-a breaks off/);
+  });
+
+  it('keeps two tenures apart that have one serial', async () => {
+    const host = scriptedHost('h')
+      .leads('e', 'a', 0, 10, { serial: 1 })
+      .leads('e', 'b', 9, 20)
+      .leads('e', 'a', 500, 600, { serial: 1 });
+    expect(overlapsOf(await reportOf([host]))).toMatchObject([{ certainty: 'proven', stale: 'a' }]);
+  });
+
+  it('keeps to the window and the election, but looks further back for the step', async () => {
+    const hosts = leaseIncident(MEASURED, MEASURED);
+    hosts[0].leads('billing2', 'x', 0, 50);
+    const report = await reportOf(hosts, { election: 'billing', since: { at: T0 + 25 } });
+    expect(report.timeline.groups.map(({ name }) => name)).toEqual(['billing', 'Host clocks']);
+    expect(report.findings[0].details[1]).toContain('stepped back 2 s');
+    expect(overlapsOf(await reportOf(hosts, { since: { at: T0 + 40 } }))).toEqual([]);
+    expect(overlapsOf(await reportOf(hosts, { until: { at: T0 + 30 } }))).toEqual([]);
+    await expect(reportOf(hosts, { election: 'biling' })).rejects.toThrow('They have: billing and billing2');
+  });
+
+  it('rounds bounds outward', () => {
+    const bounds = (seconds) => [atLeast({ lo: seconds }), atMost({ hi: seconds })];
+    expect([0.9996, 1, 1.004, 150.1].map(bounds)).toEqual([
+      ['999 ms', '1 s'],
+      ['1 s', '1 s'],
+      ['1 s', '1.01 s'],
+      ['2.5 min', '2.51 min'],
+    ]);
+  });
+});
+
+describe('alignment', () => {
+  it('does not take a frozen host for a second leader', () => {
+    // a is frozen from second 20 to 80. Its uptime stands still, and the later scrape alone would place its end at 80.
+    const a = scriptedHost('node-a', { booted: 0 }).leads('e', 'a', 1, 20);
+    const b = scriptedHost('node-b', { booted: 0 }).leads('e', 'b', 31, 200);
+    const report = scraped(
+      [
+        a,
+        [
+          [0, 0],
+          [15, 15],
+          [81, 21],
+        ],
+      ],
+      [
+        b,
+        [
+          [30, 30],
+          [45, 45],
+        ],
+      ],
+    );
+    expect(overlapsOf(report)).toMatchObject([{ certainty: 'possible' }]);
+  });
+
+  it('prefers scrapes to a time source that is wrong, either way', () => {
+    const wronglyMeasured = (aEnds, error) => {
+      const a = scriptedHost('node-a', { booted: 0, zero: T0 + error, ...MEASURED }).leads('e', 'a', 1, aEnds);
+      const b = scriptedHost('node-b', { booted: 0, ...MEASURED }).leads('e', 'b', 31, 60);
+      const scrapes = [0, 15, 30, 45].map((second) => [second, second, 0.1]);
+      return overlapsOf(scraped([a, scrapes], [b, scrapes])).map(({ certainty, basis }) => [certainty, basis]);
+    };
+    expect(wronglyMeasured(30, 5)).toEqual([]);
+    expect(wronglyMeasured(32, -5)).toEqual([['proven', 'prometheus']]);
+  });
+
+  it('always brackets the true overlap, and proves any that is clear of the doubt', () => {
+    const number = (min, max) => fc.double({ min, max, noNaN: true });
+    const host = fc.record({
+      booted: number(-1e6, -100),
+      ahead: number(-1e4, 1e4),
+      rate: number(-400e-6, 400e-6),
+      took: number(0.001, 0.1),
+      phase: number(0, 15),
+      last: number(20, 100),
+    });
+    fc.assert(
+      fc.property(host, host, number(-1, 1), (first, second, truth) => {
+        const watched = (name, { booted, ahead, rate, took, phase, last }, from, to) => {
+          const own = (instant) => instant * (1 + rate);
+          const script = scriptedHost(name, { booted, ahead }).leads('e', name, own(from), own(to));
+          const seconds = [0, 15, 30, 45, 60].map((beat) => beat + phase).filter((instant) => instant < last);
+          return [script, seconds.map((instant) => [instant, script.up(own(instant - took / 2)), took])];
+        };
+        const [overlap] = overlapsOf(scraped(watched('a', first, 0, 31 + truth), watched('b', second, 31, 70)));
+        expect(overlap?.length.lo ?? 0).toBeLessThanOrEqual(Math.max(0, truth));
+        expect(overlap?.length.hi ?? 0).toBeGreaterThanOrEqual(truth);
+        if (truth <= 0 || truth > 0.2) expect(overlap?.certainty === 'proven').toBe(truth > 0);
+      }),
+      { seed: 8, numRuns: 500 },
+    );
+  });
+});
+
+describe('files', () => {
+  it('reads on past damage, and says so', async () => {
+    const folders = leaseIncident(MEASURED, MEASURED).map((host) => host.write());
+    const file = join(folders[0], readdirSync(folders[0])[0]);
+    appendFileSync(file, '{"format":2}\n{"format":1,"crc":"00');
+    const { findings, unseen } = await read([file, folders[1]]);
+    expect(findings[0].level).toBe('critical');
+    expect(unseen.slice(0, 2)).toEqual([
+      expect.stringContaining('1 damaged line'),
+      expect.stringContaining('1 line of a later format'),
+    ]);
+  });
+
+  it('passes over an event of a later release', async () => {
+    const report = await reportOf([scriptedHost('h').add(0, { type: 'comet' }).step(1, 3)]);
+    expect(laneOf(report, 'h').marks).toMatchObject([{ type: 'step' }]);
+  });
+
+  it('refuses what is no journal', async () => {
+    await expect(read([scratchFile('syslog', 'Mar  1 14:00:00 db-1 cron: hello\n')])).rejects.toThrow(
+      'neither a skewwatch journal',
+    );
+    await expect(read(['db-1:19123'])).rejects.toThrow('starts with http://');
+  });
+});
+
+describe('journalctl -o json', () => {
+  const entry = (second, ahead, MESSAGE = 'tick', SYSLOG_IDENTIFIER = 'cron', _BOOT_ID = 'boot1') =>
+    JSON.stringify({
+      __REALTIME_TIMESTAMP: String(Math.round((T0 + second + ahead) * 1e6)),
+      __MONOTONIC_TIMESTAMP: String(Math.round((second + 900) * 1e6)),
+      _BOOT_ID,
+      _HOSTNAME: 'node-a',
+      SYSLOG_IDENTIFIER,
+      MESSAGE,
+    });
+  const exported = (...entries) => scratchFile('node-a.json', `${entries.join('\n')}\n`);
+  const jumps = async (...entries) =>
+    laneOf(await read([exported(...entries)]), 'node-a').marks.map(({ text }) => text);
+
+  it('finds a step in the timestamps, and not in their jitter or in a reboot', async () => {
+    const rebooted = entry(-890, 1000, [255, 0], 'kernel', 'boot2');
+    expect(await jumps(entry(0, 2), entry(1, 2.003), entry(10, 2), entry(20, 0, null), rebooted)).toEqual([
+      "clock stepped back 2 s (by the log's timestamps, at most 10 s earlier)",
+    ]);
+  });
+
+  it.each([
+    ['chronyd', ['System clock wrong by -2.000000 seconds', 'System clock was stepped by -2.000000 seconds']],
+    ['ntpd', ['0.0.0.0 061c 0c clock_step -2.000000 s']],
+    ['ntpd', ['CLOCK: time stepped by -2.000000', 'PROTO: 0.0.0.0 c41c 0c clock_step -2.000000 s']],
+    ['ntpdate', ['step time server 192.0.2.1 offset -2.000000 sec']],
+    ['ntp-daemon', ['Jumped offset by -2000ms']],
+  ])("tells %s's step once: %j", async (writer, messages) => {
+    const lines = messages.map((message, index) => entry(16 + index / 1000, 0, message, writer));
+    expect(await jumps(...lines)).toEqual([`clock stepped back 2 s (by ${writer})`]);
+    expect(await jumps(entry(0, 2), ...lines)).toEqual([`clock stepped back 2 s (by ${writer})`]);
+  });
+
+  it("takes neither a slew, a suspend nor another program's words for a step", async () => {
+    expect(
+      await jumps(
+        entry(0, 0, 'System clock wrong by 62.300148 seconds', 'chronyd'),
+        entry(1, 0, 'Invalid user System clock was stepped by -9.0 seconds', 'sshd'),
+        entry(2, 0, 'PM: suspend entry (deep)', 'kernel'),
+        entry(3, 600, 'PM: suspend exit', 'kernel'),
+      ),
+    ).toEqual(['was suspended for 10 min']);
+  });
+
+  it('explains an overlap on a host that had no skewwatch', async () => {
+    const observer = scriptedHost('observer').leads('billing', 'a', 0, 32).leads('billing', 'b', 31, 80);
+    for (const { event } of observer.records) event.host = `node-${event.tenure.member}`;
+    const folder = observer.write();
+    expect((await read([folder])).findings[0].details[1]).toBe(
+      "What a's clock did could not be seen: nothing was read from node-a.",
+    );
+    const log = exported(
+      entry(0, 2),
+      entry(16, 0, 'System clock was stepped by -2.000000 seconds', 'chronyd'),
+      entry(99, 0),
+    );
+    expect((await read([folder, log])).findings[0].details[1]).toBe(
+      "a's clock stepped back 2 s (by chronyd), 15 s before the overlap began.",
+    );
+  });
+});
+
+it('keeps names as text in Markdown', async () => {
+  const name = '<img src=x>|[a](http://x)\n# \u001b[2J';
+  const text = markdown(await reportOf([scriptedHost(name).leads('e', name, 0, 32).leads('e', 'b', 31, 80)]));
+  expect(text).toContain(String.raw`\<img src=x\>\|\[a\](http\://x) \#  \[2J`);
+  expect(text).not.toMatch(/[^\\]<img/);
+});
