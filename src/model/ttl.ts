@@ -39,7 +39,14 @@ export type Reading = 'served' | 'expired' | 'missing';
 
 /** Why a canary told nothing about a member. */
 export type Inconclusive =
-  'eviction' | 'flush' | 'never_arrived' | 'new_identity' | 'failover' | 'unreachable' | 'observer_clock';
+  | 'eviction'
+  | 'flush'
+  | 'never_arrived'
+  | 'new_identity'
+  | 'failover'
+  | 'unreachable'
+  | 'unconfirmed'
+  | 'observer_clock';
 
 /** When a member stopped serving a record minus when it was promised to. Positive is late. */
 export interface Observation {

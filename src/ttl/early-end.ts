@@ -22,14 +22,16 @@ export interface EarlyEnd {
   writer: Change;
   /** Every member that holds the canary. */
   group: readonly Change[];
-  /** No pause of the observer can be the cause: the member shares its host, or an earlier canary went the same way. */
-  observerCleared: boolean;
+  /** It had a control record, which a token has not. */
+  controlled: boolean;
+  /** The member runs on the observer's host, so that a freeze stops both. */
+  sharesHost: boolean;
+  /** An earlier canary had gone the same way before this one was written, so one mishap is not the cause of both. */
+  repeated: boolean;
 }
 
-/** Whether the member's clock may have gained that much on our uptime. Undefined if it was not read both times. */
-function gained([before, after]: Change, amount: Duration): boolean | undefined {
-  return before.base && after.base && subtract(after.base, before.base).hi >= amount;
-}
+/** How much the member's clock gained on our uptime. */
+const gainOf = ([before, after]: Change) => before.base && after.base && subtract(after.base, before.base);
 
 function lossOn([before, after]: Change, evicts: boolean): Inconclusive | undefined {
   if (!after.state) return 'unreachable';
@@ -42,12 +44,16 @@ function lossOn([before, after]: Change, evicts: boolean): Inconclusive | undefi
 /** Why a canary that went early, with no predicted skew to match, may not have expired early. Undefined if it did. */
 export function doubtAbout(end: EarlyEnd): Inconclusive | undefined {
   const involved = [end.member, end.writer];
-  const stepped = involved.some((change) => gained(change, end.earlyBy) && !gained([change[1], change[0]], 0));
+  const stepped = involved.some((change) => {
+    const gain = gainOf(change);
+    return gain !== undefined && gain.lo > 0 && gain.hi >= end.earlyBy;
+  });
   if (!stepped && !end.saidExpired) {
     const loss = lossOn(end.member, end.evicts) ?? lossOn(end.writer, end.evicts);
     if (loss || end.controlGone) return loss ?? 'flush';
+    if (!end.controlled && !end.repeated) return 'unconfirmed';
   }
   // While our own machine is frozen every other clock gains on it, and every canary seems to go early.
-  const witnessed = end.group.some((change) => gained(change, end.earlyBy) === false);
-  return witnessed || end.observerCleared ? undefined : 'observer_clock';
+  const witnessed = end.group.some((change) => (gainOf(change)?.hi ?? Infinity) < end.earlyBy);
+  return witnessed || end.sharesHost || end.repeated ? undefined : 'observer_clock';
 }

@@ -108,9 +108,11 @@ export class Member {
     for (const watch of this.watches) if (!watch.open) this.watches.delete(watch);
   }
 
-  abandon(reason: Inconclusive): void {
+  abandon(reason: Inconclusive, which: (watch: Watch) => boolean = () => true): void {
     this.dropRechecks();
-    for (const _ of this.watches) this.ledger.toldNothing(reason);
-    this.watches.clear();
+    for (const watch of [...this.watches].filter(which)) {
+      this.watches.delete(watch);
+      this.ledger.toldNothing(reason);
+    }
   }
 }

@@ -30,6 +30,7 @@ export class Store {
   #writerOf = new Map<Member, Member>();
   readonly #origins = new WeakMap<Canary, Origin>();
   readonly #unexplained = new Set<{ member: Member; canary: Canary; end: Vanished }>();
+  #distrustedUntil: Instant = -Infinity;
 
   constructor(
     private readonly traits: StoreTraits,
@@ -128,8 +129,18 @@ export class Store {
     this.#origins.set(canary, origin);
     for (const member of members) {
       const before = origin.before.get(member);
-      if (before?.identity === member.identity) member.follow(new Watch(canary));
+      if (canary.written.lo < this.#distrustedUntil) member.ledger.toldNothing('observer_clock');
+      else if (before?.identity === member.identity) member.follow(new Watch(canary));
     }
+  }
+
+  /** Our own clock has not measured true time, and if `ongoing` still does not. Only a violation already proven stands. */
+  distrustObserver(ongoing: boolean): void {
+    this.#distrustedUntil = ongoing ? Infinity : this.clock.now();
+    for (const { member } of this.#unexplained) member.ledger.toldNothing('observer_clock');
+    this.#unexplained.clear();
+    for (const member of this.members)
+      member.abandon('observer_clock', ({ overdue }) => !brokenLimit(this.contract, { lo: overdue, hi: Infinity }));
   }
 
   observeRead(member: Member, task: Watch | DeletionCheck, answer: Timed<Reading>): void {
@@ -187,10 +198,12 @@ export class Store {
             member: change(member),
             writer: change(writer),
             group: [...before.keys()].map(change),
-            observerCleared: member.traits.sharesHost || (member.suspectSince ?? Infinity) < canary.written.lo,
+            controlled: canary.control !== undefined,
+            sharesHost: member.traits.sharesHost,
+            repeated: (member.suspectSince ?? Infinity) < canary.written.lo,
           })
         : 'new_identity';
-    if (doubt === 'observer_clock') member.suspectSince ??= end.at;
+    if (doubt === 'observer_clock' || doubt === 'unconfirmed') member.suspectSince ??= end.at;
     if (doubt) member.ledger.toldNothing(doubt);
     else member.ledger.ended(canary, end.observation, now);
   }

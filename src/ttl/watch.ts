@@ -2,20 +2,11 @@ import type { Inconclusive, Observation, Reading } from '../model/ttl.js';
 import type { Bracket } from '../time/bracket.js';
 import type { Duration, Instant, Timed } from '../time/clock.js';
 import { type Canary, deadlineOf, graceAfter, greatestSkew, leastSkew } from './canary.js';
-import { idleWait, nextLook, nextRead } from './polling.js';
+import { idleWait, nextLook, nextRead, type Outlook } from './polling.js';
 
 /** How long past its deadline a token that was never accepted is still offered, when no clock says when it will be. */
 const UNPREDICTED_PATIENCE: Duration = 60;
 const GIVE_UP_OVERDUE: Duration = 86_400;
-
-/** What a watch knows of its member besides the readings. */
-export interface Outlook {
-  resolution: Duration;
-  /** An end this near to the deadline needs no explanation. */
-  tolerance: Duration;
-  predicted?: Bracket;
-  lastObserved?: Bracket;
-}
 
 export type Finding =
   /** The member refused the canary for `delay` before it first served it. */
@@ -27,15 +18,19 @@ export type Finding =
   | { type: 'came_back' }
   | { type: 'inconclusive'; reason: Inconclusive };
 
+/** An early miss is checked by reading the control, the canary and the control again. */
+interface Check {
+  miss: Timed<Reading>;
+  step: 'control' | 'canary' | 'control again';
+}
+
 /** Follows one canary on one member. Read `wanted` at `due`, and hand the answer to `observe`. */
 export class Watch {
   due: Instant;
   #phase: 'awaited' | 'served' | 'gone' | 'over' = 'awaited';
   #lastHit?: Instant;
   #lastRefusal?: Instant;
-  #controlSeen = false;
-  /** A miss that waits for the control's answer. */
-  #miss?: Timed<Reading>;
+  #check?: Check;
   #watchedUntil = Infinity;
 
   constructor(readonly canary: Canary) {
@@ -43,7 +38,7 @@ export class Watch {
   }
 
   get wanted(): unknown {
-    return this.#miss ? this.canary.control : this.canary.record;
+    return this.#check && this.#check.step !== 'canary' ? this.canary.control : this.canary.record;
   }
 
   /** Its outcome is not known yet. */
@@ -63,13 +58,13 @@ export class Watch {
   observe(answer: Timed<Reading>, outlook: Outlook): Finding[] {
     if (this.over) return [];
     this.due = answer.received;
-    if (this.#miss) return this.#controlRead(this.#miss, answer, outlook);
+    if (this.#check) return this.#checked(this.#check, answer, outlook);
     if (answer.value === 'served') return this.#hit(answer, outlook);
     if (this.#phase === 'gone') return this.#lookAgainLater(answer.received);
     if (this.#phase === 'awaited') this.#lastRefusal = answer.sent;
-    if (answer.value === 'expired' || !this.#early(answer, outlook)) return this.#missed(answer, outlook, false);
-    if (this.canary.control === undefined) return this.#missed(answer, outlook, false);
-    this.#miss = answer;
+    if (answer.value === 'expired' || this.canary.control === undefined || !this.#early(answer, outlook))
+      return this.#missed(answer, outlook);
+    this.#check = { miss: answer, step: 'control' };
     return [];
   }
 
@@ -77,8 +72,8 @@ export class Watch {
     return greatestSkew(this.canary, received) < -tolerance;
   }
 
-  #hit({ sent, received }: Timed<Reading>, { resolution, predicted, lastObserved }: Outlook): Finding[] {
-    const { written, grain } = this.canary;
+  #hit({ sent, received }: Timed<Reading>, outlook: Outlook): Finding[] {
+    const { written } = this.canary;
     const findings: Finding[] = [];
     if (this.#phase === 'gone' && this.#lastHit !== undefined) findings.push({ type: 'came_back' });
     if (this.#phase === 'awaited') {
@@ -89,24 +84,28 @@ export class Watch {
     this.#lastHit = sent;
     if (this.overdue > 0) findings.push({ type: 'overdue', skew: this.overdue });
     if (this.overdue > GIVE_UP_OVERDUE) this.#phase = 'over';
-    const expected = [{ lo: -grain, hi: grain }, predicted, lastObserved].filter((skew) => skew !== undefined);
-    this.due = nextRead(this.canary, received, expected, resolution);
+    this.due = nextRead(this.canary, received, outlook);
     return findings;
   }
 
-  #controlRead(miss: Timed<Reading>, control: Timed<Reading>, outlook: Outlook): Finding[] {
-    this.#miss = undefined;
-    const served = control.value === 'served';
-    if (this.#phase === 'served' || this.#controlSeen) return this.#missed(miss, outlook, !served);
-    // Both records may have arrived since the miss, so only a miss after this sighting counts.
-    this.#controlSeen = served;
-    if (!served) this.due = nextLook(this.canary, control.received, outlook.resolution);
+  #checked({ miss, step }: Check, answer: Timed<Reading>, outlook: Outlook): Finding[] {
+    this.#check = undefined;
+    const served = answer.value === 'served';
+    const seen = this.#phase === 'served';
+    if (step === 'canary' && served)
+      return [...(seen ? [{ type: 'came_back' } as const] : []), ...this.#hit(answer, outlook)];
+    // Both records may have arrived since the first miss, so for a canary never seen only the second one counts.
+    if (step === 'canary') this.#check = { miss: seen ? miss : answer, step: 'control again' };
+    else if (step === 'control' && served) this.#check = { miss, step: 'canary' };
+    else if (step === 'control' && !seen) return this.#await(answer, outlook);
+    else return this.#missed(miss, outlook, answer.value);
     return [];
   }
 
-  #missed(miss: Timed<Reading>, outlook: Outlook, controlGone: boolean): Finding[] {
+  #missed(miss: Timed<Reading>, outlook: Outlook, control?: Reading): Finding[] {
     const early = this.#early(miss, outlook);
-    if (this.#lastHit === undefined && !(early && this.#wasReceived(miss, outlook))) return this.#await(miss, outlook);
+    const received = control !== undefined || this.#refusedForAge(miss, outlook);
+    if (this.#lastHit === undefined && !(early && received)) return this.#await(miss, outlook);
     const hi = greatestSkew(this.canary, miss.received);
     const lo = this.#lastHit === undefined ? -Infinity : leastSkew(this.canary, this.#lastHit);
     // After a gap in the reads, the middle of the bracket would be a guess.
@@ -118,12 +117,13 @@ export class Watch {
     this.#watchedUntil = miss.received + graceAfter(this.canary.lifetime);
     this.#lookAgainLater(miss.received);
     if (!early) return [{ type: 'ended', observation }];
+    const controlGone = control !== undefined && control !== 'served';
     return [{ type: 'vanished', observation, at: miss.received, controlGone, saidExpired: miss.value === 'expired' }];
   }
 
-  /** Whether a canary that was never served has reached the member, and is refused for its age. */
-  #wasReceived({ value, sent }: Timed<Reading>, { predicted }: Outlook): boolean {
-    if (value === 'expired' || this.#controlSeen) return true;
+  /** A token has no control, so only the member's word or its clock can tell that it was refused as too old. */
+  #refusedForAge({ value, sent }: Timed<Reading>, { predicted }: Outlook): boolean {
+    if (value === 'expired') return true;
     return this.canary.control === undefined && predicted !== undefined && predicted.hi < leastSkew(this.canary, sent);
   }
 

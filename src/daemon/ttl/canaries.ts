@@ -151,7 +151,10 @@ export class Canaries {
   async #putControl(writer: ProbedMember, key: string, holders: Member[]): Promise<unknown> {
     const now = this.context.clock.now();
     const unknown = this.kind.deadlineClock === 'writer' && holders.length > 1 ? UNKNOWN_AHEAD : 0;
-    const ahead = Math.max(0, ...holders.map((holder) => -(this.store.predicted(holder, now)?.lo ?? -unknown)));
+    const ahead = Math.max(
+      0,
+      ...holders.filter(({ up }) => up).map((holder) => -(this.store.predicted(holder, now)?.lo ?? -unknown)),
+    );
     const needed = this.lifetime + this.kind.grain;
     const grace = graceAfter(this.lifetime);
     const lifetime = Math.ceil(needed + this.interval + 2 * grace + Math.min(ahead, FURTHEST_AHEAD));

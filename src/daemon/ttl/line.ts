@@ -32,9 +32,9 @@ export class Line {
     return answer;
   }
 
-  readonly close = (): void => {
+  close(): void {
     this.#generation++;
     this.#queue = Promise.resolve();
     this.source.close();
-  };
+  }
 }

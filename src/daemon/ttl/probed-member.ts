@@ -56,12 +56,23 @@ export class ProbedMember {
 
   stop(): void {
     for (const probe of [...this.#surveys, this.#reads]) probe?.stop();
+    this.line.close();
   }
 
-  /** Schedules a probe on this member's connection. */
+  /** Schedules a probe on this member's connection. Stopping it while it is idle leaves the connection to the others. */
   add<T>(probe: Omit<Probe<T>, 'target' | 'timeout' | 'abort'>, calls = 1): ProbeHandle {
     const { target, timeout } = this.setup;
-    return this.context.scheduler.add({ ...probe, target, timeout: timeout * calls, abort: this.line.close });
+    let running = 0;
+    return this.context.scheduler.add({
+      ...probe,
+      target,
+      timeout: timeout * calls,
+      ask() {
+        running++;
+        return probe.ask().finally(() => running--);
+      },
+      abort: () => running > 0 && this.line.close(),
+    });
   }
 
   #probeState(): ProbeHandle {

@@ -17,9 +17,6 @@ import { Canaries } from './canaries.js';
 import { ProbedMember } from './probed-member.js';
 import { collectCanaries, collectMember, collectPrediction, LabelSets } from './samples.js';
 
-/** After one of these our own clock has not measured true time, so no canary in flight can be trusted. */
-const OBSERVER_FAULTS = new Set(['freeze', 'slew', 'suspend']);
-
 interface Entry {
   endpoint: Endpoint;
   host?: string;
@@ -55,8 +52,9 @@ class TtlWatcher implements ReloadableWatcher<TtlConfig, TtlStatus> {
     if (issuer) this.#probe('(issuer)', issuer, { measured: false, sharesHost: false }, () => {});
     this.#applyMembers();
     this.#discovery = this.#discover();
-    this.#stopListening = context.listen(({ type }) => {
-      if (OBSERVER_FAULTS.has(type)) for (const member of this.#store.members) member.abandon('observer_clock');
+    this.#stopListening = context.listen((event) => {
+      if (event.type === 'freeze' || event.type === 'slew' || event.type === 'suspend')
+        this.#store.distrustObserver(event.ongoing ?? false);
     });
   }
 
