@@ -20,6 +20,9 @@ const SYNTAX_FAULTS: Record<string, string> = {
 };
 const QUOTE_IT = 'not valid YAML; check the indentation, and quote a value that starts with a special character';
 
+const STRAY_KEY =
+  'an unknown key with no value; check its spelling and the space after its colon, and quote a value that holds a comma';
+
 const TYPE_NAMES: Record<string, string> = {
   string: 'text',
   object: 'a mapping of keys',
@@ -118,12 +121,16 @@ export function readYamlFile<T>(file: string, schema: z.ZodType<T>): T {
   } catch {
     refuse([[0, 'expected anchors that expand to a finite size, and only mappings after "<<"']]);
   }
-  const result = schema.safeParse(plain, { error: describe });
+  const result = schema.safeParse(plain, { error: describe, reportInput: true });
   if (result.success) return result.data;
   return refuse(
     result.error.issues.map((issue) => {
-      const path = issue.code === 'unrecognized_keys' ? [...issue.path, ...issue.keys.slice(0, 1)] : issue.path;
-      return [offsetOf(document, path), path.length > 0 ? `${showPath(path)}: ${issue.message}` : issue.message];
+      const [unknown] = issue.code === 'unrecognized_keys' ? issue.keys : [];
+      const path = unknown === undefined ? issue.path : [...issue.path, unknown];
+      // Between braces, the rest of an unquoted `password: a,b` is read as a key with no value.
+      const stray = unknown !== undefined && (issue.input as Record<string, unknown>)[unknown] === null;
+      const subject = showPath(stray ? issue.path : path);
+      return [offsetOf(document, path), `${subject && `${subject}: `}${stray ? STRAY_KEY : issue.message}`];
     }),
   );
 }

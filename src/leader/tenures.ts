@@ -140,7 +140,9 @@ export class TenureTracker {
   }
 
   #begin(tenure: Omit<Tenure, 'member' | 'serial' | 'open'>): Tenure {
-    this.#newest = { member: this.member, serial: (this.#newest?.serial ?? 0) + 1, ...tenure, open: true };
+    // From the uptime, so that a tracker that knows nothing of earlier tenures does not repeat their serials.
+    const serial = Math.max((this.#newest?.serial ?? 0) + 1, Math.floor(tenure.start.hi * 1000));
+    this.#newest = { member: this.member, serial, ...tenure, open: true };
     return this.#newest;
   }
 }

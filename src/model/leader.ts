@@ -42,7 +42,7 @@ export interface Holding {
 /** A stretch in which one member led. It certainly covers `start.hi` to `end.lo`, and possibly `start.lo` to `end.hi`. */
 export interface Tenure {
   member: string;
-  /** Counts this member's tenures. */
+  /** Rises with each of this member's tenures in one epoch. */
   serial: number;
   term?: number;
   lineage?: string;

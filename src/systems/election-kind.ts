@@ -58,6 +58,8 @@ export interface ElectionKind<Shape extends z.ZodRawShape = z.ZodRawShape> {
   connect(member: Settings<Shape> & Target & Endpoint): ClaimSource;
   /** The store that the election's own keys imply, if they do. */
   store?(election: Settings<Shape>): StoreSource | undefined;
+  /** That store's `lag`. */
+  storeLag?: Duration;
   /** The members that the election's own keys imply, if they do. */
   discover?(election: Settings<Shape>): MemberSource | undefined;
 }

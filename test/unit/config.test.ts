@@ -92,6 +92,7 @@ test.each([
   'password:hunter2: x',
   'password: [hunter2]',
   'url: hunter2',
+  'tls: { server_name: a,hunter2 }',
 ])('a mistake in "%s" is refused without the secret', async (line) => {
   const said = await refusal(CLEAN.replace('kind: http', `kind: http\n    ${line}`));
   expect(said).toMatch(/^c.yml:\d+: /);

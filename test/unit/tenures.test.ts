@@ -89,6 +89,15 @@ describe('the proof', () => {
     }
   });
 
+  test('gives a later tenure a new serial even if the earlier ones are forgotten', () => {
+    const serials = [1, 5].map((at) => {
+      const e = watch();
+      e.answer('a', at, true);
+      return e.members.a.tracker.open.serial;
+    });
+    expect(serials[1]).toBeGreaterThan(serials[0]);
+  });
+
   test('takes claim_lag off every certain end', () => {
     const e = watch({ claimLag: 1.5 });
     e.beats(1, 4.75, { a: true, b: false });

@@ -51,7 +51,10 @@ class ElectionWatcher implements ReloadableWatcher<ElectionConfig, ElectionStatu
     };
     const storeKind = config.store && kindOf('store', config.store.kind);
     const store = config.store ? storeKind?.connect(config.store) : this.#kind.store?.(config);
-    this.#storeRules = store && { interval: config.store?.interval ?? config.interval, lag: storeKind?.lag ?? 0 };
+    this.#storeRules = store && {
+      interval: config.store?.interval ?? config.interval,
+      lag: (storeKind ? storeKind.lag : this.#kind.storeLag) ?? 0,
+    };
     const own = config.discovery ? undefined : this.#kind.discover?.(config);
     const discovery = config.discovery ? discoverMembers(config.discovery) : own;
     this.#canLeave = store !== undefined && own !== undefined;
