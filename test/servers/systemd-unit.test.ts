@@ -46,7 +46,7 @@ describeWith([systemd, strace, chrony], 'the systemd unit', () => {
     const chronyd = await startChronyd();
     const port = await listen(createServer((_, response) => response.end('{"leader": true}')));
     const config = {
-      clock: { daemon: chronyd.daemon, ntp_servers: [chronyd.ntp] },
+      clock: { daemon: (await startChronyd({ servers: [chronyd] })).daemon, ntp_servers: [chronyd.ntp] },
       elections: [{ name: 'e', kind: 'http', members: [{ name: 'a', url: `http://localhost:${port}/` }] }],
     };
     const daemon = await startDaemon(config, { env: strace.env, wrapper: [strace.bin('strace'), '-f', '-o', trace] });
