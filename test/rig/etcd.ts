@@ -63,3 +63,17 @@ export async function startEtcdCluster(size = 3, { args = [], env = (_index) => 
 
 /** A cluster of one. */
 export const startEtcd = async (options = {}) => (await startEtcdCluster(1, options))[0];
+
+/** Turns authentication on. The user `skewwatch` gets `password`, and readwrite on `prefix` if there is one. */
+export async function secureEtcd(member, password, prefix = undefined) {
+  await etcdctl(member, 'user', 'add', 'root:root-password');
+  await etcdctl(member, 'user', 'add', `skewwatch:${password}`);
+  if (prefix) {
+    await etcdctl(member, 'role', 'add', 'skewwatch');
+    await etcdctl(member, 'role', 'grant-permission', 'skewwatch', '--prefix=true', 'readwrite', prefix);
+    await etcdctl(member, 'user', 'grant-role', 'skewwatch', 'skewwatch');
+  }
+  await etcdctl(member, 'auth', 'enable');
+}
+
+export const AS_ROOT = '--user=root:root-password';

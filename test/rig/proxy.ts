@@ -92,3 +92,9 @@ export function isolate(member, cluster) {
     for (const peer of cluster) peer.peerProxy.heal();
   };
 }
+
+/** The server, and the same server behind a proxy, as a second member. */
+export async function withSecondAddress(server) {
+  const { port } = await startProxy(Number(new URL(server.url).port));
+  return [server, { name: 'alias', url: server.url.replace(/\d+$/, String(port)) }];
+}

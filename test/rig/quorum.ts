@@ -1,0 +1,92 @@
+import { expect } from 'vitest';
+import { startDaemon } from './daemon.js';
+import { startPrometheus } from './prometheus.js';
+
+const SHORT_WAITS = { no_leader_for: 2, leader_unreachable_for: 2, superseded_for: 0.5 };
+
+/**
+ * A daemon on that election, under two Prometheus servers: `shipped` has the rules as they ship and shows that nothing
+ * pages, and `eager` has their waits of minutes cut to seconds.
+ */
+export async function watchCluster(election, servers) {
+  const daemon = await startDaemon({ elections: [election] });
+  const targets = [daemon];
+  const [shipped, eager] = await Promise.all([
+    startPrometheus({ targets }),
+    startPrometheus({ targets, thresholds: SHORT_WAITS }),
+  ]);
+  const value = (name, server) => daemon.value(`skewwatch_${name}`, { member: server.name });
+  const fires = (alertname, labels = {}) =>
+    expect
+      .poll(async () => (await eager.firing(alertname)).map((alert) => alert.labels))
+      .toContainEqual(expect.objectContaining({ election: election.name, ...labels }));
+
+  /** Waits until all of `among` answer and exactly one of them, other than `not`, leads. */
+  const leader = ({ among = servers, not = undefined } = {}) =>
+    daemon.until(async () => {
+      const metrics = await daemon.metrics();
+      const claims = among.map(({ name }) => metrics.value('skewwatch_is_leader', { member: name }));
+      const found = among[claims.indexOf(1)];
+      return claims.reduce((sum, claim) => sum + claim) === 1 && found !== not && found;
+    });
+
+  async function expectSilence() {
+    await shipped.settle(2);
+    expect(await shipped.everFired()).toEqual([]);
+    expect(await daemon.value('skewwatch_overlaps_total', { certainty: 'proven' })).toBe(0);
+  }
+
+  /** Pauses the leader until it is reported and replaced. Its waking must page nobody. */
+  async function pauseLeader() {
+    const paused = await leader();
+    await eager.settle(1);
+    paused.signal('SIGSTOP');
+    await leader({ among: servers.filter((server) => server !== paused) });
+    await fires('LeaderUnreachable', { member: paused.name });
+    expect(await value('is_leader', paused)).toBeUndefined();
+    paused.signal('SIGCONT');
+    await leader();
+    await expectSilence();
+  }
+
+  await leader();
+  await shipped.settle(1);
+  return {
+    daemon,
+    value,
+    fires,
+    leader,
+    expectSilence,
+    pauseLeader,
+    stop: () => Promise.all([daemon, shipped, eager].map((process) => process.stop())),
+  };
+}
+
+/** Watches the election until the shipped rules page, and stops. */
+export async function expectPage(election) {
+  const daemon = await startDaemon({ elections: [election] });
+  const prometheus = await startPrometheus({ targets: [daemon] });
+  await expect.poll(() => prometheus.firing('MultipleLeaders')).toHaveLength(1);
+  await Promise.all([daemon.stop(), prometheus.stop()]);
+}
+
+/** Checks that two addresses of one leader both claim, and are no split brain. */
+export async function expectOneServer(election) {
+  const daemon = await startDaemon({ elections: [{ ...election, interval: '100ms', claim_lag: '0s' }] });
+  const claims = async () => (await daemon.metrics()).all('skewwatch_is_leader').map(({ value }) => value);
+  await expect.poll(claims).toEqual([1, 1]);
+  const runs = await daemon.value('skewwatch_probe_runs_total');
+  await expect.poll(() => daemon.value('skewwatch_probe_runs_total')).toBeGreaterThan(runs + 20);
+  expect(await daemon.value('skewwatch_overlaps_total', { certainty: 'proven' })).toBe(0);
+  await daemon.stop();
+}
+
+/** Waits until the probe of a member fails for that reason. Returns the daemon's log. */
+export async function expectFailure(config, reason) {
+  const daemon = await startDaemon(config);
+  await expect
+    .poll(async () => (await daemon.metrics()).all('skewwatch_probe_failures_total').map((s) => s.labels.reason))
+    .toContain(reason);
+  await daemon.stop();
+  return daemon.output();
+}

@@ -1,0 +1,97 @@
+import { beforeAll, expect, test } from 'vitest';
+import { certificateAuthority, openssl } from '../rig/certificates.js';
+import { consul, startConsulAgent, startConsulCluster } from '../rig/consul.js';
+import { startDaemon } from '../rig/daemon.js';
+import { example } from '../rig/example.js';
+import { scratchFile } from '../rig/processes.js';
+import { prometheus } from '../rig/prometheus.js';
+import { withSecondAddress } from '../rig/proxy.js';
+import { expectFailure, expectOneServer, expectPage, watchCluster } from '../rig/quorum.js';
+import { describeWith } from '../rig/suite.js';
+
+function credentials() {
+  const ca = certificateAuthority();
+  const token = crypto.randomUUID();
+  const files = { ca_file: ca.ca_file, bearer_token_file: scratchFile('token', `${token}\n`) };
+  return { tls: { ca_file: ca.ca_file, ...ca.issue() }, token, files };
+}
+
+describeWith([consul, prometheus, openssl], 'a Consul datacenter', () => {
+  let files;
+  let tls;
+  let servers;
+  let cluster;
+
+  beforeAll(async () => {
+    const { token, ...rest } = credentials();
+    ({ files, tls } = rest);
+    ({ servers } = await startConsulCluster(3, tls, { token }));
+    cluster = await watchCluster(example('consul', servers, files), servers);
+  });
+
+  test('is silent through a clean failover, and shows the new term', async () => {
+    const old = await cluster.leader();
+    const term = await cluster.value('member_term', old);
+    await old.stop('SIGTERM');
+    await cluster.leader({ among: servers.filter((server) => server !== old) });
+    old.launch();
+    expect(await cluster.value('member_term', await cluster.leader())).toBeGreaterThan(term);
+    await cluster.expectSilence();
+  });
+
+  test('counts two addresses of the leader once', async () => {
+    await expectOneServer(example('consul', await withSecondAddress(await cluster.leader()), files));
+  });
+
+  test('says why it cannot be read with a wrong token, and never logs the token', async () => {
+    const bearer_token_file = scratchFile('token', 'not-the-token');
+    const election = example('consul', servers, { ...files, bearer_token_file });
+    expect(await expectFailure({ elections: [election] }, 'unauthorized')).not.toContain('not-the-token');
+  });
+
+  test('does not take a client agent for a follower', async () => {
+    const agent = await startConsulAgent('client', tls, { acl: { enabled: false } });
+    await expectFailure({ elections: [example('consul', [agent], files)] }, 'not_member');
+    await agent.stop();
+  });
+
+  test('reports a paused leader', () => cluster.pauseLeader());
+
+  test('reports a lost quorum', async () => {
+    const last = await cluster.leader();
+    await Promise.all(servers.filter((server) => server !== last).map((server) => server.stop()));
+    await cluster.fires('LeaderUnknown');
+    expect(await cluster.value('is_leader', last)).toBe(0);
+  });
+});
+
+describeWith([consul, prometheus, openssl], 'Consul servers that each bootstrapped', () => {
+  let files;
+  let first;
+  let second;
+  let abroad;
+
+  beforeAll(async () => {
+    const { tls, token, ...rest } = credentials();
+    ({ files } = rest);
+    const alone = async (prefix, datacenter) =>
+      (await startConsulCluster(1, tls, { token, prefix, datacenter })).servers[0];
+    [first, second, abroad] = await Promise.all([alone('a', 'eu'), alone('b', 'eu'), alone('c', 'us')]);
+  });
+
+  test('page in one datacenter', () => expectPage(example('consul', [first, second], files)));
+
+  test('are one election for each datacenter if federated', async () => {
+    const daemon = await startDaemon({
+      elections: [{ ...example('consul', [first, abroad], files), federated: true }],
+    });
+    await expect
+      .poll(async () =>
+        (await daemon.metrics())
+          .all('skewwatch_is_leader')
+          .map((s) => `${s.labels.election} ${s.value}`)
+          .sort(),
+      )
+      .toEqual(['consul/eu 1', 'consul/us 1']);
+  });
+});

@@ -1,0 +1,88 @@
+import { beforeAll, expect, test } from 'vitest';
+import { certificateAuthority, openssl } from '../rig/certificates.js';
+import { etcd, secureEtcd, startEtcd, startEtcdCluster } from '../rig/etcd.js';
+import { example } from '../rig/example.js';
+import { scratchFile } from '../rig/processes.js';
+import { prometheus } from '../rig/prometheus.js';
+import { isolate, withSecondAddress } from '../rig/proxy.js';
+import { expectFailure, expectOneServer, expectPage, watchCluster } from '../rig/quorum.js';
+import { describeWith } from '../rig/suite.js';
+
+describeWith([etcd, prometheus, openssl], 'an etcd cluster', () => {
+  let files;
+  let members;
+  let cluster;
+
+  beforeAll(async () => {
+    const ca = certificateAuthority();
+    files = { ca_file: ca.ca_file, password_file: scratchFile('password', 'hunter2\n') };
+    const args = ['--election-timeout=2500', '--bcrypt-cost=4', '--pre-vote'];
+    members = await startEtcdCluster(3, { tls: { ...files, ...ca.issue() }, proxied: true, args });
+    await secureEtcd(members[0], 'hunter2');
+    cluster = await watchCluster(example('etcd', members, files), members);
+  });
+
+  test('is silent through a clean failover, and shows the new term', async () => {
+    const old = await cluster.leader();
+    const term = await cluster.value('member_term', old);
+    await old.restart();
+    const next = await cluster.leader({ not: old });
+    expect(await cluster.value('member_term', next)).toBeGreaterThan(term);
+    expect(await cluster.value('member_write_position', next)).toBeGreaterThan(0);
+    await cluster.expectSilence();
+  });
+
+  test('counts two addresses of the leader once', async () => {
+    await expectOneServer(example('etcd', await withSecondAddress(await cluster.leader()), files));
+  });
+
+  test('refuses a certificate from another CA', async () => {
+    const election = example('etcd', members, { ...files, ca_file: certificateAuthority().ca_file });
+    await expectFailure({ elections: [election] }, 'tls');
+  });
+
+  test('reports a paused leader, which wakes cut off beside its successor and pages nobody', async () => {
+    const old = await cluster.leader();
+    old.signal('SIGSTOP');
+    const heal = isolate(old, members);
+    await cluster.leader({ among: members.filter((member) => member !== old) });
+    await cluster.fires('LeaderUnreachable', { member: old.name });
+    old.signal('SIGCONT');
+    await expect.poll(() => cluster.value('member_superseded_seconds', old)).toBeGreaterThanOrEqual(0);
+    await cluster.leader({ not: old });
+    await cluster.expectSilence();
+    heal();
+  });
+
+  test('pages for a lost quorum', async () => {
+    for (const member of members) member.peerProxy.cut();
+    await cluster.fires('NoLeader');
+  });
+});
+
+describeWith([etcd, prometheus, openssl], 'etcd servers that each lead', () => {
+  const election = (servers) => ({
+    name: 'etcd',
+    kind: 'etcd',
+    members: servers.map(({ url }, index) => ({ name: `m${index}`, url })),
+  });
+
+  test('page at once if they are of two clusters, though their terms differ', async () => {
+    const servers = await Promise.all([startEtcd(), startEtcd()]);
+    await servers[1].restart();
+    await expectPage(election(servers));
+  });
+
+  test('page if they have the same ids, as with the default config', async () => {
+    const args = ['--name=twin', '--initial-advertise-peer-urls=http://127.0.0.1:2380'];
+    args.push('--initial-cluster=twin=http://127.0.0.1:2380');
+    await expectPage(election([await startEtcd({ args }), await startEtcd({ args })]));
+  });
+
+  test('are read with a client certificate where they demand one', async () => {
+    const ca = certificateAuthority();
+    const tls = { ca_file: ca.ca_file, ...ca.issue() };
+    const server = await startEtcd({ tls, args: ['--client-cert-auth', `--trusted-ca-file=${ca.ca_file}`] });
+    await expectOneServer({ ...election(await withSecondAddress(server)), tls });
+  });
+});

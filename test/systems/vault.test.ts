@@ -1,0 +1,50 @@
+import { beforeAll, expect, test } from 'vitest';
+import { certificateAuthority, openssl } from '../rig/certificates.js';
+import { example } from '../rig/example.js';
+import { prometheus } from '../rig/prometheus.js';
+import { withSecondAddress } from '../rig/proxy.js';
+import { expectOneServer, expectPage, watchCluster } from '../rig/quorum.js';
+import { describeWith } from '../rig/suite.js';
+import { startVaultCluster, vault, vaultApi } from '../rig/vault.js';
+
+describeWith([vault, prometheus, openssl], 'a Vault cluster', () => {
+  let tls;
+  let nodes;
+  let cluster;
+
+  beforeAll(async () => {
+    const ca = certificateAuthority();
+    tls = { ca_file: ca.ca_file, ...ca.issue() };
+    nodes = await startVaultCluster(3, tls);
+    cluster = await watchCluster(example('vault', nodes, tls), nodes);
+  });
+
+  test('is silent through a step-down', async () => {
+    const old = await cluster.leader();
+    await vaultApi(old, 'PUT', 'step-down');
+    const next = await cluster.leader({ not: old });
+    expect(await cluster.value('member_write_position', next)).toBeGreaterThan(0);
+    expect(Math.abs(await cluster.value('member_clock_offset_seconds', old))).toBeLessThan(2);
+    await cluster.expectSilence();
+  });
+
+  test('counts two addresses of the active node once', async () => {
+    await expectOneServer(example('vault', await withSecondAddress(await cluster.leader()), tls));
+  });
+
+  test('reports a paused active node', () => cluster.pauseLeader());
+
+  test('pages beside a node that was initialised alone', async () => {
+    const [stray] = await startVaultCluster(1, tls, 'stray');
+    await expectPage(example('vault', [...nodes, stray], tls));
+    await stray.stop();
+  });
+
+  test('pages when sealed nodes cost it the quorum', async () => {
+    const first = await cluster.leader();
+    await vaultApi(first, 'PUT', 'seal');
+    await vaultApi(await cluster.leader({ not: first }), 'PUT', 'seal');
+    await expect.poll(() => Promise.all(nodes.map((node) => cluster.value('is_leader', node)))).toEqual([0, 0, 0]);
+    await cluster.fires('NoLeader');
+  });
+});
