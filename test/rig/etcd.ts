@@ -76,4 +76,8 @@ export async function secureEtcd(member, password, prefix = undefined) {
   await etcdctl(member, 'auth', 'enable');
 }
 
-export const AS_ROOT = '--user=root:root-password';
+/** A healthy cluster's entry for `ttl`. Go reads the clock past libfaketime, so its members share one. */
+export async function healthyEtcdStore(name) {
+  const members = await startEtcdCluster();
+  return { name, kind: 'etcd', canary: {}, members: members.map((member) => ({ name: member.name, url: member.url })) };
+}

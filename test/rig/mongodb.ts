@@ -1,5 +1,6 @@
 import { chmodSync, readFileSync } from 'node:fs';
 import { MongoClient } from 'mongodb';
+import { fakeClock } from './faketime.js';
 import { conda } from './packages.js';
 import { freePort, scratchFile, scratchFolder, start } from './processes.js';
 import { startProxy } from './proxy.js';
@@ -86,3 +87,21 @@ export const stepUp = (member) =>
     if ((await mongoCommand(member, { hello: 1 })).isWritablePrimary) return true;
     await mongoCommand(member, { replSetStepUp: 1 });
   });
+
+/** Makes the canary collection, and the user `skewwatch` with the privileges that the docs give. */
+export async function prepareCanaries(primary, password) {
+  const indexes = [{ key: { expires_at: 1 }, name: 'expires_at_1', expireAfterSeconds: 0 }];
+  await mongoCommand(primary, { createIndexes: 'canary', indexes }, 'skewwatch');
+  const resource = { db: 'skewwatch', collection: 'canary' };
+  const privileges = [{ resource, actions: ['find', 'insert', 'remove', 'listIndexes'] }];
+  await mongoCommand(primary, { createRole: 'skewwatch', privileges, roles: [] });
+  await mongoCommand(primary, { createUser: 'skewwatch', pwd: password, roles: ['skewwatch'] });
+}
+
+/** A healthy replica set's entry for `ttl`, with clocks 50 ms apart. */
+export async function healthyMongodbStore(name) {
+  const members = await startReplicaSet(3, { env: (index) => fakeClock([0, 0.025, -0.025][index]).env });
+  await prepareCanaries(members[0], 'password');
+  const listed = members.map((member) => ({ name: member.name, url: member.url }));
+  return { name, kind: 'mongodb', username: 'skewwatch', password: 'password', canary: {}, members: listed };
+}

@@ -36,7 +36,7 @@ export async function watchCluster(election, servers) {
     expect(await daemon.value('skewwatch_overlaps_total', { certainty: 'proven' })).toBe(0);
   }
 
-  /** Pauses the leader until it is reported and replaced. Its waking must page nobody. */
+  /** Pauses the leader until it is reported and replaced, and returns it, still paused. */
   async function pauseLeader() {
     const paused = await leader();
     await eager.settle(1);
@@ -44,6 +44,10 @@ export async function watchCluster(election, servers) {
     await leader({ among: servers.filter((server) => server !== paused) });
     await fires('LeaderUnreachable', { member: paused.name });
     expect(await value('is_leader', paused)).toBeUndefined();
+    return paused;
+  }
+
+  async function wakeQuietly(paused) {
     paused.signal('SIGCONT');
     await leader();
     await expectSilence();
@@ -58,7 +62,8 @@ export async function watchCluster(election, servers) {
     leader,
     expectSilence,
     pauseLeader,
-    stop: () => Promise.all([daemon, shipped, eager].map((process) => process.stop())),
+    wakeQuietly,
+    pages: () => shipped.firing('MultipleLeaders'),
   };
 }
 

@@ -55,7 +55,9 @@ describeWith([consul, prometheus, openssl], 'a Consul datacenter', () => {
     await agent.stop();
   });
 
-  test('reports a paused leader', () => cluster.pauseLeader());
+  test('reports a paused leader, whose waking pages nobody', async () => {
+    await cluster.wakeQuietly(await cluster.pauseLeader());
+  });
 
   test('reports a lost quorum', async () => {
     const last = await cluster.leader();

@@ -32,8 +32,6 @@ describeWith([vault, prometheus, openssl], 'a Vault cluster', () => {
     await expectOneServer(example('vault', await withSecondAddress(await cluster.leader()), tls));
   });
 
-  test('reports a paused active node', () => cluster.pauseLeader());
-
   test('pages beside a node that was initialised alone', async () => {
     const [stray] = await startVaultCluster(1, tls, 'stray');
     await expectPage(example('vault', [...nodes, stray], tls));
@@ -43,8 +41,19 @@ describeWith([vault, prometheus, openssl], 'a Vault cluster', () => {
   test('pages when sealed nodes cost it the quorum', async () => {
     const first = await cluster.leader();
     await vaultApi(first, 'PUT', 'seal');
-    await vaultApi(await cluster.leader({ not: first }), 'PUT', 'seal');
+    const second = await cluster.leader({ not: first });
+    await vaultApi(second, 'PUT', 'seal');
     await expect.poll(() => Promise.all(nodes.map((node) => cluster.value('is_leader', node)))).toEqual([0, 0, 0]);
     await cluster.fires('NoLeader');
+    await Promise.all([first.unseal(), second.unseal()]);
+  });
+
+  // Vault 2.0.1 has been seen to wake as a Raft follower and stay active.
+  test('reports a paused active node, and pages if it stays active on waking', async () => {
+    const paused = await cluster.pauseLeader();
+    await cluster.expectSilence();
+    paused.signal('SIGCONT');
+    const resigned = async () => (await cluster.value('is_leader', paused)) === 0;
+    await expect.poll(async () => (await resigned()) || (await cluster.pages()).length > 0).toBe(true);
   });
 });

@@ -38,7 +38,9 @@ describeWith([...zookeeper, prometheus, openssl], 'a ZooKeeper ensemble', () => 
     await expectFailure({ elections: [election] }, 'tls');
   });
 
-  test('reports a paused leader', () => cluster.pauseLeader());
+  test('reports a paused leader, whose waking pages nobody', async () => {
+    await cluster.wakeQuietly(await cluster.pauseLeader());
+  });
 
   test('reports a lost quorum', async () => {
     const last = await cluster.leader();

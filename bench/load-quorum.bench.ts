@@ -1,0 +1,50 @@
+import { certificateAuthority, openssl } from '../test/rig/certificates.js';
+import { consul, startConsulCluster } from '../test/rig/consul.js';
+import { etcd, secureEtcd, startEtcd } from '../test/rig/etcd.js';
+import { example } from '../test/rig/example.js';
+import { mongodb, prepareCanaries, startReplicaSet } from '../test/rig/mongodb.js';
+import { scratchFile, stopAll } from '../test/rig/processes.js';
+import { startVaultCluster, vault } from '../test/rig/vault.js';
+import { startZooKeeper, zookeeper } from '../test/rig/zookeeper.js';
+import { measureLoad } from './load.js';
+
+export const needs = [etcd, ...zookeeper, consul, vault, mongodb, openssl];
+export const long = true;
+
+const SECRET = crypto.randomUUID();
+
+/** Each starts a leader, which is the member that a probe costs most, and names the examples to run against it. */
+const systems = [
+  async (tls) => {
+    const server = await startEtcd({ tls });
+    await secureEtcd(server, SECRET, '/skewwatch/canary/');
+    return [server, 'etcd', 'etcd-ttl'];
+  },
+  async (tls) => [(await startZooKeeper(1, { tls }))[0], 'zookeeper'],
+  async () => [(await startZooKeeper(1))[0], 'zookeeper'],
+  async (tls) => [(await startConsulCluster(1, tls, { token: SECRET })).servers[0], 'consul'],
+  async (tls) => [(await startVaultCluster(1, tls))[0], 'vault'],
+  async (tls) => {
+    const [server] = await startReplicaSet(1, { tls });
+    await prepareCanaries(server, SECRET);
+    return [server, 'mongodb', 'mongodb-ttl'];
+  },
+];
+
+export async function run() {
+  const rows = [];
+  for (const start of systems) {
+    const ca = certificateAuthority();
+    const tls = { ca_file: ca.ca_file, ...ca.issue() };
+    const secret = scratchFile('secret', SECRET);
+    const [server, ...examples] = await start(tls);
+    const plain = server.url.startsWith('tcp:');
+    for (const name of examples) {
+      const entry = example(name, [server], { ...tls, password_file: secret, bearer_token_file: secret });
+      const config = { [name.endsWith('-ttl') ? 'ttl' : 'elections']: [plain ? { ...entry, tls: undefined } : entry] };
+      rows.push(await measureLoad(plain ? `${name}, no TLS` : name, server.pid, config));
+    }
+    await stopAll();
+  }
+  return rows;
+}
