@@ -6,6 +6,8 @@ import { freePort, scratchFile, scratchFolder, start } from './processes.js';
 import { startProxy } from './proxy.js';
 
 export const mongodb = conda('mongodb');
+/** Runs wherever a test gives the server a clock of its own: the allocator of 8.3 hangs under libfaketime. */
+export const mongodb7 = conda('mongodb=7');
 
 const ROOT = { username: 'root', password: 'root-password' };
 
@@ -35,7 +37,7 @@ export async function startMongod(name, { tls = undefined, args = [], env = {} }
     ...args,
   ];
   const server = {
-    ...start(mongodb.bin('mongod'), flags, { env }),
+    ...start(('LD_PRELOAD' in env ? mongodb7 : mongodb).bin('mongod'), flags, { env }),
     name,
     port,
     url: `mongodb://127.0.0.1:${port}`,

@@ -3,7 +3,7 @@ import { beforeAll, expect, onTestFinished, test } from 'vitest';
 import { certificateAuthority, openssl } from '../rig/certificates.js';
 import { example } from '../rig/example.js';
 import { fakeClock, libfaketime } from '../rig/faketime.js';
-import { mongoCommand, mongodb, prepareCanaries, startMongod, startReplicaSet, stepUp } from '../rig/mongodb.js';
+import { mongoCommand, mongodb7, prepareCanaries, startMongod, startReplicaSet, stepUp } from '../rig/mongodb.js';
 import { scratchFile } from '../rig/processes.js';
 import { isolate, startProxy } from '../rig/proxy.js';
 import { describeWith } from '../rig/suite.js';
@@ -12,7 +12,7 @@ import { watchStore } from '../rig/ttl.js';
 const FAST_MONITOR = ['--setParameter=ttlMonitorSleepSecs=1'];
 const FAST_CANARIES = { ttl_monitor_sleep: '1s', canary: { ttl: '2s' } };
 
-describeWith([mongodb, libfaketime, openssl], 'a MongoDB TTL index', () => {
+describeWith([mongodb7, libfaketime, openssl], 'a MongoDB TTL index', () => {
   let files;
   let members;
 
@@ -79,7 +79,7 @@ describeWith([mongodb, libfaketime, openssl], 'a MongoDB TTL index', () => {
   });
 });
 
-describeWith([mongodb, libfaketime], 'standalone MongoDB servers', () => {
+describeWith([mongodb7, libfaketime], 'standalone MongoDB servers', () => {
   let servers;
   const storeAt = (url, changes = {}) => ({
     name: 'sessions',

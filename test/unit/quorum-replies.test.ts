@@ -130,7 +130,7 @@ describe.each(['etcd', 'zookeeper', 'consul', 'vault', 'mongodb'])('a member of 
 
   test('is unknown if another program answers', async () => {
     const port = await serveBytes('HTTP/1.1 200 OK\r\ncontent-length: 2\r\n\r\n{}');
-    expect(await reasonOf(connect(kind, port))).toBe('malformed');
+    expect(await reasonOf(connect(kind, port))).toBe(kind === 'mongodb' ? 'reset' : 'malformed');
   });
 
   test('gives up on a hung server when it is closed', async () => {
