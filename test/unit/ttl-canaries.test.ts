@@ -1,0 +1,198 @@
+import fc from 'fast-check';
+import { afterEach, describe, expect, test, vi } from 'vitest';
+import { radius } from '../../src/time/bracket.js';
+import { simulate } from './ttl-world.js';
+
+afterEach(() => vi.useRealTimers());
+
+const RUNS = { seed: 7, numRuns: 25 };
+const seconds = (min, max) => fc.integer({ min: min * 1000, max: max * 1000 }).map((ms) => ms / 1000);
+const delays = fc.array(seconds(0, 0.15), { minLength: 1, maxLength: 7 }).map((list) => {
+  let turn = 0;
+  return () => list[turn++ % list.length];
+});
+const contains = ({ lo, hi }, value) => lo <= value + 1e-9 && value - 1e-9 <= hi;
+const NO_CLOCKS = { kind: { deadlineClock: 'none' } };
+
+describe('brackets', () => {
+  test('hold the true skew, whatever the network and the replication lag', () =>
+    fc.assert(
+      fc.asyncProperty(seconds(-12, 6), seconds(0, 2), delays, async (offset, lag, delay) => {
+        const world = simulate({ a: {}, b: { offset, lag } }, { delay, rows: true });
+        await world.run(50);
+        const { predicted, observed } = world.status('b');
+        expect(contains(predicted, -offset)).toBe(true);
+        expect(contains(observed, -offset)).toBe(true);
+      }),
+      RUNS,
+    ));
+
+  test.each([
+    ['with a prediction', {}],
+    ['with none', NO_CLOCKS],
+  ])('are tight after few reads, %s', async (_, options) => {
+    const b = { offset: 3.217 };
+    const world = simulate({ a: {}, b }, options);
+    await world.run(100);
+    expect(world.metric('observed_skew_seconds', { member: 'b' })).toBeCloseTo(-3.217, 2);
+    expect(radius(world.status('b').observed)).toBeLessThan(0.012);
+    expect(b.reads / world.metric('canaries_total', { member: 'b' })).toBeLessThan(40);
+  });
+});
+
+describe('a healthy store', () => {
+  const mishap = fc.record({
+    after: seconds(0, 12),
+    what: fc.constantFrom('stall', 'down', 'lag'),
+    size: seconds(0, 30),
+  });
+
+  test('is never in violation, through stalls, outages and lag', () =>
+    fc.assert(
+      fc.asyncProperty(fc.array(mishap, { maxLength: 4 }), delays, async (mishaps, delay) => {
+        const b = { offset: 0.05 };
+        const world = simulate({ a: {}, b }, { delay });
+        for (const { after, what, size } of mishaps) {
+          await world.run(after);
+          if (what === 'stall') world.stall(size);
+          else if (what === 'lag') b.lag = Math.min(size, b.lag ?? size);
+          b.down = what === 'down';
+        }
+        await world.run(30);
+        expect(world.metric('canaries_total', { member: 'a' })).toBeGreaterThan(0);
+        expect(world.events('violation')).toEqual([]);
+      }),
+      RUNS,
+    ));
+
+  test.each([
+    ['with clocks', {}],
+    ['with none', NO_CLOCKS],
+  ])('is not blamed for a freeze of the observer, %s', async (_, options) => {
+    const world = simulate({ a: {}, b: {} }, options);
+    await world.run(22);
+    world.freeze(4);
+    await world.run(30);
+    expect(world.events('violation')).toEqual([]);
+    expect(world.metric('inconclusive_total', { member: 'b', reason: 'observer_clock' })).toBeGreaterThan(0);
+    expect(world.status('b').verdict).toBe('met');
+  });
+
+  test('is not blamed while the observer is slewed, and is measured again after', async () => {
+    const world = simulate({ a: {}, b: {} });
+    await world.run(22);
+    world.emit({ type: 'slew', ongoing: true });
+    for (let second = 0; second < 60; second++) {
+      await world.run(1);
+      world.freeze(-1 / 12);
+    }
+    world.emit({ type: 'slew' });
+    expect(world.status('b')).toMatchObject({ verdict: 'unknown', inconclusive: 'observer_clock' });
+    await world.run(30);
+    expect(world.events('violation')).toEqual([]);
+    expect(world.status('b').verdict).toBe('met');
+  });
+});
+
+describe('a fault', () => {
+  test('a forward step of the writer is early, since the replica shows that the observer ran true', async () => {
+    const a = {};
+    const world = simulate({ a, b: {} });
+    await world.run(22);
+    a.offset = 6;
+    await world.run(2);
+    expect(world.metric('violations_total', { member: 'a', direction: 'early' })).toBeGreaterThan(0);
+    expect(world.events('store_step')).toMatchObject([{ member: 'a', size: expect.closeTo(6, 1) }]);
+  });
+
+  test('a canary that never goes is overdue, counted once, and piles up no work', async () => {
+    const b = {};
+    const world = simulate({ a: {}, b }, { rows: true });
+    await world.run(22);
+    b.neverExpires = true;
+    await world.run(600);
+    const [readsBefore, storedBefore] = [b.reads, world.stored()];
+    await world.run(600);
+    expect(world.status('b')).toMatchObject({
+      verdict: 'violated',
+      direction: 'late',
+      overdue: expect.closeTo(1196, -1),
+    });
+    expect(world.metric('last_violation_age_seconds', { member: 'b', direction: 'late' })).toBeLessThan(2);
+    const events = world.events('violation');
+    expect(new Set(events.map(({ canary }) => canary)).size).toBe(events.length);
+    expect(world.metric('violations_total', { member: 'b', direction: 'late' })).toBe(events.length);
+    expect(b.reads - readsBefore).toBeLessThan(readsBefore * 1.1);
+    expect(world.stored()).toBeLessThanOrEqual(storedBefore + 2);
+  });
+
+  test('a member that gets no canaries goes blind, and its old skew is dropped', async () => {
+    const b = {};
+    const world = simulate({ a: {}, b });
+    await world.run(30);
+    const blind = () => world.metric('blind_seconds', { member: 'b', measurement: 'observed' });
+    expect(blind()).toBe(0);
+    b.cutAt = world.time();
+    await world.run(1000);
+    expect(blind()).toBeGreaterThan(950);
+    expect(world.status('b')).toMatchObject({ verdict: 'unknown', observed: undefined, inconclusive: 'never_arrived' });
+    expect(world.events('missed_deletion').length).toBeGreaterThan(0);
+  });
+
+  test('a prediction is told once as it leaves the contract, and once as it returns', async () => {
+    const b = { offset: -40 };
+    const world = simulate({ a: {}, b }, { config: { canary: undefined } });
+    await world.run(0.1);
+    expect(world.status('b')).toMatchObject({ verdict: 'violated', direction: 'late' });
+    await world.run(20);
+    b.offset = 0;
+    await world.run(20);
+    expect(world.events('prediction').map(({ direction }) => direction)).toEqual(['late', undefined]);
+  });
+
+  test.each([
+    [{ max_early: 0 }, ['early']],
+    [{ max_late: 0 }, ['late']],
+    [{ max_early: 2, max_late: 2, tolerance: 1.5 }, []],
+    [{ tolerance: 1 }, ['early', 'late']],
+  ])('3 s each way breaks %o in the directions %o', async (contract, directions) => {
+    const world = simulate({ a: {}, fast: { offset: 3 }, slow: { offset: -3 } }, { config: { contract } });
+    await world.run(30);
+    expect([...new Set(world.events('violation').map(({ direction }) => direction))]).toEqual(directions);
+  });
+
+  test('rows that cannot be deleted stop being written', async () => {
+    const world = simulate({ a: { deniesDelete: true } }, { rows: true });
+    await world.run(1500);
+    expect(world.stored()).toBe(256);
+  });
+});
+
+describe('tokens', () => {
+  test('a validator that is behind is both late and refuses fresh tokens', async () => {
+    const world = simulate({ issuer: {}, slow: { offset: -40 } }, { tokens: true });
+    await world.run(120);
+    expect(world.metric('observed_skew_seconds', { member: 'slow' })).toBeCloseTo(40, 1);
+    expect(world.metric('arrival_delay_seconds', { member: 'slow' })).toBeGreaterThan(37);
+    expect(world.events('violation')).toContainEqual(expect.objectContaining({ direction: 'early', fresh: true }));
+  });
+
+  test('one that is far ahead is early, and one that refuses everything is only blind', async () => {
+    const world = simulate({ issuer: {}, fast: { offset: 25 }, misconfigured: { refuses: true } }, { tokens: true });
+    await world.run(60);
+    expect(world.status('fast')).toMatchObject({ direction: 'early', observedAtLeast: true });
+    expect(world.status('misconfigured')).toMatchObject({ verdict: 'unknown', inconclusive: 'never_arrived' });
+  });
+
+  test('a moment of refusing every token proves nothing', async () => {
+    const site = {};
+    const world = simulate({ issuer: {}, site }, { tokens: true });
+    await world.run(21);
+    site.refuses = true;
+    await world.run(1.5);
+    site.refuses = false;
+    await world.run(30);
+    expect(world.metric('inconclusive_total', { member: 'site', reason: 'unconfirmed' })).toBeGreaterThan(0);
+    expect(world.events('violation')).toEqual([]);
+  });
+});
