@@ -1,4 +1,4 @@
-import { writeFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { stringify } from 'yaml';
 import { etcd } from './etcd.js';
@@ -73,5 +73,14 @@ export async function startPatroni({ name, dcs, scope = 'orders', standbyOf, tls
     await user.start(join(postgresPrograms, 'pg_ctl'), stop, postgres.env).exited;
   });
   await running.until(() => /no action\. I am/.test(running.output()));
-  return { ...running, name, port, postgresPort, url: `${tls ? 'https' : 'http'}://127.0.0.1:${port}`, query };
+  const postmaster = () => Number.parseInt(readFileSync(join(user.home, 'data/postmaster.pid'), 'utf8'), 10);
+  return {
+    ...running,
+    postmaster,
+    name,
+    port,
+    postgresPort,
+    url: `${tls ? 'https' : 'http'}://127.0.0.1:${port}`,
+    query,
+  };
 }

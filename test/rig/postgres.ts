@@ -48,7 +48,10 @@ export async function startPostgres({ clock, replicaOf, tls, settings = {} } = {
     const source = ['-h', '127.0.0.1', '-p', String(replicaOf.port)];
     await user.run(program('pg_basebackup'), [...common, ...source, '-R', '--checkpoint=fast'], postgres.env);
   } else {
-    await user.run(program('initdb'), [...common, '-A', 'trust', '-E', 'UTF8', '--wal-segsize=1'], postgres.env);
+    await user.run(program('initdb'), [...common, '-A', 'trust', '-E', 'UTF8', '--wal-segsize=1'], {
+      ...postgres.env,
+      TZ: 'UTC',
+    });
   }
   const others = `${tls ? 'hostssl' : 'host'} all all 127.0.0.0/8 scram-sha-256`;
   writeFileSync(
@@ -59,7 +62,6 @@ export async function startPostgres({ clock, replicaOf, tls, settings = {} } = {
     ...POSTGRES_SETTINGS,
     listen_addresses: '127.0.0.1',
     port,
-    timezone: 'UTC',
     wal_keep_size: '16MB',
     ...(tls && { ssl: 'on', ssl_cert_file: user.own(tls.cert_file), ssl_key_file: user.own(tls.key_file) }),
     ...(tls?.ca_file && { ssl_ca_file: user.own(tls.ca_file) }),

@@ -5,6 +5,7 @@ import { asProbeError } from '../failure.js';
 import { LOCK_TIMEOUT, type Mode, type Row, type Session, STATEMENT_TIMEOUT, type Wire } from '../sql/dialect.js';
 import { closed, type Fault, noTls, notThisProtocol, serverError } from '../sql/errors.js';
 import type { Login } from '../sql/login.js';
+import { framingCheck } from './framing.js';
 
 /** Set for each transaction, not for the session, so that nothing is left on a connection that a pooler shares. */
 const begin = (mode: Mode) =>
@@ -38,7 +39,10 @@ export async function openPostgres(wire: Wire, login: Login, mode: Mode): Promis
     pipeline: true,
   });
   client.on('error', wire.fail);
-  client.connection.once('sslconnect', () => wire.watch(client.connection.stream as Socket));
+  if (!login.tls) wire.socket.prependListener('data', framingCheck());
+  client.connection.once('sslconnect', () => {
+    wire.watch(client.connection.stream.prependListener('data', framingCheck()) as Socket);
+  });
   await client.connect();
   const opening = begin(mode);
   return {
