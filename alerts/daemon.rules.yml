@@ -3,9 +3,9 @@ groups:
   - name: skewwatch-daemon
     rules:
       - record: skewwatch:daemon_known
-        expr: skewwatch_host_info or skewwatch:daemon_known and ignoring (host) up == 0
+        expr: skewwatch_host_info or skewwatch:daemon_known and ignoring (host, exported_host) up == 0
       - alert: SkewwatchDown
-        expr: skewwatch:daemon_known and ignoring (host) up == 0
+        expr: skewwatch:daemon_known and ignoring (host, exported_host) up == 0
         for: 2m
         labels:
           severity: warning
@@ -36,7 +36,7 @@ groups:
           runbook_url: docs/runbooks/SkewwatchBlind.md
           dashboard_url: http://127.0.0.1:3000/d/skewwatch-overview?from=now-1h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.election }}&var-election={{ urlquery . }}{{ end }}{{ with $labels.store }}&var-store={{ urlquery . }}{{ end }}{{ with $labels.host }}&var-host={{ urlquery . }}{{ end }}
       - alert: SkewwatchReloadFailed
-        expr: (skewwatch_config_last_reload_successful == 0) * ignoring (host) group_right () skewwatch_host_info
+        expr: (skewwatch_config_last_reload_successful == 0) * ignoring (host, exported_host) group_right () skewwatch_host_info
         labels:
           severity: warning
         annotations:
@@ -45,7 +45,7 @@ groups:
           runbook_url: docs/runbooks/SkewwatchReloadFailed.md
           dashboard_url: http://127.0.0.1:3000/d/skewwatch-overview?from=now-1h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.election }}&var-election={{ urlquery . }}{{ end }}{{ with $labels.store }}&var-store={{ urlquery . }}{{ end }}{{ with $labels.host }}&var-host={{ urlquery . }}{{ end }}
       - alert: SkewwatchJournalUnwritable
-        expr: (skewwatch_journal_writable == 0) * ignoring (host) group_right () skewwatch_host_info
+        expr: (skewwatch_journal_writable == 0) * ignoring (host, exported_host) group_right () skewwatch_host_info
         for: 1m
         labels:
           severity: warning

@@ -20,21 +20,21 @@ groups:
       - record: skewwatch:tenure_end_timestamp_seconds
         expr: |-
           max without (mark) (
-          (skewwatch:tenure_mark_uptime_seconds{mark="end"} > ignoring (election, member, host, server_id, slot, mark, party, rank, part) group_left () skewwatch:anchor_boot_seconds{part="uptime"})
-          + ignoring (election, member, host, server_id, slot, mark, party, rank, part) group_left () (skewwatch:scrape_boot_seconds{part="lo"} < skewwatch:anchor_boot_seconds{part="lo"} or skewwatch:anchor_boot_seconds{part="lo"} <= skewwatch:scrape_boot_seconds{part="lo"})
-          or (skewwatch:tenure_mark_uptime_seconds{mark="end"} >= ignoring (election, member, host, server_id, slot, mark, party, rank, part) group_left () min_over_time(skewwatch:anchor_boot_seconds{part="uptime"}[150s]))
-          + ignoring (election, member, host, server_id, slot, mark, party, rank, part) group_left () (skewwatch:scrape_boot_seconds{part="lo"} < min_over_time(skewwatch:anchor_boot_seconds{part="lo"}[150s]) or min_over_time(skewwatch:anchor_boot_seconds{part="lo"}[150s]) <= skewwatch:scrape_boot_seconds{part="lo"})
+          (skewwatch:tenure_mark_uptime_seconds{mark="end"} > ignoring (election, member, host, exported_host, server_id, slot, mark, party, rank, part) group_left () skewwatch:anchor_boot_seconds{part="uptime"})
+          + ignoring (election, member, host, exported_host, server_id, slot, mark, party, rank, part) group_left () (skewwatch:scrape_boot_seconds{part="lo"} < skewwatch:anchor_boot_seconds{part="lo"} or skewwatch:anchor_boot_seconds{part="lo"} <= skewwatch:scrape_boot_seconds{part="lo"})
+          or (skewwatch:tenure_mark_uptime_seconds{mark="end"} >= ignoring (election, member, host, exported_host, server_id, slot, mark, party, rank, part) group_left () min_over_time(skewwatch:anchor_boot_seconds{part="uptime"}[150s]))
+          + ignoring (election, member, host, exported_host, server_id, slot, mark, party, rank, part) group_left () (skewwatch:scrape_boot_seconds{part="lo"} < min_over_time(skewwatch:anchor_boot_seconds{part="lo"}[150s]) or min_over_time(skewwatch:anchor_boot_seconds{part="lo"}[150s]) <= skewwatch:scrape_boot_seconds{part="lo"})
           or skewwatch:tenure_end_timestamp_seconds
           ) > time() - 3600
       - record: skewwatch:tenure_start_timestamp_seconds
         expr: |-
           clamp_max(max without (mark) (
-          (skewwatch:tenure_mark_uptime_seconds{mark="start"} > ignoring (election, member, host, server_id, slot, mark, party, rank, part) group_left () skewwatch:anchor_boot_seconds{part="uptime"})
-          + ignoring (election, member, host, server_id, slot, mark, party, rank, part) group_left () (skewwatch:scrape_boot_seconds{part="hi"} > skewwatch:anchor_boot_seconds{part="hi"} or skewwatch:anchor_boot_seconds{part="hi"} >= skewwatch:scrape_boot_seconds{part="hi"})
+          (skewwatch:tenure_mark_uptime_seconds{mark="start"} > ignoring (election, member, host, exported_host, server_id, slot, mark, party, rank, part) group_left () skewwatch:anchor_boot_seconds{part="uptime"})
+          + ignoring (election, member, host, exported_host, server_id, slot, mark, party, rank, part) group_left () (skewwatch:scrape_boot_seconds{part="hi"} > skewwatch:anchor_boot_seconds{part="hi"} or skewwatch:anchor_boot_seconds{part="hi"} >= skewwatch:scrape_boot_seconds{part="hi"})
           or ignoring (mark) skewwatch:tenure_start_timestamp_seconds and ignoring (mark) (skewwatch:tenure_mark_uptime_seconds{mark="start"} == skewwatch:tenure_mark_uptime_seconds{mark="start"} offset 1ms)
-          or ignoring (mark) (skewwatch:tenure_mark_uptime_seconds{mark="start"} >= ignoring (election, member, host, server_id, slot, mark, party, rank, part) group_left () min_over_time(skewwatch:anchor_boot_seconds{part="uptime"}[150s]))
-          + ignoring (election, member, host, server_id, slot, mark, party, rank, part) group_left () (skewwatch:scrape_boot_seconds{part="hi"} > max_over_time(skewwatch:anchor_boot_seconds{part="hi"}[150s]) or max_over_time(skewwatch:anchor_boot_seconds{part="hi"}[150s]) >= skewwatch:scrape_boot_seconds{part="hi"})
-          or ignoring (mark) 0 * skewwatch:tenure_mark_uptime_seconds{mark="start"} + ignoring (election, member, host, server_id, slot, mark, party, rank, part) group_left () (skewwatch:scrape_boot_seconds{part="uptime"} + ignoring (part) skewwatch:scrape_boot_seconds{part="hi"})
+          or ignoring (mark) (skewwatch:tenure_mark_uptime_seconds{mark="start"} >= ignoring (election, member, host, exported_host, server_id, slot, mark, party, rank, part) group_left () min_over_time(skewwatch:anchor_boot_seconds{part="uptime"}[150s]))
+          + ignoring (election, member, host, exported_host, server_id, slot, mark, party, rank, part) group_left () (skewwatch:scrape_boot_seconds{part="hi"} > max_over_time(skewwatch:anchor_boot_seconds{part="hi"}[150s]) or max_over_time(skewwatch:anchor_boot_seconds{part="hi"}[150s]) >= skewwatch:scrape_boot_seconds{part="hi"})
+          or ignoring (mark) 0 * skewwatch:tenure_mark_uptime_seconds{mark="start"} + ignoring (election, member, host, exported_host, server_id, slot, mark, party, rank, part) group_left () (skewwatch:scrape_boot_seconds{part="uptime"} + ignoring (part) skewwatch:scrape_boot_seconds{part="hi"})
           ), time() + 60)
       - record: skewwatch:anchor_boot_seconds
         expr: |-
@@ -51,19 +51,19 @@ groups:
           or skewwatch:anchor_boot_seconds and ignoring (part) (skewwatch:anchor_boot_seconds{part="lo"} + ignoring (part) skewwatch:anchor_boot_seconds{part="uptime"} > time() - 3600)
       - record: skewwatch:contest_end_timestamp_seconds
         expr: |-
-          (skewwatch:tenure_end_timestamp_seconds or max without (mark) (skewwatch:tenure_mark_uptime_seconds{mark="end"} + ignoring (election, member, host, server_id, slot, mark, party, rank, part) group_left () skewwatch:scrape_boot_seconds{part="lo"})
+          (skewwatch:tenure_end_timestamp_seconds or max without (mark) (skewwatch:tenure_mark_uptime_seconds{mark="end"} + ignoring (election, member, host, exported_host, server_id, slot, mark, party, rank, part) group_left () skewwatch:scrape_boot_seconds{part="lo"})
           - 45
           and skewwatch_tenure_open == 1 unless skewwatch:tenure_end_timestamp_seconds)
           and on (cluster, election) count by (cluster, election) (count by (cluster, election, member) (skewwatch:tenure_mark_uptime_seconds{mark="end"})) > 1
       - record: skewwatch:contest_start_timestamp_seconds
         expr: |-
-          (max without (mark) (skewwatch:tenure_mark_uptime_seconds{mark="start"} + ignoring (election, member, host, server_id, slot, mark, party, rank, part) group_left () skewwatch:scrape_boot_seconds{part="lo"})
+          (max without (mark) (skewwatch:tenure_mark_uptime_seconds{mark="start"} + ignoring (election, member, host, exported_host, server_id, slot, mark, party, rank, part) group_left () skewwatch:scrape_boot_seconds{part="lo"})
           + 45
           and skewwatch_tenure_open == 1 unless skewwatch:tenure_end_timestamp_seconds or skewwatch:tenure_start_timestamp_seconds) and skewwatch:contest_end_timestamp_seconds
       - record: skewwatch:superseded_timestamp_seconds
         expr: |-
           min by (cluster, election, member) (
-          (skewwatch:superseded_timestamp_seconds or ignoring (host, server_id, epoch, slot, fenced) 0 * skewwatch:tenure_term + time())
+          (skewwatch:superseded_timestamp_seconds or ignoring (host, exported_host, server_id, epoch, slot, fenced) 0 * skewwatch:tenure_term + time())
           and on (cluster, election, member) (max by (cluster, election, member) (skewwatch:tenure_term{fenced="true"} and ignoring (fenced) skewwatch_tenure_open == 1) < on (cluster, election) group_left () max by (cluster, election) (max by (cluster, election, member) (skewwatch:tenure_term{fenced="true"} and ignoring (fenced) skewwatch_tenure_open == 1)))
           )
       - record: skewwatch:superseded_seconds
@@ -176,9 +176,9 @@ groups:
           max by (cluster, election) (skewwatch_possible_overlap_seconds)
           or max by (cluster, election) (
           (skewwatch_tenure_mark_seconds{mark="latest_end"} and ignoring (mark, rank) skewwatch:proof_pivot_timestamp_seconds{rank="2"})
-          + ignoring (election, member, host, server_id, slot, mark, party, rank, part) group_left () skewwatch:scrape_boot_seconds{part="hi"}) - max by (cluster, election) (
+          + ignoring (election, member, host, exported_host, server_id, slot, mark, party, rank, part) group_left () skewwatch:scrape_boot_seconds{part="hi"}) - max by (cluster, election) (
           (skewwatch_tenure_mark_seconds{mark="earliest_start"} and ignoring (mark, rank) skewwatch:proof_pivot_timestamp_seconds{rank="1"})
-          + ignoring (election, member, host, server_id, slot, mark, party, rank, part) group_left () skewwatch:scrape_boot_seconds{part="lo"}) > 0
+          + ignoring (election, member, host, exported_host, server_id, slot, mark, party, rank, part) group_left () skewwatch:scrape_boot_seconds{part="lo"}) > 0
       - record: skewwatch:proof_news_timestamp_seconds
         expr: |-
           skewwatch:proof_until_timestamp_seconds unless on (cluster, election)
@@ -186,7 +186,7 @@ groups:
       - record: skewwatch:proof_party_timestamp_seconds
         expr: |-
           0 * ((skewwatch:proof_pair_timestamp_seconds or skewwatch:proof_rival_timestamp_seconds >= on (cluster, election, rank) group_left () max by (cluster, election, rank) (0 * skewwatch:proof_pair_timestamp_seconds + ignoring (rank) group_left () skewwatch:contest_start_timestamp_seconds)) and on (cluster, election, rank) skewwatch:proof_news_timestamp_seconds)
-          + ignoring (rank, mark) group_left () ((skewwatch:tenure_mark_uptime_seconds{mark="since"} and on (cluster, election) skewwatch:proof_news_timestamp_seconds) + ignoring (election, member, host, server_id, slot, mark, party, rank, part) group_left () (skewwatch:scrape_boot_seconds{part="lo"} or skewwatch:anchor_boot_seconds{part="lo"}))
+          + ignoring (rank, mark) group_left () ((skewwatch:tenure_mark_uptime_seconds{mark="since"} and on (cluster, election) skewwatch:proof_news_timestamp_seconds) + ignoring (election, member, host, exported_host, server_id, slot, mark, party, rank, part) group_left () (skewwatch:scrape_boot_seconds{part="lo"} or skewwatch:anchor_boot_seconds{part="lo"}))
       - record: skewwatch:proof_stale_timestamp_seconds
         expr: |-
           min by (cluster, election, member, host) (bottomk by (cluster, election) (1,
@@ -203,11 +203,11 @@ groups:
           max by (cluster, election) (skewwatch_overlap_seconds and ignoring (epoch) (skewwatch_overlap_end_seconds >= on (cluster, election, epoch) group_left () skewwatch:reported_news_uptime_seconds))
           or max by (cluster, election) (clamp_min(skewwatch:proof_news_timestamp_seconds - max by (cluster, election, rank) (0 * skewwatch:proof_pair_timestamp_seconds + ignoring (rank) group_left () skewwatch:contest_start_timestamp_seconds), 0))
       - record: skewwatch:proven_overlap_end_timestamp_seconds
-        expr: max by (cluster, election) ((skewwatch_overlap_end_seconds >= on (cluster, election, epoch) group_left () skewwatch:reported_news_uptime_seconds) + ignoring (election, member, host, server_id, slot, mark, party, rank, part) group_left () (skewwatch:scrape_boot_seconds{part="lo"} or skewwatch:anchor_boot_seconds{part="lo"})) or max by (cluster, election) (skewwatch:proof_news_timestamp_seconds)
+        expr: max by (cluster, election) ((skewwatch_overlap_end_seconds >= on (cluster, election, epoch) group_left () skewwatch:reported_news_uptime_seconds) + ignoring (election, member, host, exported_host, server_id, slot, mark, party, rank, part) group_left () (skewwatch:scrape_boot_seconds{part="lo"} or skewwatch:anchor_boot_seconds{part="lo"})) or max by (cluster, election) (skewwatch:proof_news_timestamp_seconds)
       - record: skewwatch:overlap_party_timestamp_seconds
         expr: |-
           min by (cluster, election, member, host, party) (
-          (skewwatch_overlap_party_seconds and ignoring (member, host, party) (skewwatch_overlap_end_seconds >= on (cluster, election, epoch) group_left () skewwatch:reported_news_uptime_seconds)) + ignoring (election, member, host, server_id, slot, mark, party, rank, part) group_left () (skewwatch:scrape_boot_seconds{part="lo"} or skewwatch:anchor_boot_seconds{part="lo"})
+          (skewwatch_overlap_party_seconds and ignoring (member, host, exported_host, party) (skewwatch_overlap_end_seconds >= on (cluster, election, epoch) group_left () skewwatch:reported_news_uptime_seconds)) + ignoring (election, member, host, exported_host, server_id, slot, mark, party, rank, part) group_left () (skewwatch:scrape_boot_seconds{part="lo"} or skewwatch:anchor_boot_seconds{part="lo"})
           )
           or on (cluster, election) (
           label_replace(skewwatch:proof_stale_timestamp_seconds, "party", "stale", "", "")
@@ -356,9 +356,9 @@ groups:
           clamp_min(max by (cluster, election) (
           max by (cluster, election) (max by (cluster, election, member) ((skewwatch_member_clock_offset_seconds - skewwatch_member_clock_error_bound_seconds and ignoring (member) skewwatch_election_lease_margin_seconds) + ignoring (election, member) group_left () (skewwatch_clock_offset_seconds - skewwatch_clock_error_bound_seconds))
           or max by (cluster, election, member) (
-          (skewwatch_member_info and on (cluster, election) skewwatch_election_lease_margin_seconds) * on (cluster, host) group_left () max by (cluster, host) (skewwatch_host_info * ignoring (host) group_left () (skewwatch_clock_offset_seconds - skewwatch_clock_error_bound_seconds)))) - min by (cluster, election) (max by (cluster, election, member) ((skewwatch_member_clock_offset_seconds + skewwatch_member_clock_error_bound_seconds and ignoring (member) skewwatch_election_lease_margin_seconds) + ignoring (election, member) group_left () (skewwatch_clock_offset_seconds + skewwatch_clock_error_bound_seconds))
+          (skewwatch_member_info and on (cluster, election) skewwatch_election_lease_margin_seconds) * on (cluster, host) group_left () max by (cluster, host) (skewwatch_host_info * ignoring (host, exported_host) group_left () (skewwatch_clock_offset_seconds - skewwatch_clock_error_bound_seconds)))) - min by (cluster, election) (max by (cluster, election, member) ((skewwatch_member_clock_offset_seconds + skewwatch_member_clock_error_bound_seconds and ignoring (member) skewwatch_election_lease_margin_seconds) + ignoring (election, member) group_left () (skewwatch_clock_offset_seconds + skewwatch_clock_error_bound_seconds))
           or max by (cluster, election, member) (
-          (skewwatch_member_info and on (cluster, election) skewwatch_election_lease_margin_seconds) * on (cluster, host) group_left () max by (cluster, host) (skewwatch_host_info * ignoring (host) group_left () (skewwatch_clock_offset_seconds + skewwatch_clock_error_bound_seconds))))
+          (skewwatch_member_info and on (cluster, election) skewwatch_election_lease_margin_seconds) * on (cluster, host) group_left () max by (cluster, host) (skewwatch_host_info * ignoring (host, exported_host) group_left () (skewwatch_clock_offset_seconds + skewwatch_clock_error_bound_seconds))))
           or max without (member) (skewwatch_member_clock_offset_seconds - skewwatch_member_clock_error_bound_seconds and ignoring (member) skewwatch_election_lease_margin_seconds) - min without (member) (skewwatch_member_clock_offset_seconds + skewwatch_member_clock_error_bound_seconds and ignoring (member) skewwatch_election_lease_margin_seconds)
           ), 0)
       - alert: LeaseMarginLow

@@ -31,7 +31,7 @@ export async function run() {
   const cpu = cpuSeconds(pid);
   await sleep(30_000);
   const share = (cpuSeconds(pid) - cpu) / 30;
-  const inside = ['-t', `${pid}`, '-Un', '--preserve-credentials'];
+  const inside = ['-t', `${pid}`, '-U', '-n', '--preserve-credentials'];
   const load = start('nsenter', [...inside, wrk.bin('wrk'), '-t1', '-c4', '-d15s', 'http://127.0.0.1:19123/metrics'], {
     env: wrk.env,
   });

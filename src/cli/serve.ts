@@ -1,6 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { setFlagsFromString } from 'node:v8';
 import { Command, Option } from 'commander';
 import { loadConfig } from '../config/load.js';
+import type { Config } from '../config/schema.js';
 import { createLog, LOG_FORMATS, LOG_LEVELS } from '../daemon/log.js';
 import { version } from '../daemon/process.js';
 import { defaultFolder } from '../journal/folder.js';
@@ -19,8 +21,24 @@ interface Flags {
 /** A hung disk or collector must not hold up the exit. */
 const SHUTDOWN_MS = 800;
 
+/**
+ * Under scrapes V8 would grow its young generation to 48 MiB, on every host of a fleet. Only a daemon with many
+ * members gains from that, since one reading of its metrics does not fit in the smallest.
+ */
+function sizeHeapFor({ elections, ttl }: Pick<Config, 'elections' | 'ttl'>): void {
+  const isLarge =
+    elections.some(({ discovery }) => discovery) ||
+    [...elections, ...ttl].flatMap(({ members }) => members).length > 20;
+  setFlagsFromString(`--semi-space-growth-factor=${isLarge ? 2 : 1}`);
+}
+
 async function serve(flags: Flags): Promise<void> {
-  const load = () => loadConfig(flags['config.file']);
+  sizeHeapFor({ elections: [], ttl: [] });
+  const load = async () => {
+    const loaded = await loadConfig(flags['config.file']);
+    sizeHeapFor(loaded);
+    return loaded;
+  };
   const config = await load();
   const address = parseListenAddress(flags['web.listenAddress']);
   const webConfigFile = flags['web.config.file'];

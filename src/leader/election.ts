@@ -65,7 +65,7 @@ export class Election {
 
   join(identity: MemberIdentity): Member {
     const member = this.members.get(identity.name) ?? new Member(identity, this.rules, this.clock.now());
-    member.identity = identity;
+    member.identity = { ...identity };
     member.leftAt = undefined;
     this.members.set(identity.name, member);
     return member;

@@ -58,6 +58,9 @@ export interface RuleArea<Name extends string = string> {
 
 export const ruleArea = <Name extends string>(area: RuleArea<Name>) => area as RuleArea;
 
+/** Our `host` label, for `ignoring`. Prometheus renames it where a target has a label of that name. */
+export const HOST = 'host, exported_host';
+
 /** Seconds as a Prometheus duration, for `for` and for ranges. */
 export function promDuration(seconds: number): string {
   if (seconds > 0 && seconds % 3600 === 0) return `${seconds / 3600}h`;

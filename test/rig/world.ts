@@ -141,7 +141,10 @@ export function scrapedSeries(name, { truth, agents, prometheusStep = [0, 0] }, 
         const current = new Map(
           [...(samples ?? []), ...ownSeries]
             .filter(([metric]) => !UNUSED_BY_RULES.test(metric))
-            .map(([metric, own, value]) => [selector(metric, { ...own, ...target }), value]),
+            .map(([metric, own, value]) => [
+              selector(metric, { ...own, ...(target.host && own.host && { exported_host: own.host }), ...target }),
+              value,
+            ]),
         );
         const ended = otlp
           ? []

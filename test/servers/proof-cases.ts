@@ -59,6 +59,11 @@ export const mustPage = {
     overlap: 1,
     seenBy: T + 60,
   },
+  'an overlap between targets that have a host label of their own': {
+    truth: handover(1),
+    agents: { a: { labels: { host: 'x' } }, b: { labels: { host: 'y' } } },
+    overlap: 1,
+  },
   'a third claimant': { truth: { ...split, c: [[T + 1, FOREVER]] }, overlap: FOREVER },
   'an overlap just before the daemon restarts': {
     truth: handover(1),

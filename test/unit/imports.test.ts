@@ -23,7 +23,7 @@ const allowed = {
   report: CORE,
   daemon: CORE,
   web: [...CORE, 'report', 'daemon'],
-  check: [...CORE, 'daemon'],
+  check: [...CORE, 'daemon', 'rules'],
   demo: [...CORE, 'report', 'daemon', 'web', 'lib'],
   cli: [...CORE, 'rules', 'report', 'daemon', 'web', 'check', 'demo'],
 };

@@ -30,6 +30,7 @@ const electionLabels = once(({ name: election }: Election) => ({
   possible: { election, certainty: 'possible' },
 }));
 
+/** By the identity, since the host can change. An election keeps its own copy of it. */
 const memberLabels = once(({ name: member, host = '' }: Member['identity'], election: string) => ({
   plain: { election, member },
   info: { election, member, host },

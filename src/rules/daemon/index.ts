@@ -1,6 +1,6 @@
 import { daemonMetrics as metrics } from '../../metrics/catalogue/daemon.js';
 import { journalMetrics } from '../../metrics/catalogue/journal.js';
-import { promDuration, ruleArea } from '../rule.js';
+import { HOST, promDuration, ruleArea } from '../rule.js';
 
 const KNOWN = 'skewwatch:daemon_known';
 
@@ -15,8 +15,8 @@ export const daemonRules = ruleArea({
     },
   },
   groups: ({ series, thresholds }) => {
-    const down = `${KNOWN} and ignoring (host) ${series('up')} == 0`;
-    const withHost = (expr: string) => `(${expr}) * ignoring (host) group_right () ${series(metrics.hostInfo)}`;
+    const down = `${KNOWN} and ignoring (${HOST}) ${series('up')} == 0`;
+    const withHost = (expr: string) => `(${expr}) * ignoring (${HOST}) group_right () ${series(metrics.hostInfo)}`;
     return [
       {
         name: 'skewwatch-daemon',

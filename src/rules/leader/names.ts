@@ -1,3 +1,5 @@
+import { HOST } from '../rule.js';
+
 /** The series that the leader rules record. Times are on Prometheus's axis unless they are called uptimes. */
 export const recorded = {
   /** One atomic reading of each tenure's uptimes, kept while its daemon is away. */
@@ -42,7 +44,7 @@ export const recorded = {
 } as const;
 
 /** Joins a daemon's tenures to that daemon's own series, whatever labels its target has. */
-export const TO_DAEMON = 'ignoring (election, member, host, server_id, slot, mark, party, rank, part) group_left ()';
+export const TO_DAEMON = `ignoring (election, member, ${HOST}, server_id, slot, mark, party, rank, part) group_left ()`;
 
 export const part = (series: string, name: 'uptime' | 'lo' | 'hi'): string => `${series}{part="${name}"}`;
 

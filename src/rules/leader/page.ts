@@ -1,6 +1,6 @@
 import { leaderMetrics } from '../../metrics/catalogue/leader.js';
 import { evidence } from '../../model/evidence.js';
-import { promDuration, type Rule, type RuleContext } from '../rule.js';
+import { HOST, promDuration, type Rule, type RuleContext } from '../rule.js';
 import { labelled, mark, part, recorded, TO_DAEMON } from './names.js';
 import { pageText } from './page-text.js';
 
@@ -58,7 +58,7 @@ export function pageRules(context: RuleContext<'split_brain_hold'>): Rule[] {
     {
       record: party,
       expr: `min by (${parties}, party) (
-        (${series(leaderMetrics.overlapParty)} and ignoring (member, host, party) ${freshReport}) + ${TO_DAEMON} ${boot}
+        (${series(leaderMetrics.overlapParty)} and ignoring (member, ${HOST}, party) ${freshReport}) + ${TO_DAEMON} ${boot}
         )
         or on (${election}) (
         ${labelled(proofStale, 'party', 'stale')}

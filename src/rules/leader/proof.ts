@@ -1,6 +1,6 @@
 import { leaderMetrics } from '../../metrics/catalogue/leader.js';
 import { evidence } from '../../model/evidence.js';
-import type { RecordingRule, RuleContext } from '../rule.js';
+import { HOST, type RecordingRule, type RuleContext } from '../rule.js';
 import { mark, part, recorded, TO_DAEMON } from './names.js';
 
 const { contestStart, contestEnd, fence, pivot, rival, pair, scrape, supersededSince, superseded } = recorded;
@@ -37,7 +37,7 @@ function fenceRules({ series, scoped }: RuleContext): RecordingRule[] {
     {
       record: supersededSince,
       expr: `min by (${member}) (
-        (${supersededSince} or ignoring (host, server_id, epoch, slot, fenced) 0 * ${recorded.term} + time())
+        (${supersededSince} or ignoring (${HOST}, server_id, epoch, slot, fenced) 0 * ${recorded.term} + time())
         and on (${member}) (${claimed} < on (${election}) group_left () max by (${election}) (${claimed}))
         )`,
     },
