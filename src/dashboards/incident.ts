@@ -46,8 +46,8 @@ export const incidentDashboard = dashboard({
   live: false,
   annotations: [stepAnnotation(worstHosts), handoverAnnotation(), overlapAnnotation(), alertAnnotation()],
   panels: [
-    overlapTable({ width: 10, height: 5 }),
-    partyTable({ width: 14, height: 5 }),
+    overlapTable({ width: 10, height: 6 }),
+    partyTable({ width: 14, height: 6 }),
     memberTimeline({ height: 10 }),
     stepGraph(worstHosts, LANE),
     offsetGraph(worstHosts, LANE),

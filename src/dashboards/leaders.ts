@@ -118,8 +118,8 @@ export const leadersDashboard = dashboard({
   annotations: [overlapAnnotation()],
   panels: [
     ...stats,
-    overlapTable({ width: 10, height: 5 }),
-    partyTable({ width: 14, height: 5 }),
+    overlapTable({ width: 10, height: 6 }),
+    partyTable({ width: 14, height: 6 }),
     memberTimeline({ height: 11 }),
     holders,
     terms,

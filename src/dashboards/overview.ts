@@ -1,7 +1,7 @@
 import { daemonMetrics as daemon } from '../metrics/catalogue/daemon.js';
 import { dashboard } from './parts/dashboard.js';
 import { stat } from './parts/panels.js';
-import { countOf, overRange, per, series, withHost } from './parts/promql.js';
+import { countOf, HOST_LABELS, overRange, per, series, withHost } from './parts/promql.js';
 import { table } from './parts/table.js';
 import { alertCount, alertTable, alertTimeline } from './topics/alerts.js';
 import { eventTable, offsetGraph, steppedHosts, worst, worstOffset } from './topics/clocks.js';
@@ -11,23 +11,30 @@ import { violators } from './topics/expiry.js';
 const seen = overRange('last', series(daemon.hostInfo));
 const PROBE = 'host, probe, target';
 const failing = `${series(daemon.probeAge)} and ${series(daemon.probeSuccess)} == 0`;
+const silentFor = per(PROBE, withHost(failing, 'probe', 'target'));
+const down = `${seen} and ignoring (${HOST_LABELS}) ${series('up')} == 0`;
+const downAsProbe = `label_join(label_replace(${down}, "probe", "whole daemon", "", ""), "target", "", "instance")`;
 
 const daemonsDown = stat({
   title: 'Daemons down',
   description: 'Daemons that reported in the time range and now fail their scrapes. What they watch is unknown.',
-  expr: countOf('instance', `${series('up')} == 0 and ignoring (host) ${seen}`, seen),
+  expr: countOf('instance', down, seen),
   levels: ['green', [1, 'orange']],
   empty: 'No daemons',
 });
 
 const blindSpots = table({
   title: 'What cannot be seen',
-  description: 'Probes that give no answer now. `skewwatch check` on that host names the reason.',
+  description:
+    'Daemons that fail their scrapes, then probes that give no answer. `skewwatch check` on that host names the reason.',
   width: 12,
   height: 7,
   labels: PROBE.split(', '),
-  columns: [{ title: 'Silent for', expr: per(PROBE, withHost(failing, 'probe', 'target')), levels: ['orange'] }],
-  empty: 'No probe is failing',
+  columns: [
+    { title: 'Rank', expr: `1e12 * ${per(PROBE, downAsProbe)} or ${silentFor}`, hidden: true },
+    { title: 'Silent for', expr: silentFor, levels: ['orange'] },
+  ],
+  empty: 'Nothing is failing',
 });
 
 const stats = [

@@ -75,7 +75,7 @@ const contractTable = table({
     { title: 'Predicted ±', expr: byReplica(ttl.predictedUncertainty) },
     { title: 'Early limit', expr: limitOfReplica('early') },
     { title: 'Late limit', expr: limitOfReplica('late') },
-    { title: 'Last violation', expr: per(REPLICA, ofStores(ttl.violationAge), 'min'), unit: 'suffix: s ago' },
+    { title: 'Since violation', expr: per(REPLICA, ofStores(ttl.violationAge), 'min') },
   ],
   empty: 'No store is watched',
 });

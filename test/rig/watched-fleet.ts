@@ -28,11 +28,13 @@ async function overlap(stale, next) {
 
 /**
  * A healthy little fleet under a real Prometheus. Agents on `host-a` and `host-b` each see one member of `billing`.
- * The `observer` sees all of `scheduler`, of the Redis election `cache`, and of the store `tokens`. `host-c` only has a clock.
+ * The `observer` sees all of `scheduler`, of the Redis election `cache`, and of the store `tokens`.
+ * `host-c` only has a clock, and its target a `host` label of its own.
  */
 export async function startWatchedFleet() {
   const [ntp, database, primary] = await Promise.all([startChronyd(), startPostgres(), startRedis()]);
   const [ahead, behind] = await Promise.all([0, 0].map(() => startRedis({ replicaOf: primary, clock: fakeClock() })));
+  const follower = await startChronyd({ servers: [ntp] });
   const replicas = Object.entries({ primary, ahead, behind }).map(([name, { url }]) => ({ name, url }));
   await database.query("CREATE TABLE lease AS SELECT 'a' AS holder, 7 AS term");
   const [a, b, x, y, z] = await Promise.all([...'abxyz'].map((name) => startMember(name, 'ax'.includes(name))));
@@ -53,7 +55,7 @@ export async function startWatchedFleet() {
     startDaemon({ host: 'host-c', clock }),
     startDaemon({
       host: 'observer',
-      clock: { ...clock, daemon: ntp.daemon },
+      clock: { ...clock, daemon: follower.daemon },
       elections: [election('scheduler', [x, y, z]), { name: 'cache', kind: 'redis', members: replicas }],
       ttl: [
         {
@@ -68,7 +70,10 @@ export async function startWatchedFleet() {
     }),
   ]);
   const server = await startPrometheus({
-    targets: daemons.map(({ address }) => ({ address, labels: { cluster: 'eu', team: 'sre' } })),
+    targets: daemons.map(({ address }, index) => ({
+      address,
+      labels: { cluster: 'eu', team: 'sre', ...(index === 2 && { host: 'host-c' }) },
+    })),
   });
   const reported = (expression, count) => server.until(async () => (await server.query(expression)).length === count);
   await reported('skewwatch_clock_offset_seconds', 4);
@@ -80,7 +85,7 @@ export async function startWatchedFleet() {
 
   return {
     prometheus: server,
-    /** Both reference incidents, and the loss of one daemon and one member. */
+    /** Both reference incidents, and the loss of one daemon and one member. Resolves to a Unix time after them. */
     async suffer() {
       ahead.clock.set(2);
       behind.clock.set(-4);
@@ -95,9 +100,17 @@ export async function startWatchedFleet() {
       // A replica that is behind serves a record late only while its primary is too busy to delete it.
       await primary.command('EVAL', "for i = 1, 50000 do redis.call('SET', i, 1, 'EX', 3600) end", 0);
       await reported('ALERTS{alertname=~"MultipleLeaders|TTLExpires.*", alertstate="firing"}', 4);
-      await reported('skewwatch_ttl_observed_skew_seconds > 2', 1);
       await reported('abs(skewwatch_clock_offset_seconds) > 1', 1);
-      await server.settle();
+      await server.settle(5);
+      // A stall can leave one canary vague, so the moment to look at is one when none is.
+      const clear = `skewwatch_ttl_observed_uncertainty_seconds < 0.3
+        and (abs(skewwatch_ttl_observed_skew_seconds - skewwatch_ttl_predicted_skew_seconds) < 1)
+        and skewwatch_ttl_predicted_uncertainty_seconds < 0.1
+        and ignoring (verdict) skewwatch_ttl_verdict{verdict="unknown"} == 0`;
+      return server.until(async () => {
+        const time = Math.floor(Date.now() / 1000) - 1;
+        return (await server.api('query', { query: clear, time })).result.length === 3 && time;
+      });
     },
   };
 }

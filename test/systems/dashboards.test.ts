@@ -44,9 +44,9 @@ describeWith(fleetPrograms, 'the dashboards, on a Prometheus that watched an inc
     const from = now() - 2;
     const calmUntil = now();
     healthy = viewer(fleet.prometheus, { from, to: calmUntil, step: 1 });
-    await fleet.suffer();
-    incident = viewer(fleet.prometheus, { from, to: now(), step: 1 });
-    duringIncident = between(calmUntil * 1000, now() * 1000);
+    const to = await fleet.suffer();
+    incident = viewer(fleet.prometheus, { from, to, step: 1 });
+    duringIncident = between(calmUntil * 1000, to * 1000);
   });
 
   test('while all is well nothing is counted, and only the panels for trouble are empty', async () => {
@@ -105,8 +105,9 @@ describeWith(fleetPrograms, 'the dashboards, on a Prometheus that watched an inc
         critical,
       );
     }
-    expect(await incident.last('overview', 'What cannot be seen', 'host target')).toHaveProperty([
-      'observer scheduler/z',
+    expect(Object.keys(await incident.last('overview', 'What cannot be seen', 'host: probe'))).toEqual([
+      'host-c: whole daemon',
+      'observer: claim',
     ]);
   });
 
@@ -146,14 +147,18 @@ describeWith(fleetPrograms, 'the dashboards, on a Prometheus that watched an inc
       'cache/ahead': FOLLOWER,
       'cache/behind': FOLLOWER,
     });
+    const [least, most] = await Promise.all(
+      [...'BC'].map((id) => incident.last('leaders', 'Proven overlaps', 'election', id)),
+    );
+    expect(most).toEqual({ scheduler: between(least.scheduler, 30) });
     const billing = incident.with({ election: 'billing' });
     expect(await billing.last('leaders', 'Proven overlaps', 'election')).toEqual({ billing: duringIncident });
     expect(await billing.last('leaders', 'Proven overlaps', 'election', 'B')).toEqual({ billing: between(0, 30) });
     expect(Object.keys(await billing.last('leaders', 'Who overlapped', 'member party host'))).toEqual([
-      'b successor host-b',
       'a stale host-a',
+      'b successor host-b',
     ]);
-    expect(await billing.last('leaders', 'Who overlapped', 'member', 'B')).toEqual({ a: near(-2) });
+    expect(await billing.last('leaders', 'Who overlapped', 'member', 'C')).toEqual({ a: near(-2) });
     expect(await billing.last('leaders', "The store's holder", 'holder')).toEqual({ a: 1, b: 1 });
     expect(await billing.last('leaders', 'Terms', 'member')).toEqual({ a: 7, b: 8 });
     expect(await billing.last('leaders', 'Terms', 'election', 'B')).toEqual({ billing: 8 });

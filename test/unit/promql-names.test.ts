@@ -4,7 +4,7 @@ import { catalogue } from '../../src/metrics/catalogue/index.js';
 import { areas, ruleGroups } from '../../src/rules/render.js';
 import { dashboards, interpolate, queriesOf } from '../rig/dashboard-queries.js';
 
-const TARGET_LABELS = ['cluster', 'instance', 'job', '__name__'];
+const TARGET_LABELS = ['cluster', 'instance', 'job', 'exported_host', '__name__'];
 const rules = ruleGroups(Object.values(areas)).flatMap((group) => group.rules);
 
 /** The selectors of an expression, the labels that it groups or joins by, and those that it makes. */

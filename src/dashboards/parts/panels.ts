@@ -10,6 +10,9 @@ export const DATASOURCE = { type: 'prometheus', uid: '$datasource' };
 /** Panels stacked over each other share one time axis only if their labels take the same room. */
 const AXIS_WIDTH = 190;
 
+/** An axis of seconds reaches at least this far, so that noise of microseconds looks as flat as it is. */
+const CALM = 0.01;
+
 export interface Layout {
   /** Out of 24 columns. */
   width?: number;
@@ -42,6 +45,11 @@ export const mappings = (states: States): model.ValueMapping[] => [
   },
 ];
 
+export const unknownAs = (text: string): model.ValueMapping => ({
+  type: model.MappingType.SpecialValue,
+  options: { match: model.SpecialValueMatch.Null, result: { text, color: 'gray' } },
+});
+
 /** The colour below the first level, then each level and the colour from there up. */
 export type Levels = [base: string, ...levels: [from: number, color: string][]];
 
@@ -59,8 +67,10 @@ interface Builder {
   noValue(text: string): this;
 }
 
-export const headed = <Panel extends Builder>(panel: Panel, { title, description, width = 24, height = 8 }: Heading) =>
-  panel.title(title).description(description).datasource(DATASOURCE).span(width).height(height);
+export const headed = <Panel extends Builder>(
+  panel: Panel,
+  { title, description, empty, width = 24, height = 8 }: Heading,
+) => panel.title(title).description(description).noValue(empty).datasource(DATASOURCE).span(width).height(height);
 
 const legend = () =>
   new common.VizLegendOptionsBuilder()
@@ -72,12 +82,10 @@ const fixedColor = (color: string) => ({ mode: model.FieldColorModeId.Fixed, fix
 
 /** One number, as of the end of the time range. It is grey when unknown, never green. */
 export function stat(options: Heading & { expr: string; unit?: string; levels: Levels }) {
-  const unknown = { match: model.SpecialValueMatch.Null, result: { text: options.empty, color: 'gray' } };
   return headed(new StatBuilder(), { width: 4, height: 4, ...options })
     .withTarget(query(options.expr).instant())
     .unit(options.unit ?? 'none')
-    .noValue(options.empty)
-    .mappings([{ type: model.MappingType.SpecialValue, options: unknown }])
+    .mappings([unknownAs(options.empty)])
     .thresholds(thresholds(options.levels))
     .colorMode(common.BigValueColorMode.Value)
     .graphMode(common.BigValueGraphMode.None)
@@ -97,7 +105,6 @@ export interface Line {
 /** With `events`, each value is a dot: a line between two would show what never was. */
 export function graph(options: Heading & { lines: Line[]; unit?: string; events?: boolean }) {
   const panel = headed(new GraphBuilder(), options)
-    .noValue(options.empty)
     .unit(options.unit ?? 's')
     .legend(legend())
     .tooltip(
@@ -107,7 +114,7 @@ export function graph(options: Heading & { lines: Line[]; unit?: string; events?
     .lineWidth(2)
     .showPoints(common.VisibilityMode.Never);
   if (options.unit === 'none') panel.decimals(0);
-  else panel.axisSoftMin(0).axisSoftMax(0);
+  else panel.axisSoftMin(0).axisSoftMax(CALM);
   if (options.aligned) panel.axisWidth(AXIS_WIDTH);
   if (options.events)
     panel.drawStyle(common.GraphDrawStyle.Points).showPoints(common.VisibilityMode.Always).pointSize(12);

@@ -30,7 +30,7 @@ export const reach = (labels: string, selector: string, decorate = (expr: string
 };
 
 /** The value as of the graph's previous point. It reaches back over failed scrapes, so a gap repeats no event. */
-const before = (selector: string) => `last_over_time(${selector}[10m] offset $__interval)`;
+export const before = (selector: string) => `last_over_time(${selector}[10m] offset $__interval)`;
 
 /** The series that are new, or have changed, since the graph's previous point. */
 export const changed = (selector: string) => `(${selector} unless ${selector} == ${before(selector)})`;
@@ -45,11 +45,14 @@ export const constant = (expr: string, value: number) => `(${expr}) * 0 + ${valu
 export const countOf = (labels: string, troubled: string, watched: string) =>
   `count(${per(labels, troubled)}) or 0 * count(${watched})`;
 
+/** Where a target has a `host` label of its own, Prometheus renames ours. */
+export const HOST_LABELS = 'host, exported_host';
+
 /** Adds the daemon's `host`, and keeps the chosen hosts. `own` are the labels that the expression has beyond a target's. */
 export function withHost(expr: string, ...own: string[]): string {
   // Over the whole range, so that a host that has died keeps its history. A daemon may have been renamed in it.
-  const hosts = `topk without (host) (1, ${overRange('last', series(daemonMetrics.hostInfo, 'host=~"$host"'))})`;
-  return `(${expr}) * ignoring (${['host', ...own].join(', ')}) group_left (host) ${hosts}`;
+  const hosts = `topk without (${HOST_LABELS}) (1, ${overRange('last', series(daemonMetrics.hostInfo, 'host=~"$host"'))})`;
+  return `(${expr}) * ignoring (${[HOST_LABELS, ...own].join(', ')}) group_left (host) ${hosts}`;
 }
 
 /** A daemon's uptimes as Unix milliseconds on Prometheus's time axis, whatever its wall clock reads. */

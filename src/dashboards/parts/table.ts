@@ -1,7 +1,17 @@
 import { FieldTextAlignment } from '@grafana/grafana-foundation-sdk/common';
 import { PromQueryFormat } from '@grafana/grafana-foundation-sdk/prometheus';
 import { PanelBuilder } from '@grafana/grafana-foundation-sdk/table';
-import { type Heading, headed, type Levels, mappings, query, refId, type States, thresholds } from './panels.js';
+import {
+  type Heading,
+  headed,
+  type Levels,
+  mappings,
+  query,
+  refId,
+  type States,
+  thresholds,
+  unknownAs,
+} from './panels.js';
 
 export interface Column {
   title: string;
@@ -27,9 +37,8 @@ function drillDown(label: string, dashboard: string) {
 function style({ unit = 's', states, levels }: Column) {
   return [
     { id: 'unit', value: states ? 'none' : unit },
-    { id: 'noValue', value: '–' },
+    { id: 'mappings', value: [...(states ? mappings(states) : []), unknownAs('–')] },
     ...(unit.startsWith('dateTime') ? [{ id: 'custom.width', value: 170 }] : []),
-    ...(states ? [{ id: 'mappings', value: mappings(states) }] : []),
     ...(levels ? [{ id: 'thresholds', value: thresholds(levels).build() }] : []),
     ...(states || levels ? [{ id: 'custom.cellOptions', value: { type: 'color-text' } }] : []),
   ];
@@ -45,7 +54,6 @@ export function table(options: Heading & { labels: string[]; columns: Column[] }
     ...columns.filter((column) => !column.hidden),
   ];
   const panel = headed(new PanelBuilder(), options)
-    .noValue(options.empty)
     .unit('none')
     .minWidth(70)
     .align(FieldTextAlignment.Left)

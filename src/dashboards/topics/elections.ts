@@ -5,9 +5,11 @@ import { recorded } from '../../rules/leader/names.js';
 import { annotation } from '../parts/dashboard.js';
 import { type Layout, type States, stat, timeline } from '../parts/panels.js';
 import {
+  before,
   constant,
   countOf,
   firstOf,
+  HOST_LABELS,
   held,
   overRange,
   per,
@@ -24,6 +26,8 @@ export const MEMBER_LEGEND = '{{cluster}} {{election}}/{{member}}';
 const SHOWN = 4;
 /** In a larger election, only those that claimed get a lane. */
 const SMALL_ELECTION = 7;
+/** A later scrape can place an overlap's end a little better. Within this many seconds it is still the same overlap. */
+const SAME_END = 0.5;
 
 export const ofElections = (metric: Metric | string, ...matchers: string[]) =>
   series(metric, 'election=~"$election"', ...matchers);
@@ -35,6 +39,7 @@ const memberUp = ofElections(leader.memberUp);
 
 /** It has a value only at an evaluation that brought new proof, so it must be read over a window. */
 export const provenOverlap = ofElections(recorded.overlap);
+const provenUntil = ofElections(recorded.overlapEnd);
 const overlapped = per('election', overRange('max', provenOverlap));
 const takeovers = per(MEMBER, `changes(${tenures}[$__range] @ end())`);
 
@@ -80,7 +85,8 @@ export const memberStates = (...briefly: string[]) =>
   firstOf(MEMBER, constant(`${ofElections(leader.staleClaim)} == 1`, 3), ...briefly, claims, constant(memberUp, 2));
 
 export function memberTimeline(layout: Layout) {
-  const overlapLane = `label_replace(${constant(per('election', held(provenOverlap)), 4)}, "member", "(overlap)", "", "")`;
+  const freshProof = `${held(provenUntil)} unless ${held(provenUntil)} - ${before(provenUntil)} < ${SAME_END}`;
+  const overlapLane = `label_replace(${constant(per('election', freshProof), 4)}, "member", "(overlap)", "", "")`;
   return timeline({
     ...layout,
     title: 'Who led',
@@ -115,7 +121,8 @@ export const leaderless = () =>
   });
 
 export function overlapTable(layout: Layout) {
-  const last = (metric: Metric | string) => per('election', overRange('last', ofElections(metric)));
+  const ownEnd = per('election', toUnixMs(ofElections(leader.overlapEnd), 'election', 'epoch'));
+  const last = (metric: string) => per('election', overRange('last', ofElections(metric)));
   return table({
     ...layout,
     title: 'Proven overlaps',
@@ -127,7 +134,7 @@ export function overlapTable(layout: Layout) {
       { title: 'At least', expr: last(recorded.overlap), levels: ['red'] },
       {
         title: 'At most',
-        expr: `${last(leader.overlapAtMost)} and ${last(leader.overlap)} == ${last(recorded.overlap)}`,
+        expr: `${per('election', ofElections(leader.overlapAtMost))} and abs(${ownEnd} / 1000 - ${last(recorded.overlapEnd)}) < ${SAME_END}`,
       },
     ],
     empty: 'No overlap was proven in this time range',
@@ -145,6 +152,11 @@ export function partyTable(layout: Layout) {
       'The stale member went on claiming beside its successor. The last column is the largest backward step of its host, in the time range or the hour before.',
     labels: ['election', 'member', 'party', 'host'],
     columns: [
+      {
+        title: 'Rank',
+        expr: `${per(party, `${overRange('last', ofElections(recorded.party, 'party="stale"'))} * 2`)} or ${since}`,
+        hidden: true,
+      },
       { title: 'Claimed since', expr: `1000 * ${since}`, unit: 'dateTimeAsIso' },
       {
         title: 'Host stepped',
@@ -159,7 +171,7 @@ export function partyTable(layout: Layout) {
 export const overlapAnnotation = () =>
   annotation({
     name: 'Overlaps',
-    expr: ofTroubledElections(`1000 * ${per('election', held(ofElections(recorded.overlapEnd)))}`),
+    expr: ofTroubledElections(`1000 * ${per('election', held(provenUntil))}`),
     title: 'Two leaders in {{election}}',
     color: 'red',
     exact: true,
@@ -167,7 +179,7 @@ export const overlapAnnotation = () =>
 
 export function handoverAnnotation() {
   const start = ofElections(leader.tenureMark, 'mark="start"');
-  const starts = toUnixMs(start, 'election', 'member', 'host', 'server_id', 'epoch', 'slot', 'mark');
+  const starts = toUnixMs(start, 'election', 'member', HOST_LABELS, 'server_id', 'epoch', 'slot', 'mark');
   return annotation({
     name: 'Handovers',
     expr: ofTroubledElections(where(per(MEMBER, starts), MEMBER, rose(tenures))),
