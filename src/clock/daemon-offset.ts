@@ -9,7 +9,7 @@ const MATCH: Duration = 0.001;
 
 /** A time daemon's offset, kept true between its updates. No daemon hears of another's step until it next polls. */
 export class DaemonOffset {
-  #held?: { sample: Sample; update: string; age: Duration };
+  #held?: { sample: Sample; update: string; age: Duration; present: boolean };
   #lastRead?: Motion;
 
   /** `measurement` is absent when the daemon answered with none. */
@@ -21,23 +21,23 @@ export class DaemonOffset {
       this.#held = undefined;
       return;
     }
-    const { update, age } = measurement;
-    const present = age === undefined;
+    const { update, age, present } = measurement;
     if (held?.update === update && (!present || held.sample.motion.steps !== motion.steps)) return;
-    const { offset, error } = present ? measurement : sinceUpdate(measurement, age, lastRead, motion);
-    this.#held = { sample: { offset, error, motion }, update, age: age ?? 0 };
+    const { offset, error } = present ? measurement : sinceUpdate(measurement, lastRead, motion);
+    this.#held = { sample: { offset, error, motion }, update, age, present };
   }
 
   read(now: Motion): (Measurement & { age: Duration }) | undefined {
     if (!this.#held) return undefined;
-    const { sample } = this.#held;
-    const age = this.#held.age + now.at - sample.motion.at;
-    return age < STALE_AFTER ? { ...carry(sample, now), age } : undefined;
+    const { sample, present } = this.#held;
+    const heldFor = now.at - sample.motion.at;
+    const age = this.#held.age + heldFor;
+    return (present ? heldFor : age) < STALE_AFTER ? { ...carry(sample, now), age } : undefined;
   }
 }
 
 /** A sample that the daemon took a while ago, less what it has done about it since. */
-function sinceUpdate({ offset, error }: Measurement, age: Duration, lastRead: Motion | undefined, now: Motion) {
+function sinceUpdate({ offset, error, age }: DaemonMeasurement, lastRead: Motion | undefined, now: Motion) {
   // We were not watching, so it may have corrected any part of the offset.
   if (!lastRead) return { offset, error: error + Math.abs(offset) + age * OSCILLATOR_DRIFT };
   const moved = now.moved - lastRead.moved;

@@ -23,6 +23,7 @@ export class LocalClock {
   constructor(first: LocalReading) {
     this.#detector = new StepDetector(first);
     this.#last = first;
+    if (first.slewed) this.slew.observe(first.at, first.slewed);
     this.#motion = { at: first.at, steps: 0, moved: 0, crept: 0, doubt: 0 };
   }
 

@@ -6,9 +6,10 @@ import type { Duration } from '../time/clock.js';
 const EXACT_RESOLUTION: Duration = 1e-9;
 /** With inexact readings: the least change that is called a step, and the least step that always shows as one. */
 const INEXACT_FLOOR: Duration = 0.002;
-const INEXACT_RESOLUTION: Duration = 0.005;
-/** Off Linux a slew moves the wall clock alone. This is the fastest that adjtime does so on macOS and the BSDs. */
+const INEXACT_RESOLUTION: Duration = 0.01;
+/** Off Linux, where `slept` is unknown, a slew may move the wall clock alone. Up to this rate that is no step. */
 const INEXACT_DRIFT = 0.005;
+const SHARP: Duration = 0.002;
 const SHORTEST_SUSPEND: Duration = 0.001;
 /** An event is given a `since` if the reading before it is older than this. */
 const PROMPT: Duration = 1;
@@ -42,7 +43,7 @@ export class StepDetector {
     const events: ClockEvent[] = [];
     let size = Number(reading.base - last.base) / 1e9;
     let error = last.error + reading.error;
-    if (error > 0) error += INEXACT_FLOOR + (at - last.at) * INEXACT_DRIFT;
+    if (error > 0) error += INEXACT_FLOOR + (reading.slept ? 0 : (at - last.at) * INEXACT_DRIFT);
 
     const sleep = this.#sleep(reading.slept);
     if (sleep) {
@@ -54,7 +55,7 @@ export class StepDetector {
       events.push({ type: isLeap(size, error, last, reading) ? 'leap' : 'step', ...when, size });
 
     // A reading that was itself interrupted must not replace a sharp one, or a step could hide in its width.
-    if (events.length > 0 || reading.error <= last.error + (at - last.at) * INEXACT_DRIFT) this.#last = reading;
+    if (events.length > 0 || reading.error <= Math.max(last.error, SHARP)) this.#last = reading;
     return events;
   }
 

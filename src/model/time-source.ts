@@ -51,8 +51,10 @@ export type DaemonName = 'chrony' | 'ntpd' | 'timesyncd';
 export interface DaemonMeasurement extends Measurement {
   /** Changes whenever the daemon takes in a new sample. */
   update: string;
-  /** Absent if the offset is the present one. Otherwise it is the last sample's, which the daemon has been correcting for this long. */
-  age?: Duration;
+  /** Time since it last did. */
+  age: Duration;
+  /** Whether the offset is what remains now. Otherwise it is that sample's, which the daemon has been correcting since. */
+  present: boolean;
 }
 
 export interface DaemonReport {
@@ -61,6 +63,8 @@ export interface DaemonReport {
   measurement: DaemonMeasurement | 'unsynchronised' | 'local_clock' | 'spike';
   /** Its correction of the oscillator: positive speeds the clock up. */
   frequency?: number;
+  /** The scatter of its recent samples. */
+  jitter?: Duration;
   peers: Peer[];
 }
 

@@ -5,10 +5,12 @@ import { freePort, scratchFile, scratchFolder, start } from './processes.js';
 
 export const chrony = debian('chrony');
 
+const thisMachine = { root: process.getuid?.() === 0, start };
+
 /** Starts a time daemon with no right to set the clock. Only root has that right to give up. */
-export function startTimeDaemon(program, args, options) {
-  if (process.getuid() !== 0) return start(program, args, options);
-  return start('setpriv', ['--bounding-set=-sys_time', '--inh-caps=-sys_time', program, ...args], options);
+export function startTimeDaemon(program, args, options, place = thisMachine) {
+  if (!place.root) return place.start(program, args, options);
+  return place.start('setpriv', ['--bounding-set=-sys_time', '--inh-caps=-sys_time', program, ...args], options);
 }
 
 async function freeUdpPort() {
@@ -35,6 +37,7 @@ export async function startChronyd({
   lines = [],
   synced = true,
   host = '127.0.0.1',
+  place = thisMachine,
   ...ports
 } = {}) {
   const port = ports.port ?? (await freeUdpPort());
@@ -42,7 +45,7 @@ export async function startChronyd({
   const config = [
     `port ${port}`,
     `bindaddress ${host}`,
-    `allow ${host}`,
+    'allow',
     `cmdport ${commandPort}`,
     `bindcmdaddress ${host}`,
     'bindcmdaddress /',
@@ -52,14 +55,14 @@ export async function startChronyd({
     ...lines,
   ];
   const ipv6 = host.includes(':');
-  const user = process.getuid() === 0 ? ['-u', 'root'] : ['-U'];
+  const user = place.root ? ['-u', 'root'] : ['-U'];
   const args = ['-x', '-d', ipv6 ? '-6' : '-4', ...user, '-f', scratchFile('chrony.conf', `${config.join('\n')}\n`)];
-  const server = startTimeDaemon(chrony.bin('chronyd'), args, { env: { ...chrony.env, ...clock?.env } });
+  const server = startTimeDaemon(chrony.bin('chronyd'), args, { env: { ...chrony.env, ...clock?.env } }, place);
 
   /** The rows that `chronyc -c` prints. */
   async function chronyc(...words) {
     const flags = ['-c', '-n', '-h', host, '-p', `${commandPort}`];
-    const run = start(chrony.bin('chronyc'), [...flags, ...words], { env: chrony.env });
+    const run = place.start(chrony.bin('chronyc'), [...flags, ...words], { env: chrony.env });
     if ((await run.exited) !== 0) throw new Error(`chronyc: ${run.output()}`);
     return run
       .output()

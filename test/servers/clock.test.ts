@@ -80,7 +80,7 @@ describeWith([libfaketime], 'clock steps', () => {
     const flags = [`--config.file=${config}`, `--web.listen-address=${address}`, `--storage.path=${scratchFolder()}`];
     const daemon = start(process.execPath, [join(root, 'dist/cli/main.js'), ...flags], { env: clock.env });
     const metrics = async () => parseExposition(await (await fetch(`http://${address}/metrics`)).text());
-    expect((await daemon.until(metrics)).value('skewwatch_clock_step_resolution_seconds')).toBe(0.005);
+    expect((await daemon.until(metrics)).value('skewwatch_clock_step_resolution_seconds')).toBe(0.01);
     clock.set(-2);
     const after = await metrics();
     expect(steps(after)).toEqual([0, 1]);
@@ -100,6 +100,7 @@ describeWith([chrony, libfaketime], 'offsets from chronyd', () => {
     const [tracking] = await local.chronyc('tracking');
     const of = (name, labels = {}) => metrics.value(`skewwatch_ntp_${name}`, { source: 'chrony', ...labels });
     expect(of('offset_seconds')).toBeCloseTo(Number(tracking[4]), 0);
+    expect(of('sample_age_seconds')).toBeLessThan(60);
     expect(of('stratum')).toBe(Number(tracking[2]));
     expect(of('reference_info', { reference: tracking[1] })).toBe(1);
     expect(of('peer_reach_ratio', { peer: '127.0.0.1' })).toBeGreaterThan(0);

@@ -33,5 +33,6 @@ export function collectSource(samples: Samples, view: SourceView, state: string)
     samples.add(clockMetrics.ntpReference, { ...labels, reference: facts.reference }, 1);
   }
   samples.add(clockMetrics.ntpFrequency, labels, view.frequency);
+  samples.add(clockMetrics.ntpJitter, labels, view.jitter);
   collectPeers(samples, labels.source, peers);
 }

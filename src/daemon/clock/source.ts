@@ -10,6 +10,7 @@ export interface SourceView {
   smears: boolean;
   facts?: SourceFacts;
   frequency?: number;
+  jitter?: Duration;
   peers?: readonly Peer[];
 }
 

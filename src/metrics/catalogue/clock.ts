@@ -93,6 +93,7 @@ const sources = {
     SOURCE,
     "The time daemon's correction of the oscillator: positive speeds the clock up.",
   ),
+  ntpJitter: gauge('skewwatch_ntp_jitter_seconds', SOURCE, "The scatter of the time daemon's recent samples."),
   ntpReference: gauge('skewwatch_ntp_reference_info', ['source', 'reference'], 'Always 1. What the source follows.'),
   peerState: gauge(
     'skewwatch_ntp_peer_state',

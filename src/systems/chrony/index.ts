@@ -1,5 +1,6 @@
 import { randomInt } from 'node:crypto';
 import type { DaemonReport, Peer } from '../../model/time-source.js';
+import type { Clock } from '../../time/clock.js';
 import type { Endpoint } from '../ntp/address.js';
 import { DAEMON_TIMEOUT, MOST_PEERS } from '../ntp/limits.js';
 import { reply, withUdp } from '../ntp/udp.js';
@@ -14,7 +15,7 @@ import {
 } from './protocol.js';
 
 /** Reads chronyd over UDP, where it takes monitoring requests only. Its Unix socket would grant full control. */
-export function askChrony(endpoint: Endpoint, signal: AbortSignal): Promise<DaemonReport> {
+export function askChrony(endpoint: Endpoint, signal: AbortSignal, clock: Clock): Promise<DaemonReport> {
   return withUdp(endpoint, signal, async (socket) => {
     function ask(command: Command, index?: number): Promise<Buffer> {
       const sequence = randomInt(2 ** 32);
@@ -25,6 +26,6 @@ export function askChrony(endpoint: Endpoint, signal: AbortSignal): Promise<Daem
     const count = Math.min(parseSourceCount(await ask(COMMANDS.sourceCount)), MOST_PEERS);
     for (let index = 0; index < count; index++) peers.push(parseSource(await ask(COMMANDS.source, index)));
     // Last, so that the offset is as fresh as it can be.
-    return { ...parseTracking(await ask(COMMANDS.tracking)), peers };
+    return { ...parseTracking(await ask(COMMANDS.tracking), clock.wall()), peers };
   });
 }

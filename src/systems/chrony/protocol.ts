@@ -16,6 +16,8 @@ const TYPE = { request: 1, reply: 2 };
 const HEADER_BYTES = 28;
 const STATUS = { ok: 0, unauthorised: 2, noSuchSource: 4 };
 const FAMILY = { ipv4: 1, ipv6: 2, unresolved: 3 };
+/** Stands for 0 in the high word of a time. */
+const NO_HIGH_SECONDS = 0x7fffffff;
 const REFERENCE_CLOCK_MODE = 2;
 const PEER_STATES: Peer['state'][] = ['selected', 'unusable', 'falseticker', 'jittery', 'candidate', 'combined'];
 
@@ -63,7 +65,7 @@ function readAddress(packet: Buffer, offset: number): string | undefined {
   return new SocketAddress({ address: groups, family: 'ipv6' }).address;
 }
 
-export function parseTracking(packet: Buffer): Omit<DaemonReport, 'peers'> {
+export function parseTracking(packet: Buffer, wall: number): Omit<DaemonReport, 'peers'> {
   const leap = packet.readUInt16BE(54);
   const stratum = packet.readUInt16BE(52);
   const rootDelay = readFloat(packet, 92);
@@ -73,15 +75,20 @@ export function parseTracking(packet: Buffer): Omit<DaemonReport, 'peers'> {
   const reference = readAddress(packet, 32) ?? referenceName(packet.subarray(28, 32), 1);
   const facts = { stratum, leap: leapSeconds(leap), rootDelay, rootDispersion, reference };
   if (isOwnClock(reference)) return { facts, measurement: 'local_clock' };
+  const offset = readFloat(packet, 68);
+  const updated = (packet.readUInt32BE(56) % NO_HIGH_SECONDS) * 2 ** 32 + packet.readUInt32BE(60);
   return {
     facts,
+    jitter: readFloat(packet, 76),
     // chronyd gives how fast the oscillator runs; the correction is the opposite.
     frequency: -readFloat(packet, 80) / 1e6,
     measurement: {
-      offset: readFloat(packet, 68),
+      offset,
       // The float keeps 24 bits, which is 0.2 ms of an hour's offset.
-      error: rootDelay / 2 + rootDispersion + Math.abs(readFloat(packet, 68)) / 2 ** 23,
+      error: rootDelay / 2 + rootDispersion + Math.abs(offset) / 2 ** 23,
       update: packet.toString('hex', 56, 68),
+      age: Math.max(0, wall + offset - updated),
+      present: true,
     },
   };
 }

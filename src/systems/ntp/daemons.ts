@@ -20,7 +20,7 @@ function parseDaemon(setting: string): TimeDaemon | undefined {
   if (scheme !== 'chrony' && scheme !== 'ntpd') return undefined;
   const { port, ask } = OVER_UDP[scheme];
   const endpoint = parseEndpoint(address, port);
-  return endpoint && { name: scheme, ask: (_, signal) => ask(endpoint, signal) };
+  return endpoint && { name: scheme, ask: (clock, signal) => ask(endpoint, signal, clock) };
 }
 
 /** The daemons that `clock.daemon` stands for, in the order in which to try them. Undefined if it is no valid setting. */

@@ -99,15 +99,20 @@ export function parseSystem(payload: Buffer): Omit<DaemonReport, 'peers'> {
   // An orphan that leads its group has no peer, and names the loopback address.
   const orphan = reference === '127.0.0.1' && number('peer') === 0;
   if (isOwnClock(reference) || orphan) return { facts, measurement: 'local_clock' };
+  const offset = signed('offset') / 1000;
+  // ntpd adds the offset itself to its dispersion. Left in, no bracket could ever exclude 0.
+  const dispersion = rootDispersion >= Math.abs(offset) ? rootDispersion - Math.abs(offset) : rootDispersion;
   return {
     facts,
+    jitter: number('sys_jitter') / 1000,
     frequency: signed('frequency') / 1e6,
     measurement: {
-      offset: signed('offset') / 1000,
-      error: rootDelay / 2 + rootDispersion,
+      offset,
+      error: rootDelay / 2 + dispersion,
       update: text('reftime', LABEL),
       // In 32 bits, so that it holds across the end of an era.
       age: Math.max(0, (seconds('clock') - seconds('reftime')) | 0),
+      present: false,
     },
   };
 }

@@ -18,6 +18,7 @@ type NtpMessage = [
   received: number,
   spike: boolean,
   packets: number,
+  jitter: number,
 ];
 
 interface Properties {
@@ -27,8 +28,9 @@ interface Properties {
 }
 
 function toReport({ NTPMessage, ServerName, Frequency }: Properties, wall: number): DaemonReport {
-  const [leap, , , stratum, , delay, dispersion, , sent, arrived, left, received, spike, packets] = NTPMessage.data;
-  const counts = [leap, stratum, delay, dispersion, sent, arrived, left, received, packets];
+  const [leap, , , stratum, , delay, dispersion, , sent, arrived, left, received, spike, packets, jitter] =
+    NTPMessage.data;
+  const counts = [leap, stratum, delay, dispersion, sent, arrived, left, received, packets, jitter];
   const reference = ServerName.data.slice(0, 253);
   if (!counts.every((count) => Number.isSafeInteger(count) && count >= 0)) throw new RangeError();
   if (typeof reference !== 'string' || !Number.isSafeInteger(Frequency.data)) throw new TypeError();
@@ -40,7 +42,7 @@ function toReport({ NTPMessage, ServerName, Frequency }: Properties, wall: numbe
     rootDispersion: dispersion / 1e6,
     reference,
   };
-  const report = { facts, frequency: Frequency.data / 65_536e6, peers: [] };
+  const report = { facts, frequency: Frequency.data / 65_536e6, jitter: jitter / 1e6, peers: [] };
   if (spike) return { ...report, measurement: 'spike' };
   const roundTrip = Math.abs(received - sent - (left - arrived));
   return {
@@ -51,6 +53,7 @@ function toReport({ NTPMessage, ServerName, Frequency }: Properties, wall: numbe
       update: `${packets} ${received}`,
       // The clock now follows the server's time if timesyncd has stepped it, and its own earlier time if not.
       age: Math.min(Math.abs(wall - received / 1e6), Math.abs(wall - left / 1e6)),
+      present: false,
     },
   };
 }

@@ -1,0 +1,209 @@
+import fc from 'fast-check';
+import { describe, expect, it } from 'vitest';
+import { DaemonOffset } from '../../src/clock/daemon-offset.ts';
+import { Discipline } from '../../src/clock/discipline.ts';
+import { isPool, PollPlan } from '../../src/clock/poll-plan.ts';
+import { ServerFilter } from '../../src/clock/server-filter.ts';
+import { knownToSmear } from '../../src/clock/smear.ts';
+import { judge } from '../../src/clock/verdict.ts';
+import { clockSchema } from '../../src/config/clock.ts';
+
+const seeded = { seed: 4, numRuns: 300 };
+const between = (min, max) => fc.double({ min, max, noNaN: true });
+const motion = (at, moved = 0) => ({ at, moved, steps: Number(moved !== 0), crept: 0, doubt: 0 });
+const source = (offset, error = 0.01, smears = false) => ({ offset, error, smears });
+
+describe('the verdict', () => {
+  it('is the intersection, without the falseticker', () => {
+    expect(judge([source(1, 0.5), source(1.5, 0.25), source(9)])).toEqual({
+      measurement: { offset: 1.375, error: 0.125 },
+      states: ['selected', 'selected', 'falseticker'],
+    });
+  });
+
+  it('is absent with no source, or no majority', () => {
+    expect(judge([]).measurement).toBeUndefined();
+    const split = judge([source(0), source(0), source(5), source(5)]);
+    expect(split).toEqual({ states: Array(4).fill('no_majority') });
+  });
+
+  it('holds the truth whenever most sources do and the rest are clear of them', () => {
+    const honest = fc.tuple(between(-0.99, 0.99), between(1e-6, 1)).map(([bias, error]) => source(bias * error, error));
+    const liar = between(4, 5).map((offset) => source(offset, 1));
+    fc.assert(
+      fc.property(fc.array(honest, { minLength: 1 }), fc.array(liar), (good, bad) => {
+        const { measurement } = judge([...bad.slice(0, good.length - 1), ...good]);
+        expect(Math.abs(measurement.offset)).toBeLessThanOrEqual(measurement.error);
+      }),
+      seeded,
+    );
+  });
+
+  it('never combines smearing and other servers, even while they agree', () => {
+    const [smeared, plain] = [source(0, 0.01, true), source(0.005)];
+    expect(judge([smeared, smeared, plain]).states).toEqual(['selected', 'selected', 'other_timescale']);
+    expect(judge([smeared, plain]).measurement.offset).toBeCloseTo(0.005, 9);
+    expect(judge([smeared, plain], true).measurement.offset).toBe(0);
+  });
+
+  it('knows who smears', () => {
+    const smearing = [
+      'time.google.com',
+      'TIME2.facebook.com.',
+      '169.254.169.123',
+      'GOOG',
+      '254.0.1.2',
+      '127.127.1.255',
+    ];
+    expect(smearing.filter(knownToSmear)).toEqual(smearing);
+    expect(['time.cloudflare.com', 'time.google.com.example.net', 'GPS', '10.254.0.1'].filter(knownToSmear)).toEqual(
+      [],
+    );
+  });
+});
+
+describe("a server's samples", () => {
+  const sample = (at, offset, delay, moved = 0) => ({ offset, delay, error: delay / 2, motion: motion(at, moved) });
+
+  it('prefer the lowest delay, until it is old', () => {
+    const filter = new ServerFilter();
+    filter.add(sample(0, 0.001, 0.0002));
+    filter.add(sample(64, -0.04, 0.1));
+    expect(filter.read(motion(65)).offset).toBe(0.001);
+    filter.add(sample(128, 0.002, 0.001));
+    expect(filter.read(motion(129)).offset).toBe(0.002);
+  });
+
+  it('keep the truth within the bound through drift, lopsided delays and steps', () => {
+    const poll = fc.record({ out: between(1e-5, 0.2), back: between(1e-5, 0.2), step: fc.constantFrom(0, 0, -2, 40) });
+    fc.assert(
+      fc.property(between(-100e-6, 100e-6), fc.array(poll, { maxLength: 20 }), (drift, polls) => {
+        const filter = new ServerFilter();
+        let moved = 0;
+        for (const [index, { out, back, step }] of polls.entries()) {
+          const at = index * 64;
+          expect(filter.add(sample(at, at * drift - moved + (out - back) / 2, out + back, moved))).toBeUndefined();
+          moved += step;
+          const { offset, error } = filter.read(motion(at + 60, moved));
+          expect(Math.abs(offset - ((at + 60) * drift - moved))).toBeLessThanOrEqual(error + 1e-9);
+        }
+      }),
+      seeded,
+    );
+  });
+
+  it('learn that an oscillator is worse than assumed', () => {
+    const filter = new ServerFilter();
+    for (const at of [0, 64]) filter.add(sample(at, at * 700e-6, 0.0002));
+    const { offset, error } = filter.read(motion(120));
+    expect(Math.abs(offset - 120 * 700e-6)).toBeLessThan(error);
+  });
+
+  it('give way to a new one that contradicts them', () => {
+    const filter = new ServerFilter();
+    filter.add(sample(0, 0, 0.0002));
+    expect(filter.add(sample(64, 30, 0.1))).toMatchObject({ since: 0, at: 64, size: { lo: expect.closeTo(29.94) } });
+    expect(filter.read(motion(64)).offset).toBe(30);
+  });
+});
+
+describe("a time daemon's offset", () => {
+  it("follows another's step until chronyd has measured again", () => {
+    const held = new DaemonOffset();
+    held.observe({ offset: 0, error: 0.001, update: 'a', age: 0, present: true }, motion(0));
+    held.observe({ offset: 0, error: 0.001, update: 'a', age: 0, present: true }, motion(5, -2));
+    expect(held.read(motion(6, -2)).offset).toBe(2);
+    held.observe({ offset: 1.9, error: 0.001, update: 'b', age: 0, present: true }, motion(10, -2));
+    expect(held.read(motion(10, -2)).offset).toBe(1.9);
+  });
+
+  it('is 0 once timesyncd has stepped it away, though timesyncd still shows it', () => {
+    const held = new DaemonOffset();
+    held.observe(undefined, motion(0));
+    for (const at of [15, 30]) held.observe({ offset: 100, error: 0.01, update: 'a', age: at - 1 }, motion(at, 100));
+    expect(held.read(motion(30, 100))).toMatchObject({ offset: 0, error: expect.closeTo(0.01, 2) });
+  });
+
+  it('may already be corrected when it is first read, and goes stale', () => {
+    const held = new DaemonOffset();
+    held.observe({ offset: 100, error: 0.01, update: 'a', age: 20 }, motion(0));
+    expect(held.read(motion(0)).error).toBeGreaterThan(100);
+    expect(held.read(motion(5000))).toBeUndefined();
+  });
+});
+
+describe('being synchronised', () => {
+  const report = (...reaches) => ({ measurement: {}, peers: reaches.map((reach) => ({ reach })) });
+
+  it('is unknown where no daemon was ever seen', () => {
+    const discipline = new Discipline();
+    discipline.observeKernel(16);
+    discipline.loseDaemon();
+    expect(discipline.synchronised).toBeUndefined();
+  });
+
+  it('ends when the daemon dies or hears no server, whatever the kernel says', () => {
+    const discipline = new Discipline();
+    const following = (change) => {
+      change();
+      return discipline.synchronised;
+    };
+    discipline.observeKernel(0.01);
+    expect(following(() => discipline.observeDaemon(report(0, 255), true))).toBe(true);
+    expect(following(() => discipline.observeDaemon(report(0, 0), true))).toBe(false);
+    discipline.loseDaemon();
+    expect(following(() => discipline.observeKernel(0.02))).toBe(false);
+    // Another daemon, which cannot be read, takes over and dies in its turn.
+    expect(following(() => discipline.observeKernel(0.001))).toBe(true);
+    expect(following(() => discipline.observeKernel(2.2))).toBe(false);
+  });
+});
+
+describe('polling', () => {
+  const waits = (plan, reasons, sent = true) =>
+    reasons.map((reason) => {
+      if (reason) plan.failed(reason, sent);
+      else plan.succeeded();
+      return plan.wait(0);
+    });
+
+  it('backs off while there is no answer', () => {
+    const reasons = [...Array(8).fill('timeout'), undefined];
+    expect(waits(new PollPlan(64, false), reasons)).toEqual([15, 30, 60, 120, 240, 480, 960, 1024, 64]);
+  });
+
+  it('stays slower after a RATE kiss, up to a limit', () => {
+    expect(waits(new PollPlan(64, false), ['kiss_rate', undefined])).toEqual([128, 128]);
+    expect(waits(new PollPlan(64, false), Array(20).fill('kiss_rate')).at(-1)).toBe(8192);
+  });
+
+  it('sends to the pool once in 30 minutes, whatever happens', () => {
+    expect(['2.debian.pool.ntp.org', 'pool.ntp.org.', 'notpool.ntp.org'].map(isPool)).toEqual([true, true, false]);
+    expect(waits(new PollPlan(15, true), ['timeout', 'clock_step', undefined])).toEqual([1800, 1800, 1800]);
+    expect(waits(new PollPlan(15, true), ['dns'], false)).toEqual([15]);
+  });
+});
+
+describe('the clock config', () => {
+  it('takes every form of address', () => {
+    const clock = {
+      daemon: 'ntpd://[::1]:123',
+      ntp_servers: ['a.example', 'a.example:1123', '::1', '[fe80::1%eth0]:5'],
+    };
+    expect(clockSchema.parse(clock)).toEqual(clock);
+  });
+
+  it.each([
+    [{ daemon: 'chronyd' }, 'expected auto, none'],
+    [{ daemon: 'chrony://localhost:99999' }, 'expected auto, none'],
+    [{ ntp_servers: ['ntp://a'] }, 'expected a host or host:port'],
+    [{ ntp_servers: ['a', 'A:123'] }, 'named twice'],
+    [{ ntp_servers: ['chrony'] }, 'stands for the local time daemon'],
+    [{ ntp_servers: [0, 1, 2, 3, 4].map((zone) => `${zone}.pool.ntp.org`) }, 'at most 4'],
+    [{ ntp_servers: 'a' }, 'expected array'],
+    [{ ntp_interval: '5s' }, 'at least 15s'],
+    [{ ntp_servers: ['a'], smearing: ['b'] }, 'expected an entry of ntp_servers'],
+  ])('refuses %j', (clock, message) => {
+    expect(clockSchema.safeParse(clock).error.issues[0].message).toContain(message);
+  });
+});
