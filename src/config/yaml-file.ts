@@ -18,6 +18,10 @@ const SYNTAX_FAULTS: Record<string, string> = {
   MISSING_CHAR: 'expected a closing quote or bracket, a comma, a "-", or a colon and a space',
   BAD_DQ_ESCAPE: 'a backslash in double quotes starts an escape; use single quotes',
 };
+const PASTED: [sign: RegExp, message: string][] = [
+  [/\u00a0/, 'this line has a no-break space; type it again with plain spaces'],
+  [/^```/, 'this line is a Markdown fence; remove it'],
+];
 const QUOTE_IT = 'not valid YAML; check the indentation, and quote a value that starts with a special character';
 
 const STRAY_KEY =
@@ -36,6 +40,8 @@ function describe(issue: z.core.$ZodRawIssue): string | undefined {
   if (issue.code !== 'invalid_type') return undefined;
   const expected = `expected ${TYPE_NAMES[issue.expected] ?? issue.expected}`;
   if (issue.input === undefined) return `missing; ${expected}`;
+  if (typeof issue.input === 'string' && ['number', 'int', 'boolean'].includes(issue.expected))
+    return `${expected}, with no quotes`;
   return issue.expected === 'string' && typeof issue.input !== 'object'
     ? `${expected}; put the value in quotes`
     : expected;
@@ -96,7 +102,10 @@ function tidy(value: unknown, folder: string, top = false): unknown {
 /** Reads a strict YAML file. Every fault is reported with its line, its key and what was expected. */
 export function readYamlFile<T>(file: string, schema: z.ZodType<T>): T {
   const lineCounter = new LineCounter();
-  const document = parseDocument(readText(file), { lineCounter, merge: true, prettyErrors: false });
+  const source = readText(file).replace(/\r\n?/g, '\n');
+  // Taken as a config, what a failed write leaves would silently end all watching.
+  if (source.trim() === '') throw new UserError(`${file}: the file is empty; write {} if the defaults are meant`);
+  const document = parseDocument(source, { lineCounter, merge: true, prettyErrors: false });
   const refuse = (faults: [offset: number, message: string][]): never => {
     const lines = faults
       .sort(([a], [b]) => a - b)
@@ -105,7 +114,11 @@ export function readYamlFile<T>(file: string, schema: z.ZodType<T>): T {
   };
 
   const [syntax] = [...document.errors, ...document.warnings];
-  if (syntax) refuse([[syntax.pos[0], SYNTAX_FAULTS[syntax.code] ?? QUOTE_IT]]);
+  if (syntax) {
+    const line = source.split('\n')[lineCounter.linePos(syntax.pos[0]).line - 1] ?? '';
+    const pasted = PASTED.find(([sign]) => sign.test(line))?.[1];
+    refuse([[syntax.pos[0], pasted ?? SYNTAX_FAULTS[syntax.code] ?? QUOTE_IT]]);
+  }
   const anchors = new Set<string | undefined>();
   visit(document, {
     Node(_, node) {

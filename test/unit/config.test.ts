@@ -28,6 +28,7 @@ const refusal = (text) =>
 describe('a config gives the same result with', () => {
   test.each([
     ['CRLF', CLEAN.replaceAll('\n', '\r\n')],
+    ['CR', CLEAN.replaceAll('\n', '\r')],
     ['a BOM', `\uFEFF${CLEAN}`],
     ['a document marker and no last line break', `---\n${CLEAN.trimEnd()}`],
     ['empty sections', `${CLEAN}clock:\nttl:\n`],
@@ -40,7 +41,8 @@ describe('a config gives the same result with', () => {
   });
 });
 
-test('an empty file is the default config', async () => {
+test('a file with only comments is the default config, and an empty one is refused', async () => {
+  expect(await refusal('')).toMatch(/^c.yml: the file is empty/);
   expect(await load('# nothing yet\n')).toEqual(await loadConfig());
 });
 
@@ -48,6 +50,7 @@ test.each([
   ['interval:', 'intervall:', 'c.yml:5: elections[0].intervall: unknown key; did you mean "interval"?'],
   ['elections:', 'election:', 'c.yml:2: election: unknown key; did you mean "elections"?'],
   ['kind: http', 'kind: htpp', 'c.yml:4: elections[0].kind: unknown kind; did you mean "http"?'],
+  ['host: ', 'host:\u00a0', /^c.yml:1: this line has a no-break space/],
   [
     '1m30s',
     '250',
