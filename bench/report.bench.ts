@@ -1,0 +1,101 @@
+import { statSync } from 'node:fs';
+import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { chromium, startBrowser } from '../test/rig/browser.js';
+import { command, startDaemon } from '../test/rig/daemon.js';
+import { scriptedHost } from '../test/rig/journals.js';
+import { scratchFolder, start } from '../test/rig/processes.js';
+import { mebibytes, quantile } from './measure.js';
+
+export const needs = [chromium];
+
+/**
+ * One of four agents that pass an election round every 10 s. Of its events 80% are tenures, and the rest blind spots
+ * and steps. One handover in 25 is an overlap.
+ */
+function journal(index, events, zero = undefined) {
+  const name = `m${index}`;
+  const host = scriptedHost(`host-${index}`, {
+    booted: -1000.123_456_789 * (index + 1),
+    errorBound: 0.001_234_567_891,
+    zero,
+  });
+  const blind = { type: 'blind', probe: 'claim', target: `e${index >> 2}/${name}`, reason: 'timeout', ended: true };
+  for (let round = 0; host.records.length < events; round++) {
+    const from = (round * 4 + (index % 4)) * 10 + Math.sin(round) / 100;
+    host.leads(`e${index >> 2}`, name, from, from + (round % 25 === 0 ? 11 : 9.8), { term: round * 4 + (index % 4) });
+    if (round % 4 === 0) host.add(from + 20, { ...blind, since: host.up(from + 19) });
+    if (round % 4 === 2) host.step(from + 25, round % 8 === 2 ? -0.2 : 0.2);
+  }
+  return host.write();
+}
+
+async function seconds(work) {
+  const began = performance.now();
+  await work();
+  return Number(((performance.now() - began) / 1000).toFixed(3));
+}
+
+const PEAK = 'data:text/javascript,process.on("exit",()=>console.error("peak",process.resourceUsage().maxRSS))';
+
+async function report(folders, output) {
+  let run;
+  const took = await seconds(async () => {
+    run = start(process.execPath, ['--import', PEAK, command, 'report', ...folders, '--output', output]);
+    if ((await run.exited) !== 0) throw new Error(run.output());
+  });
+  const peak = Math.round(Number(/peak (\d+)/.exec(run.output())[1]) / 1024);
+  return { seconds: took, 'peak MiB': peak, 'file MiB': Number((statSync(output).size / 2 ** 20).toFixed(1)) };
+}
+
+export async function run() {
+  const rows = [];
+  const out = scratchFolder();
+  const folders = Array.from({ length: 100 }, (_, index) => journal(index, 10_000));
+  const sizes = { '4 journals, 40,000 events': folders.slice(0, 4), '100 journals, a million events': folders };
+  for (const [size, some] of Object.entries(sizes)) {
+    for (const format of ['md', 'json', 'html'])
+      rows.push({ work: `report, ${size}, ${format}`, ...(await report(some, join(out, `${some.length}.${format}`))) });
+  }
+
+  const browser = await startBrowser();
+  const draw = async (work, url) => {
+    let opened;
+    rows.push({
+      work,
+      seconds: await seconds(async () => {
+        opened = await browser.open(url);
+      }),
+    });
+    await opened.page.close();
+  };
+  for (const [size, some] of Object.entries(sizes))
+    await draw(`first drawing, ${size}`, pathToFileURL(join(out, `${some.length}.html`)).href);
+
+  // The last is a full journal.
+  for (const events of [1000, 10_000, 150_000]) {
+    const storage = journal(0, events, Date.now() / 1000 - events * 16);
+    let daemon;
+    const ready = await seconds(async () => {
+      daemon = await startDaemon({ host: 'host-0' }, { storage });
+    });
+    rows.push({
+      work: `daemon ready, ${events} events on disk`,
+      seconds: ready,
+      'peak MiB': mebibytes(daemon.pid, 'VmHWM'),
+    });
+    const pages = [];
+    for (let page = 0; page < 30; page++) {
+      const url = `${daemon.url}/api/v1/events?after=${Math.floor(((events - 1000) * page) / 30)}`;
+      pages.push(await seconds(async () => (await fetch(url)).arrayBuffer()));
+    }
+    rows.push({
+      work: `events API, median page of 1000, of ${events}`,
+      seconds: quantile(pages, 0.5),
+      'peak MiB': mebibytes(daemon.pid, 'VmHWM'),
+    });
+    await draw(`first drawing of the page, ${events} events on disk`, daemon.url);
+    await daemon.stop();
+  }
+  return rows;
+}
