@@ -44,9 +44,9 @@ test.each([
 test.each([
   ['mysql', {}, /^accepted$/],
   ['mysql', { predicate: 'expires_at > UTC_TIMESTAMP(3)' }, /^accepted$/],
-  ['mysql', { predicate: 'expires_at > now()' }, /max_late.*at least 1s/],
-  ['mysql', { predicate: 'expires_at > CURRENT_TIMESTAMP' }, /max_late.*at least 1s/],
-  ['mysql', { now: 'NOW(0)', predicate: 'expires_at > NOW(6)' }, /max_early.*at least 1s/],
+  ['mysql', { predicate: 'expires_at > now()' }, /max_late.*at least 1 s/],
+  ['mysql', { predicate: 'expires_at > CURRENT_TIMESTAMP' }, /max_late.*at least 1 s/],
+  ['mysql', { now: 'NOW(0)', predicate: 'expires_at > NOW(6)' }, /max_early.*at least 1 s/],
   ['mysql', { column_type: 'timestamptz' }, /column_type.*datetime/],
   ['postgres', { predicate: 'expires_at > now()' }, /^accepted$/],
   ['postgres', { predicate: 'valid_until > now()' }, /predicate.*expires_at/],
