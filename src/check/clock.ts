@@ -1,10 +1,10 @@
 import type { ClockStatus } from '../model/clock.js';
-import { thresholds } from '../rules/clock/common.js';
 import type { Duration } from '../time/clock.js';
 import { formatDuration } from '../time/duration.js';
 import { about, type Finding } from './finding.js';
 
-const OFFSET_LIMIT: Duration = thresholds.clock_offset.default;
+/** The default of the alert ClockOffsetHigh. */
+export const OFFSET_LIMIT: Duration = 0.5;
 const TIME_DAEMONS = ['chrony', 'ntpd', 'timesyncd'];
 
 const found = about('clock');

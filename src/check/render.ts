@@ -71,12 +71,13 @@ function contractSays(contract: Contract | undefined): string {
 }
 
 function ttlTable({ name, kind, contract, members }: TtlStatus): string[] {
+  const rolesDiffer = members.some(({ writer }) => writer) && members.some(({ writer }) => writer === false);
   return table(
     `TTL ${name} (${kind})${contractSays(contract)}`,
     ['MEMBER', 'WRITER', 'PREDICTED SKEW', 'BOUND', 'CONTRACT'],
     members.map(({ name, writer, predicted, verdict }) => [
       name,
-      yesNo(writer),
+      rolesDiffer ? yesNo(writer) : undefined,
       predicted && signed(middle(predicted)),
       predicted && within(radius(predicted)),
       verdict,

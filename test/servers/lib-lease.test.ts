@@ -19,7 +19,7 @@ describeWith([postgres], 'skewwatch/lease', () => {
     name = 'first';
   });
   afterEach(async () => {
-    for (const cleanup of cleanups.splice(0).reverse()) await cleanup();
+    await Promise.all(cleanups.splice(0).map((cleanup) => cleanup()));
     name = `it's $$ ${names++}`;
   });
 
@@ -43,6 +43,15 @@ describeWith([postgres], 'skewwatch/lease', () => {
   const runOut = () =>
     db.query(`UPDATE skewwatch_lease SET expires_at = now() - interval '1s' WHERE name = $1`, [name]);
   const waitingOnLock = async () => (await db.query('SELECT FROM pg_locks WHERE NOT granted')).length;
+  /** Takes a lock, and gives the function that lets it go. */
+  async function block(lock) {
+    const client = new pg.Client(db.url);
+    await client.connect();
+    await client.query(`BEGIN; ${lock}`);
+    const open = () => client.end();
+    cleanups.push(open);
+    return open;
+  }
   async function beats(count) {
     for (let beat = 0; beat < count; beat++) {
       const before = (await row()).expires_at.getTime();
@@ -80,15 +89,12 @@ describeWith([postgres], 'skewwatch/lease', () => {
 
   test('validity counts from before the request, less the margin, and ends there however late it is noticed', async () => {
     const clock = { at: 1000, now: () => clock.at, wall: () => 0 };
-    const pool = newPool();
-    const lease = await newLease({ pool, clock, heartbeat: 40 });
-    const blocker = await pool.connect();
-    await blocker.query('BEGIN; LOCK skewwatch_lease');
+    const lease = await newLease({ clock, heartbeat: 40 });
+    const open = await block('LOCK skewwatch_lease');
     const acquiring = lease.acquire();
     await expect.poll(waitingOnLock).toBe(1);
     clock.at = 1030;
-    await blocker.query('COMMIT');
-    blocker.release();
+    await open();
     const tenure = await acquiring;
     clock.at = 1099.9;
     expect(tenure.held()).toBe(true);
@@ -147,10 +153,8 @@ describeWith([postgres], 'skewwatch/lease', () => {
   });
 
   test('between the check and the commit a takeover waits, and a heartbeat does not', async () => {
-    const pool = newPool();
-    const tenure = await (await newLease({ pool })).acquire();
-    const gate = await pool.connect();
-    await gate.query('SELECT pg_advisory_lock(1)');
+    const tenure = await (await newLease()).acquire();
+    const open = await block('SELECT pg_advisory_xact_lock(1)');
     // A cursor WITH HOLD is run during COMMIT, so this one stops the transaction just after its check.
     const transaction = tenure.transaction(async (client) => {
       await write(1)(client);
@@ -161,7 +165,7 @@ describeWith([postgres], 'skewwatch/lease', () => {
     await runOut();
     const takeover = (await newLease()).acquire().then(written);
     await expect.poll(waitingOnLock).toBeGreaterThan(1);
-    gate.release(true);
+    await open();
     await transaction;
     expect(await takeover).toEqual([1]);
   });

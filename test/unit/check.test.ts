@@ -1,6 +1,8 @@
 import { expect, test } from 'vitest';
+import { OFFSET_LIMIT } from '../../src/check/clock.js';
 import { diagnose } from '../../src/check/diagnose.js';
 import { renderText } from '../../src/check/render.js';
+import { thresholds } from '../../src/rules/clock/common.js';
 
 const GOOD_CLOCK = {
   offset: 0.001,
@@ -75,6 +77,10 @@ test.each([
   ['a store alone that names nobody', [], { expectedMembers: 0, ...naming() }, ['fault no_leader']],
 ])('an election with %s', (_, members, more, expected) => {
   expect(found({ elections: [election(members, more)] })).toEqual(expected);
+});
+
+test('a clock is at fault where the alert would fire', () => {
+  expect(OFFSET_LIMIT).toBe(thresholds.clock_offset.default);
 });
 
 test('an unseen member is not taken for a follower', () => {
