@@ -1,13 +1,14 @@
 import type { Socket } from 'node:dgram';
-import type { Libc } from './libc.js';
+import { CLOCK, type Libc } from './libc.js';
 
 /** socket(7): when the last packet that was read had arrived. The first call turns the stamping on. */
 const SIOCGSTAMPNS = 0x8907;
+const NO_SOCKET = -1;
 
 /** A connected socket's way past the event loop, whose delays would otherwise count as the network's. */
 export interface DirectSocket {
-  /** Whether the packet was sent. */
-  send(packet: Buffer): boolean;
+  /** Returns the wall clock just before the packet left, or undefined if it did not. */
+  send(packet: Buffer): number | undefined;
   /** Unix seconds, by the kernel's clock. */
   arrival(): number | undefined;
 }
@@ -22,7 +23,12 @@ export function directSockets(libc: Libc): (socket: Socket) => DirectSocket | un
     const arrival = () =>
       ioctl(fd, SIOCGSTAMPNS, stamp) === 0 ? Number(stamp[0]) + Number(stamp[1]) / 1e9 : undefined;
     arrival();
-    return { send: (packet) => send(fd, packet, packet.length, 0) === packet.length, arrival };
+    function timedSend(packet: Buffer, to: number) {
+      const sent = libc.seconds(CLOCK.realtime);
+      return send(to, packet, packet.length, 0) === packet.length ? sent : undefined;
+    }
+    // The dry run fails at once. It brings the code into the caches, which would else be counted as outward delay.
+    return { send: (packet) => timedSend(packet, NO_SOCKET) ?? timedSend(packet, fd), arrival };
   };
 }
 

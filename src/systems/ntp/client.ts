@@ -93,8 +93,9 @@ export class NtpClient {
       return parseReply(packet, { nonce, sent, received, grain });
     });
     this.asked = host;
-    const sent = clock.wall();
-    if (!direct?.send(request)) socket.send(request);
+    const sentDirectly = direct?.send(request);
+    const sent = sentDirectly ?? clock.wall();
+    if (sentDirectly === undefined) socket.send(request);
     return answer;
   }
 }
