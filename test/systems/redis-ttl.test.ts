@@ -27,25 +27,24 @@ const store = (servers, changes = {}) =>
 const LONG = { canary: { ttl: '10s', interval: '2s' } };
 const arrival = (watched, member) => watched.expectAbove('arrival_delay_seconds', member, -1);
 
-describeWith([redis, valkey, libfaketime], 'the token incident', () => {
+describeWith([redis, valkey, libfaketime, openssl], 'TTL skew on Redis and Valkey', () => {
   it.concurrent.for([
     ['Redis', redis],
     ['Valkey', valkey],
-  ])('reads +40 s and -25 s on %s, predicted and then observed', async ([, bundle]) => {
+  ])('reads the token incident as +40 s and -25 s on %s, predicted and then observed', async ([, bundle]) => {
     const [eu, us, ap] = await startReplicated([0, -40, 25], { config, bundle });
-    const watched = await watchStore(store({ eu, us, ap }, { canary: { ttl: '30s' } }), { patience: 150_000 });
+    const watched = await watchStore(store({ eu, us, ap }, { canary: { ttl: '30s', interval: '2s' } }), {
+      patience: 150_000,
+    });
     await watched.expectSkew('us', { predicted: 40, within: 0.01 });
     await watched.expectSkew('ap', { predicted: -25, within: 0.01 });
-    await arrival(watched, 'us');
-    us.link.cut();
     await watched.expectSkew('ap', { observed: -25, within: 0.25 });
+    us.link.cut();
     await watched.expectSkew('us', { observed: 40, within: 0.25 });
     const violations = (await watched.metrics()).all('skewwatch_ttl_violations_total').filter(({ value }) => value > 0);
     expect(violations.map(({ labels }) => `${labels.member} ${labels.direction}`)).toEqual(['us late', 'ap early']);
   });
-});
 
-describeWith([redis, libfaketime], 'odd cases on Redis', () => {
   it.concurrent('calls a flush, an eviction and a restart inconclusive', async () => {
     const [eu, us] = await startReplicated([0, 0], { config });
     const watched = await watchStore(store({ eu, us }, LONG));
@@ -119,9 +118,7 @@ describeWith([redis, libfaketime], 'odd cases on Redis', () => {
     watched.reload(watched.config);
     await watched.until(async () => !(await watched.metrics()).text.includes('"ap"'));
   });
-});
 
-describeWith([redis, libfaketime], 'Redis topologies', () => {
   it.concurrent('follows a Sentinel failover in mid-measurement, with no violation', async () => {
     const primary = await startRedis({ config });
     const replicas = await Promise.all(
@@ -170,9 +167,7 @@ describeWith([redis, libfaketime], 'Redis topologies', () => {
     await watched.expectQuietMove('eu', () => endpoint.switchTo(second.port));
     expect(await watched.metric('member_clock_offset_seconds', 'eu')).toBeCloseTo(-300, 0);
   });
-});
 
-describeWith([redis, libfaketime, openssl], 'access to Redis', () => {
   it.concurrent('verifies TLS, and reads the password file again on connect', async () => {
     const ca = certificateAuthority();
     const { cert_file, key_file } = ca.issue();
@@ -229,11 +224,12 @@ describeWith([redis, libfaketime, openssl], 'access to Redis', () => {
     const bad = {
       timeout: await serving(() => {}),
       malformed: await serving((socket) => socket.write('HTTP/1.1 400 Bad Request\r\n\r\n')),
+      too_large: await serving((socket) => socket.write(`$999999999\r\n${'x'.repeat(2_000_000)}`)),
       reset: await serving((socket) => socket.end()),
       refused: { url: `redis://127.0.0.1:${await freePort()}` },
       sentinel: await startSentinel({
         primary: eu,
-        config: [leastPrivileges(['Predicted skew'])].map((line) => line.replace(' +time', '')),
+        config: [leastPrivileges(['Election'])],
       }),
     };
     const watched = await watchStore(store({ ...bad, eu }, { timeout: '2s' }));

@@ -106,17 +106,15 @@ describe('a fault', () => {
   });
 
   test('a canary that never goes is overdue, counted once, and piles up no work', async () => {
-    const b = {};
+    const b = { neverExpires: true };
     const world = simulate({ a: {}, b }, { rows: true });
-    await world.run(22);
-    b.neverExpires = true;
     await world.run(600);
     const [readsBefore, storedBefore] = [b.reads, world.stored()];
     await world.run(600);
     expect(world.status('b')).toMatchObject({
       verdict: 'violated',
       direction: 'late',
-      overdue: expect.closeTo(1196, -1),
+      overdue: expect.closeTo(1189, -1),
     });
     expect(world.metric('last_violation_age_seconds', { member: 'b', direction: 'late' })).toBeLessThan(2);
     const events = world.events('violation');

@@ -9,7 +9,7 @@ const store = (kind, changes) => ({
 });
 
 test.each([
-  ['mongodb', { contract: { max_late: '0s' } }, 'contract.max_late', 'cannot meet this contract'],
+  ['mongodb', { canary: {}, contract: { max_late: '0s' } }, 'contract.max_late', 'cannot meet this contract'],
   ['memcached', { contract: { max_early: '0s' } }, 'contract.max_early', 'cannot meet this contract'],
   ['redis', { contract: { max_late: 1 } }, 'contract.max_late', 'bare number'],
   ['redis', { canary: { ttl: '10ms' } }, 'canary.ttl', 'at least 500 ms'],

@@ -1,4 +1,5 @@
-import { malformed, type Session, textOf } from './connection.js';
+import { malformed, textOf } from './replies.js';
+import type { Session } from './session.js';
 
 const SLOTS = 16_384;
 

@@ -4,8 +4,10 @@ import { ProbeError } from '../../model/probe.js';
 import { hostOf, type Target } from '../access.js';
 import { type ClaimSource, electionKind } from '../election-kind.js';
 import { anchorSlot, readShard } from './cluster.js';
-import { type Fields, infoFields, isPrimary, numberIn, RedisConnection, SCHEMES, type Session } from './connection.js';
+import { RedisConnection, SCHEMES } from './connection.js';
+import { type Fields, infoFields, isPrimary, numberIn } from './replies.js';
 import { addressOf, sentinelField, sentinelMembers, sentinelStore } from './sentinel.js';
+import type { Session } from './session.js';
 
 /** INFO counts good replicas only under min-replicas-to-write, and does not say how many that asks for. */
 function takesWrites(info: Fields): boolean | undefined {
@@ -57,6 +59,8 @@ export const redisElection = electionKind({
   schemes: SCHEMES,
   interval: 0.5,
   fenced: false,
+  // A Sentinel learns of a promotion from INFO, once a second, and tells the others every two seconds.
+  storeLag: 5,
   connect,
   store: ({ sentinel }) => sentinel && sentinelStore(sentinel),
   discover: ({ sentinel, members }: { sentinel?: Parameters<typeof sentinelMembers>[0]; members?: unknown[] }) =>

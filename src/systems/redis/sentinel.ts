@@ -4,7 +4,9 @@ import { z } from 'zod';
 import type { Duration } from '../../time/clock.js';
 import type { MemberSource, StoreSource } from '../election-kind.js';
 import { accessFields, section, text, url } from '../fields.js';
-import { type Fields, malformed, numberIn, pairFields, RedisConnection, SCHEMES, type Session } from './connection.js';
+import { RedisConnection, SCHEMES } from './connection.js';
+import { type Fields, malformed, numberIn, pairFields } from './replies.js';
+import type { Session } from './session.js';
 
 /** Sentinels have a login of their own: the members' is never sent to them. */
 export const sentinelField = section({

@@ -4,19 +4,10 @@ import type { Target } from '../access.js';
 import { text } from '../fields.js';
 import { type MemberState, type NewRecord, type TtlSource, ttlKind } from '../ttl-kind.js';
 import { hashTagFor, readShard } from './cluster.js';
-import {
-  type Fields,
-  infoFields,
-  isDenied,
-  isPrimary,
-  malformed,
-  numberIn,
-  pairFields,
-  RedisConnection,
-  SCHEMES,
-  type Session,
-} from './connection.js';
+import { RedisConnection, SCHEMES } from './connection.js';
+import { type Fields, infoFields, isDenied, isPrimary, malformed, numberIn, pairFields } from './replies.js';
 import { sentinelField, sentinelMembers } from './sentinel.js';
+import type { Session } from './session.js';
 
 /** HELLO needs no privilege. It tells the role, but not the identity, the replication id or the evictions. */
 async function describe({ send }: Session): Promise<Fields> {
