@@ -124,6 +124,14 @@ describe('a validator', () => {
     await expect(validator.clock()).rejects.toMatchObject({ reason });
   });
 
+  test('is up while it answers at all, and so is the issuer', async () => {
+    let status = 405;
+    const { validator, issuer } = await scripted(() => [status, '', { date: 'none' }]);
+    expect([await validator.state(), await issuer.state()]).toEqual([{ writer: false }, { writer: true }]);
+    status = 503;
+    for (const source of [validator, issuer]) await expect(source.state()).rejects.toThrow('HTTP 503');
+  });
+
   test('with a leeway cannot be held to never-late', async () => {
     await expect(scripted(() => [], { leeway: '60s', contract: { max_late: '0s' } })).rejects.toThrow('at least 60 s');
   });

@@ -1,6 +1,6 @@
 import { ProbeError } from '../../model/probe.js';
 import type { Target } from '../access.js';
-import type { ExpiryClock } from '../ttl-kind.js';
+import type { ExpiryClock, MemberState } from '../ttl-kind.js';
 import { HttpClient, type HttpReply } from './client.js';
 
 /** Whole seconds, from a cache that servers refresh a little late. */
@@ -15,19 +15,20 @@ export function parseHttpDate(text: unknown): number | undefined {
 /** A cached reply carries the time at which it was first made. */
 export const dateOf = ({ headers }: HttpReply) => (headers.age ? undefined : parseHttpDate(headers.date));
 
-/** A server's clock, from the Date of any reply. OPTIONS with no credentials issues nothing and locks nobody out. */
-export function dateReader({ url, tls }: Target) {
+/** Whether a server is there, and its clock. OPTIONS with no credentials issues nothing and locks nobody out. */
+export function knocker({ url, tls }: Target, state: MemberState) {
   const client = new HttpClient({ url: Object.assign(new URL(url), { username: '', password: '' }).href, tls });
+  async function knock() {
+    const reply = await client.request({ method: 'OPTIONS' });
+    if (reply.status < 502 || reply.status > 504) return reply;
+    throw new ProbeError('unavailable', `a gateway answered HTTP ${reply.status}; check the server behind it`);
+  }
   return {
+    state: () => knock().then(() => state),
     async clock(): Promise<ExpiryClock> {
-      const reply = await client.request({ method: 'OPTIONS' });
-      if (reply.status >= 502 && reply.status <= 504) {
-        throw new ProbeError('unavailable', `a gateway answered HTTP ${reply.status}; check the server behind it`);
-      }
-      const wall = dateOf(reply);
-      if (wall === undefined)
-        throw new ProbeError('no_date', 'the reply has no fresh Date header; only a canary can tell');
-      return { wall, grain: DATE_GRAIN };
+      const wall = dateOf(await knock());
+      if (wall !== undefined) return { wall, grain: DATE_GRAIN };
+      throw new ProbeError('no_date', 'the reply has no fresh Date header; only a canary can tell');
     },
     close: () => client.close(),
   };

@@ -6,7 +6,7 @@ import { readLogin, type Target } from '../access.js';
 import { accessFields, period, section, text, url } from '../fields.js';
 import type { TtlSource } from '../ttl-kind.js';
 import { expectStatus, fieldAt, HttpClient, type HttpReply, type HttpRequest, jsonOf } from './client.js';
-import { dateOf, dateReader, parseHttpDate } from './date.js';
+import { dateOf, knocker, parseHttpDate } from './date.js';
 
 export const issuerSchema = section({
   url: url(['http', 'https']),
@@ -100,10 +100,10 @@ function readToken(
 export function connectIssuer(issuer: Issuer, cookie: string | undefined): TtlSource<string> {
   const { url, tls, password_field } = issuer;
   const client = new HttpClient(password_field ? { url, tls } : issuer);
-  const date = dateReader(issuer);
+  const server = knocker(issuer, { writer: true });
   return {
-    state: async () => ({ writer: true }),
-    clock: date.clock,
+    state: server.state,
+    clock: server.clock,
     async write(record) {
       const reply = await client.request(requestFor(issuer));
       const { token, stated } = readToken(reply, issuer, cookie);
@@ -127,7 +127,7 @@ export function connectIssuer(issuer: Issuer, cookie: string | undefined): TtlSo
     },
     close() {
       client.close();
-      date.close();
+      server.close();
     },
   };
 }

@@ -4,7 +4,7 @@ import { inherit, type Target } from '../access.js';
 import { duration, text } from '../fields.js';
 import { type Reading, type TtlSource, ttlKind } from '../ttl-kind.js';
 import { expectStatus, HttpClient, type HttpReply, textOf } from './client.js';
-import { dateReader } from './date.js';
+import { knocker } from './date.js';
 import { connectIssuer, cookieOf, issuerSchema } from './issuer.js';
 
 const httpName = text.regex(/^[\w!#$%&'*+.^`|~-]+$/, 'expected a name with no space, colon or equals sign');
@@ -43,14 +43,14 @@ function connectValidator(validator: Validator): TtlSource<string> {
   const { cookie, leeway = 0, accepted_status = ACCEPTED } = validator;
   const { refused_status = cookie ? SESSION_REFUSED : REFUSED } = validator;
   const client = new HttpClient(validator);
-  const date = dateReader(validator);
+  const server = knocker(validator, { writer: false });
   const ask = (headers = {}) => client.request({ headers: { 'cache-control': 'no-cache', ...headers } });
   const accepts = (reply: HttpReply) => accepted_status.includes(reply.status);
   let knownToRefuse = false;
 
   return {
-    state: async () => ({ writer: false }),
-    clock: async () => ({ ...(await date.clock()), judgingShift: -leeway }),
+    state: server.state,
+    clock: async () => ({ ...(await server.clock()), judgingShift: -leeway }),
     async read(token) {
       // A URL that is open to all would seem to honour every token for ever.
       if (!knownToRefuse && accepts(expectAnswer(await ask()))) {
@@ -67,7 +67,7 @@ function connectValidator(validator: Validator): TtlSource<string> {
     close() {
       knownToRefuse = false;
       client.close();
-      date.close();
+      server.close();
     },
   };
 }
