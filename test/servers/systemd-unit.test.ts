@@ -60,7 +60,7 @@ describeWith([systemd, strace, chrony], 'the systemd unit', () => {
     expect([...used].filter((call) => call.includes('adjtime'))).not.toEqual([]);
     expect([...used].filter((call) => !allowed.has(call))).toEqual([]);
     expect(settings('RestrictAddressFamilies')[0].split(' ')).toEqual(
-      expect.arrayContaining(calls.match(/(?<= socket\()\w+/g)),
+      expect.arrayContaining(calls.match(/(?<=^\d+ +socket\()\w+/gm)),
     );
     expect(['clock_settime', 'settimeofday'].filter((call) => allowed.has(call))).toEqual([]);
     expect(settings('CapabilityBoundingSet')).toEqual(['']);

@@ -4,15 +4,15 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
+import { alertmanager, relocatedProgram } from '../rig/alertmanager.js';
 import { chrony, startChronyd } from '../rig/chrony.js';
 import { command } from '../rig/daemon.js';
-import { conda, debian } from '../rig/packages.js';
+import { conda } from '../rig/packages.js';
 import { freePort, scratchFile, scratchFolder, start, until } from '../rig/processes.js';
 import { prometheus } from '../rig/prometheus.js';
 import { describeWith } from '../rig/suite.js';
 
 const compose = conda('docker-compose');
-const alertmanager = debian('prometheus-alertmanager');
 const root = fileURLToPath(new URL('../..', import.meta.url));
 
 function services(args = [], env = {}) {
@@ -58,20 +58,24 @@ describeWith([compose, prometheus, alertmanager, chrony], 'the Compose file', ()
     for (const port of [19123, 19124, 9090, 9093]) ports[port] = await freePort();
     const moved = (text) => text.replace(/(?<=127\.0\.0\.1:)\d+/g, (port) => ports[port]);
     /** Mounted files are read from the checkout, and free ports stand in for the fixed ones. */
-    function run(service, program, env, edit = (text) => text) {
+    function run(service, program, { env = {}, cwd = root, edit = (text, _local) => text } = {}) {
       const local = (text) => moved(text).replace(/(?<=[= ])\/\S+/g, (path) => outside(service, path));
       const args = service.command.map(local).map((word) => {
         const [, file] = /^--config\.file=(.*)/.exec(word) ?? [];
         return file ? `--config.file=${scratchFile('config.yml', edit(readFileSync(file, 'utf8'), local))}` : word;
       });
-      return start(program[0], [...program.slice(1), ...args], { env: { ...service.environment, ...env } });
+      return start(program[0], [...program.slice(1), ...args], { cwd, env: { ...service.environment, ...env } });
     }
     // The machine's own time daemon is not the test's to ask.
     const noDaemon = (text) => `${text}\nclock: { daemon: none }\n`;
-    run(stack.skewwatch, [process.execPath, command], { STATE_DIRECTORY: scratchFolder() }, noDaemon);
-    run(stack.demo, [process.execPath, command], {});
-    const router = run(stack.alertmanager, [alertmanager.bin('prometheus-alertmanager')], alertmanager.env);
-    const server = run(stack.prometheus, [prometheus.bin('prometheus')], prometheus.env, (text, local) => local(text));
+    run(stack.skewwatch, [process.execPath, command], { env: { STATE_DIRECTORY: scratchFolder() }, edit: noDaemon });
+    run(stack.demo, [process.execPath, command]);
+    const { program, cwd } = relocatedProgram();
+    const router = run(stack.alertmanager, [program], { env: alertmanager.env, cwd });
+    const server = run(stack.prometheus, [prometheus.bin('prometheus')], {
+      env: prometheus.env,
+      edit: (text, local) => local(text),
+    });
 
     const get = async (port, path) => (await fetch(`http://127.0.0.1:${ports[port]}${path}`)).json();
     const query = async (expression) =>

@@ -4,9 +4,9 @@ import { createServer } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { beforeAll, expect, test } from 'vitest';
 import { kindOf } from '../../src/systems/table.js';
-import { startDaemon } from '../rig/daemon.js';
+import { command, startDaemon } from '../rig/daemon.js';
 import { controlPlane, exampleElection, startKubernetes, startSchedulers } from '../rig/kubernetes.js';
-import { listen, onStop, scratchFile, until } from '../rig/processes.js';
+import { listen, onStop, scratchFile, start, until } from '../rig/processes.js';
 import { prometheus, startPrometheus } from '../rig/prometheus.js';
 import { describeWith } from '../rig/suite.js';
 
@@ -63,6 +63,13 @@ describeWith([...controlPlane, prometheus], 'the kubernetes kind', () => {
     await expect.poll(() => holders(observer)).toEqual(['kube-scheduler-cp-1']);
     await expect.poll(() => observer.value('skewwatch_store_lease_remaining_seconds')).toBeGreaterThan(0);
     expect(await observer.value('skewwatch_member_info', { member: 'kube-scheduler-cp-2', host: 'cp-2' })).toBe(1);
+    const checked = start(
+      pod.wrapper[0],
+      [...pod.wrapper.slice(1), process.execPath, command, 'check', `--config.file=${observer.configFile}`],
+      { env: pod.env },
+    );
+    expect(await checked.exited, checked.output()).toBe(0);
+    expect(checked.output()).toMatch(/kube-scheduler-cp-1 +leader/);
     // Prometheus hears only the agents, neither of which sees both schedulers.
     const monitor = await startPrometheus({ targets: agents });
     await monitor.settle();

@@ -1,12 +1,14 @@
 import { writeFileSync } from 'node:fs';
+import { createServer } from 'node:http';
 import { dirname, join } from 'node:path';
 import { afterAll, describe, expect, test } from 'vitest';
 import { stringify } from 'yaml';
 import { loadConfig } from '../../src/config/load.js';
+import { limits } from '../../src/model/limits.js';
 import { readKubeconfig } from '../../src/systems/kubernetes/kubeconfig.js';
-import { LeaseTimer } from '../../src/systems/kubernetes/lease.js';
+import { LeaseTimer, leaseStore } from '../../src/systems/kubernetes/lease.js';
 import { PodMembers } from '../../src/systems/kubernetes/pods.js';
-import { scratchFile, stopAll } from '../rig/processes.js';
+import { listen, scratchFile, stopAll } from '../rig/processes.js';
 
 afterAll(stopAll);
 
@@ -103,6 +105,15 @@ describe('pods', () => {
     expect(tracker.read(pods, 0)).toMatchObject([{ name: 'old', leaving: true }]);
     expect(tracker.read(pods, 100)).toMatchObject([{ name: 'new', leaving: false }]);
   });
+});
+
+test.each([
+  ['malformed', '{"kind": "Status", "spec": {}}'],
+  ['malformed', '<html>'],
+  ['too_large', ' '.repeat(limits.replyBytes + 1)],
+])('a reply that is no Lease is %s, and never a free Lease (%#)', async (reason, body) => {
+  const url = `http://127.0.0.1:${await listen(createServer((_, response) => response.end(body)))}`;
+  await expect(leaseStore({ namespace: 'n', lease: 'l' }, { url }).holding()).rejects.toMatchObject({ reason });
 });
 
 const kubeconfig = (user) =>
