@@ -9,7 +9,7 @@ import { freePort, listen, scratchFile, scratchFolder, start } from './processes
 export const alertmanager = debian('prometheus-alertmanager');
 
 /** Debian's build reads its templates from a fixed folder. This copy reads them from its working folder instead. */
-function relocatedProgram() {
+export function relocatedProgram() {
   const fixed = '/usr/share/prometheus/alertmanager';
   const original = readFileSync(alertmanager.bin('prometheus-alertmanager'), 'latin1');
   const program = scratchFile(
