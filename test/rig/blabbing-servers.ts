@@ -49,11 +49,13 @@ export async function blabbingServers(secret) {
         });
       }),
     );
-  const web = (status) =>
+  const web = (status, issuing = false) =>
     listen(
       http.createServer(async (request, response) => {
         const echo = `${secret} ${request.url} ${request.rawHeaders} ${await buffer(request).catch(String)}`;
         heard += echo;
+        if (issuing && request.method === 'POST')
+          return response.end(JSON.stringify({ token: secret, access_token: secret, expires_in: 60 }));
         const headers = { 'www-authenticate': secret, location: `/${secret}`, 'content-type': secret, date: secret };
         const body = JSON.stringify({ error: echo, errors: [echo], message: echo, reason: secret, code: secret });
         response.writeHead(status, secret, headers).end(status === 200 ? `${echo} ${body}` : body);
@@ -73,6 +75,8 @@ export async function blabbingServers(secret) {
     garbage: await web(200),
     redirect: await web(302),
     fail: await web(500),
+    // Hands out the secret as a token, and then fails.
+    issue: await web(500, true),
   };
   return {
     faults: [...Object.keys(ports), 'reject'],

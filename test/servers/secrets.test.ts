@@ -30,7 +30,6 @@ const REQUIRED = {
   'store kubernetes': () => lease,
   'store mysql': () => ({ query: 'SELECT 1 AS holder' }),
   'store postgres': () => ({ query: 'SELECT 1 AS holder' }),
-  'store redis': () => ({ key: 'lock' }),
   'ttl http': (target) => ({ issuer: { ...target, form: { client_secret: MARKER } } }),
 };
 
@@ -69,6 +68,11 @@ function everyKind(servers) {
       }
     }
   }
+  for (const fault of servers.faults) {
+    const urls = [`redis://a:${MARKER}@127.0.0.1:${servers.portFor(fault, 'redis')}`];
+    const sentinel = { master_name: 'main', urls, password: MARKER };
+    config.elections.push({ name: `sentinel-${fault}`, kind: 'redis', timeout: '1s', sentinel });
+  }
   return config;
 }
 
@@ -105,10 +109,11 @@ test('no kind lets a secret out, however its server fails', async () => {
   const outputs = {};
   for (const path of ['/metrics', '/', '/api/v1/status', '/api/v1/events?unsaved=true'])
     outputs[path] = await get(path);
-  for (const flags of [[], ['--json']]) {
-    const check = await skewwatch(['check', `--config.file=${daemon.configFile}`, '--timeout=5s', ...flags], { env });
-    expect(check.stdout).toContain('election-http-reject');
-    outputs[`check ${flags}`] = check.output;
+  const check = (...flags) =>
+    skewwatch(['check', `--config.file=${daemon.configFile}`, '--timeout=3s', ...flags], { env });
+  for (const [index, { stdout, output }] of (await Promise.all([check(), check('--json')])).entries()) {
+    expect(stdout).toContain('election-http-reject');
+    outputs[`check ${index}`] = output;
   }
   const rejecting = `http://user:${MARKER}@127.0.0.1:${servers.portFor('reject', 'http')}/?token=${MARKER}`;
   const report = await skewwatch(['report', daemon.url.replace('//', `//user:${MARKER}@`), rejecting, '--format=json']);
