@@ -6,7 +6,7 @@ import { mongodb, prepareCanaries, startReplicaSet } from '../test/rig/mongodb.j
 import { scratchFile, stopAll } from '../test/rig/processes.js';
 import { startVaultCluster, vault } from '../test/rig/vault.js';
 import { startZooKeeper, zookeeper } from '../test/rig/zookeeper.js';
-import { measureLoad } from './load.js';
+import { LOAD_SECONDS, measureLoad } from './load.js';
 
 export const needs = [etcd, ...zookeeper, consul, vault, mongodb, openssl];
 export const long = true;
@@ -41,8 +41,11 @@ export async function run() {
     const plain = server.url.startsWith('tcp:');
     for (const name of examples) {
       const entry = example(name, [server], { ...tls, password_file: secret, bearer_token_file: secret });
-      const config = { [name.endsWith('-ttl') ? 'ttl' : 'elections']: [plain ? { ...entry, tls: undefined } : entry] };
-      rows.push(await measureLoad(plain ? `${name}, no TLS` : name, server.pid, config));
+      const ttl = name.endsWith('-ttl');
+      const config = { [ttl ? 'ttl' : 'elections']: [plain ? { ...entry, tls: undefined } : entry] };
+      // Canaries are polled most near their deadline, so the run must outlast them.
+      const seconds = LOAD_SECONDS * (ttl ? 6 : 1);
+      rows.push(await measureLoad(plain ? `${name}, no TLS` : name, server.pid, config, { seconds }));
     }
     await stopAll();
   }

@@ -30,12 +30,15 @@ async function cpuShare(pid, seconds) {
   return (cpuSeconds(pid) - before) / ((performance.now() - began) / 1000);
 }
 
+/** How long the server is timed with the daemon, and again without. */
+export const LOAD_SECONDS = Number(process.env.LOAD_SECONDS ?? 30);
+
 /**
  * The CPU that the daemon's probes cost the server process `pid` and its children, as one table row. Leave `interval`
  * out of `config` to measure the kind's default, and name only that server in it. The server is timed without the
  * daemon before and after, so that one that is still warming up does not hide the cost. LOAD_SECONDS shortens the run.
  */
-export async function measureLoad(name, pid, config, { seconds = Number(process.env.LOAD_SECONDS ?? 30) } = {}) {
+export async function measureLoad(name, pid, config, { seconds = LOAD_SECONDS } = {}) {
   const before = await cpuShare(pid, seconds / 2);
   const daemon = await startDaemon(config);
   const watched = [...(config.elections ?? []), ...(config.ttl ?? [])].map((entry) => entry.name);

@@ -9,6 +9,13 @@ export const mongodb = conda('mongodb');
 /** Runs wherever a test gives the server a clock of its own: the allocator of 8.3 hangs under libfaketime. */
 export const mongodb7 = conda('mongodb=7');
 
+/** The environment for a fixed clock offset, without the two libfaketime habits that keep an idle mongod busy. */
+export const clockAhead = (seconds) => ({
+  ...fakeClock(seconds).env,
+  FAKETIME_NO_CACHE: undefined,
+  FAKETIME_FORCE_MONOTONIC_FIX: '0',
+});
+
 const ROOT = { username: 'root', password: 'root-password' };
 
 /** Runs one command on that very server, as root once there is one. */
@@ -102,7 +109,7 @@ export async function prepareCanaries(primary, password) {
 
 /** A healthy replica set's entry for `ttl`, with clocks 50 ms apart. */
 export async function healthyMongodbStore(name) {
-  const members = await startReplicaSet(3, { env: (index) => fakeClock([0, 0.025, -0.025][index]).env });
+  const members = await startReplicaSet(3, { env: (index) => clockAhead([0, 0.025, -0.025][index]) });
   await prepareCanaries(members[0], 'password');
   const listed = members.map((member) => ({ name: member.name, url: member.url }));
   return { name, kind: 'mongodb', username: 'skewwatch', password: 'password', canary: {}, members: listed };

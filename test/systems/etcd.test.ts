@@ -1,9 +1,10 @@
 import { beforeAll, expect, test } from 'vitest';
 import { certificateAuthority, openssl } from '../rig/certificates.js';
+import { startDaemon } from '../rig/daemon.js';
 import { etcd, secureEtcd, startEtcd, startEtcdCluster } from '../rig/etcd.js';
 import { example } from '../rig/example.js';
 import { scratchFile } from '../rig/processes.js';
-import { prometheus } from '../rig/prometheus.js';
+import { prometheus, startPrometheus } from '../rig/prometheus.js';
 import { isolate, withSecondAddress } from '../rig/proxy.js';
 import { expectFailure, expectOneServer, expectPage, watchCluster } from '../rig/quorum.js';
 import { describeWith } from '../rig/suite.js';
@@ -77,6 +78,20 @@ describeWith([etcd, prometheus, openssl], 'etcd servers that each lead', () => {
     const args = ['--name=twin', '--initial-advertise-peer-urls=http://127.0.0.1:2380'];
     args.push('--initial-cluster=twin=http://127.0.0.1:2380');
     await expectPage(election([await startEtcd({ args }), await startEtcd({ args })]));
+  });
+
+  test('page after a forced new cluster, which keeps the cluster id, with an agent on each node', async () => {
+    const members = await startEtcdCluster(3, { proxied: true });
+    isolate(members[0], members);
+    for (let term = 0; term < 4; term++) await members[0].restart('--force-new-cluster');
+    const whole = election(members);
+    const targets = await Promise.all(
+      whole.members.map((own) => startDaemon({ elections: [{ ...whole, members: [own] }] })),
+    );
+    const server = await startPrometheus({ targets });
+    const terms = () => server.query('count_values("term", skewwatch_member_term and skewwatch_is_leader == 1)');
+    await expect.poll(terms).toHaveLength(2);
+    await expect.poll(() => server.firing('MultipleLeaders'), { interval: 1000 }).toHaveLength(1);
   });
 
   test('are read with a client certificate where they demand one', async () => {

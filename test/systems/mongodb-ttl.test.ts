@@ -2,8 +2,16 @@ import { writeFileSync } from 'node:fs';
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
 import { certificateAuthority, openssl } from '../rig/certificates.js';
 import { example } from '../rig/example.js';
-import { fakeClock, libfaketime } from '../rig/faketime.js';
-import { mongoCommand, mongodb7, prepareCanaries, startMongod, startReplicaSet, stepUp } from '../rig/mongodb.js';
+import { libfaketime } from '../rig/faketime.js';
+import {
+  clockAhead,
+  mongoCommand,
+  mongodb7,
+  prepareCanaries,
+  startMongod,
+  startReplicaSet,
+  stepUp,
+} from '../rig/mongodb.js';
 import { scratchFile } from '../rig/processes.js';
 import { isolate, startProxy } from '../rig/proxy.js';
 import { describeWith } from '../rig/suite.js';
@@ -25,7 +33,7 @@ describeWith([mongodb7, libfaketime, openssl], 'a MongoDB TTL index', () => {
   beforeAll(async () => {
     const ca = certificateAuthority();
     files = { ca_file: ca.ca_file, password_file: scratchFile('password', 'hunter2\n') };
-    const env = (index) => fakeClock([0, -0.05, 4][index]).env;
+    const env = (index) => clockAhead([0, -0.05, 4][index]);
     members = await startReplicaSet(3, { tls: { ...files, ...ca.issue() }, args: FAST_MONITOR, env });
     await prepareCanaries(members[0], 'hunter2');
   });
@@ -90,7 +98,7 @@ describeWith([mongodb7, libfaketime], 'standalone MongoDB servers', () => {
   });
 
   beforeAll(async () => {
-    const start = (offset) => startMongod('alone', { args: FAST_MONITOR, env: fakeClock(offset).env });
+    const start = (offset) => startMongod('alone', { args: FAST_MONITOR, env: clockAhead(offset) });
     servers = await Promise.all([start(0), start(-3)]);
     for (const server of servers) await prepareCanaries(server, 'unused');
   });

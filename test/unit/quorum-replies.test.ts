@@ -123,6 +123,10 @@ describe('ZooKeeper', () => {
   });
 });
 
+test('a MongoDB URL with several hosts is not followed', async () => {
+  expect(await reasonOf(connect('mongodb', 0, { url: 'mongodb://127.0.0.1,127.0.0.1:1' }))).toBe('not_member');
+});
+
 describe.each(['etcd', 'zookeeper', 'consul', 'vault', 'mongodb'])('a member of kind %s', (kind) => {
   test('is unknown if nothing listens', async () => {
     expect(await reasonOf(connect(kind, await freePort()))).toBe('refused');

@@ -93,7 +93,9 @@ export class MongoConnection implements Connection {
   }
 
   #open(Client: typeof MongoClient): MongoClient {
-    const client = new Client(`mongodb://${new URL(this.target.url).host}`, optionsFor(this.target, this.login));
+    const { host } = new URL(this.target.url);
+    if (host.includes(',')) throw new ProbeError('not_member', 'the URL lists several hosts; give each member its own');
+    const client = new Client(`mongodb://${host}`, optionsFor(this.target, this.login));
     client.on('connectionReady', () => this.connects++);
     // Left to itself, the driver would hold the command and keep trying.
     client.on('serverHeartbeatFailed', ({ failure }) => this.#client === client && this.#fail?.(failure));
