@@ -36,16 +36,21 @@ async function seconds(work) {
   return Number(((performance.now() - began) / 1000).toFixed(3));
 }
 
-const PEAK = 'data:text/javascript,process.on("exit",()=>console.error("peak",process.resourceUsage().maxRSS))';
+const TELL_USAGE = 'data:text/javascript,process.on("exit",()=>console.error(JSON.stringify(process.resourceUsage())))';
 
 async function report(folders, output) {
   let run;
   const took = await seconds(async () => {
-    run = start(process.execPath, ['--import', PEAK, command, 'report', ...folders, '--output', output]);
+    run = start(process.execPath, ['--import', TELL_USAGE, command, 'report', ...folders, '--output', output]);
     if ((await run.exited) !== 0) throw new Error(run.output());
   });
-  const peak = Math.round(Number(/peak (\d+)/.exec(run.output())[1]) / 1024);
-  return { seconds: took, 'peak MiB': peak, 'file MiB': Number((statSync(output).size / 2 ** 20).toFixed(1)) };
+  const { maxRSS, userCPUTime, systemCPUTime } = JSON.parse(run.output().trim().split('\n').at(-1));
+  return {
+    seconds: took,
+    'CPU seconds': Math.round((userCPUTime + systemCPUTime) / 1e4) / 100,
+    'peak MiB': Math.round(maxRSS / 1024),
+    'file MiB': Number((statSync(output).size / 2 ** 20).toFixed(1)),
+  };
 }
 
 export async function run() {

@@ -64,9 +64,13 @@ export class Journal {
       if (error instanceof UserError) throw error;
       journal.#fail(error);
     }
-    const newest = await journal.read({ limit: HISTORY_RECORDS }).catch(() => undefined);
-    const records = newest?.entries.map(({ json }) => JSON.parse(json) as JournalRecord) ?? [];
-    journal.history = records.filter(({ epoch }) => epoch === options.clock.epoch);
+    const newest = async (limit: number) => {
+      const page = await journal.read({ limit }).catch(() => undefined);
+      const records = page?.entries.map(({ json }) => JSON.parse(json) as JournalRecord) ?? [];
+      return records.filter(({ epoch }) => epoch === options.clock.epoch);
+    };
+    // After a reboot the newest record shows that there is nothing to read.
+    if ((await newest(1)).length > 0) journal.history = await newest(HISTORY_RECORDS);
     return journal;
   }
 

@@ -1,5 +1,6 @@
 import type { Duration } from '../time/clock.js';
-import { isClockJump, type Lane, type Mark, type Timeline } from './timeline.js';
+import { firstWhere } from './collections.js';
+import { isClockJump, type Lane, type Mark, type Time, type Timeline } from './timeline.js';
 
 /** A member's step is seen at its next probe, some time after its host saw it. */
 const SAME_STEP_WITHIN: Duration = 15;
@@ -18,6 +19,11 @@ export const hostLanes = ({ groups }: Timeline): Hosts =>
 export function withHostJumps(lane: Lane, host: Lane | undefined): Mark[] {
   if (!host || host === lane) return lane.marks;
   const jumps = host.marks.filter(isClockJump);
-  const own = lane.marks.filter((mark) => !(isClockJump(mark) && jumps.some((jump) => isSameJump(jump, mark))));
+  const from = (time: Time) => firstWhere(jumps, ({ at }) => at > time);
+  const isRepeat = (mark: Mark) =>
+    jumps
+      .slice(from(mark.at - SAME_STEP_WITHIN), from(mark.at + SAME_STEP_WITHIN))
+      .some((jump) => isSameJump(jump, mark));
+  const own = lane.marks.filter((mark) => !(isClockJump(mark) && isRepeat(mark)));
   return own.concat(jumps).sort((a, b) => a.at - b.at);
 }

@@ -5,7 +5,7 @@ import type { Access } from '../systems/fields.js';
 import type { Duration } from '../time/clock.js';
 import { Evidence } from './evidence.js';
 import { reportOn } from './findings.js';
-import { LOOKBACK, merge } from './merge.js';
+import { LOOKBACK, merge, presentOf } from './merge.js';
 import { readDaemon } from './sources/daemon.js';
 import { readerNow } from './sources/daemon-api.js';
 import { filesOf, readFiles } from './sources/files.js';
@@ -43,6 +43,12 @@ async function eachAtOnce<Item>(items: readonly Item[], work: (item: Item) => Pr
   await Promise.all(Array.from({ length: AT_ONCE }, worker));
 }
 
+function windowOf({ since, until, prometheus }: Request, now: Time): Partial<Span> {
+  const resolve = (when?: When) => when && ('ago' in when ? now - when.ago : when.at);
+  const to = resolve(until);
+  return { from: resolve(since) ?? (prometheus && (to ?? now) - PROMETHEUS_SPAN), to };
+}
+
 /** Reads every source and makes the report. A daemon that cannot be read is named in it. */
 export async function gather(request: Request): Promise<Report> {
   const { sources, access, prometheus, election, timeout, progress } = request;
@@ -52,9 +58,7 @@ export async function gather(request: Request): Promise<Report> {
     throw new UserError(`Prometheus at ${shown(prometheus?.url ?? '')}: ${error.message}`);
   };
   const now = prometheus ? await withServer(prometheus, timeout, prometheusNow).catch(fatal) : readerNow();
-  const resolve = (when?: When) => when && ('ago' in when ? now - when.ago : when.at);
-  const to = resolve(request.until);
-  const from = resolve(request.since) ?? (prometheus && (to ?? now) - PROMETHEUS_SPAN);
+  const { from, to } = windowOf(request, now);
   if (from !== undefined && from >= (to ?? now))
     throw new UserError('--since: expected a time before --until and before now');
 
@@ -102,7 +106,9 @@ export async function gather(request: Request): Promise<Report> {
     );
   }
 
-  const timeline = merge(evidence, { from, to, election });
+  const timeline = merge(evidence, { ...windowOf(request, presentOf(evidence) ?? now), election });
+  if (from !== undefined && timeline.from === timeline.to)
+    throw new UserError('--since: all that was read is older than that');
   if (
     election !== undefined &&
     evidence.gaps.length === 0 &&

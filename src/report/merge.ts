@@ -13,9 +13,11 @@ import {
   PROBES,
   type Span,
   STORE_LANE,
+  type Time,
   type Timeline,
   touches,
 } from './timeline.js';
+import { count } from './words.js';
 
 export interface Scope extends Partial<Span> {
   /** Only this election and its shards, with the hosts' clocks. */
@@ -97,11 +99,23 @@ function alignments({ witnesses }: Evidence, window: Span): HostAlignment[] {
   return [...hosts.values()].sort((a, b) => byName(a.host, b.host));
 }
 
+const settle = ({ bases }: Evidence) => TimeBase.settle([...bases.values()]);
+
+/** The present on the timeline's axis, which the reader's own clock may be far from. Only a running daemon can tell. */
+export function presentOf(evidence: Evidence): Time | undefined {
+  settle(evidence);
+  const readings = [...evidence.bases.values()].flatMap(
+    (base) => base.anchors.get('live')?.map(({ at }) => base.time(at)) ?? [],
+  );
+  return readings.sort((a, b) => a - b)[readings.length >> 1];
+}
+
 /** Puts all the evidence on one axis. */
 export function merge(evidence: Evidence, scope: Scope = {}): Timeline {
-  TimeBase.settle([...evidence.bases.values()]);
+  settle(evidence);
   const spots = blindSpotsByLane(evidence);
   const whole = extent(evidence);
+
   const to = scope.to ?? Math.max(whole.to, scope.from ?? 0);
   const window = { from: scope.from ?? Math.min(whole.from, to), to };
 
@@ -147,5 +161,10 @@ export function merge(evidence: Evidence, scope: Scope = {}): Timeline {
       .map(laneOf),
     overlaps: overlapsIn(group).filter((overlap) => touches(overlap, window)),
   }));
-  return { ...window, groups, hosts: alignments(evidence, window), gaps: evidence.gaps };
+  const losses = evidence.witnesses.flatMap(({ host, loss }) =>
+    loss && loss.base.time(loss.at) >= window.from
+      ? `The journal of ${host} left out ${count(loss.events, 'event')}.`
+      : [],
+  );
+  return { ...window, groups, hosts: alignments(evidence, window), gaps: evidence.gaps.concat(losses) };
 }

@@ -94,12 +94,13 @@ export function electionFindings(group: Group, hosts: Hosts): Finding[] {
 }
 
 const wasLostLeading = ({ tenures, blind }: Lane) =>
-  blind.some(
-    ({ from }) => from <= (tenures[firstWhere(tenures, (bar) => bar.from > from) - 1]?.latest ?? -Infinity) + 1,
-  );
+  blind.some(({ from, to }) => {
+    const last = tenures[firstWhere(tenures, (bar) => bar.from > from) - 1];
+    return last !== undefined && from <= last.latest + 1 && to > last.to;
+  });
 
 /** The finding that there was no overlap, with all that qualifies it. */
-export function allClear({ groups, gaps, hosts }: Timeline): Finding {
+export function allClear({ from, to, groups, gaps, hosts }: Timeline): Finding {
   const elections = groups.filter(({ kind }) => kind === 'election');
   const details: string[] = [];
   const doubts = elections.flatMap(({ overlaps }) => overlaps);
@@ -115,14 +116,21 @@ export function allClear({ groups, gaps, hosts }: Timeline): Finding {
       `Fewer than two members of ${some(lone.map(({ name }) => name))} are in view, so no overlap could show. skewwatch report merges the journals of all members' hosts.`,
     );
   }
-  const lost = elections.flatMap(({ name, lanes }) =>
-    lanes.filter(wasLostLeading).map((lane) => `${name}/${lane.name}`),
-  );
+  const members = (test: (lane: Lane) => boolean) =>
+    elections.flatMap(({ name, lanes }) =>
+      lanes.filter((lane) => lane.name !== STORE_LANE && test(lane)).map((lane) => `${name}/${lane.name}`),
+    );
+  const lost = members(wasLostLeading);
   if (lost.length > 0) details.push(`${some(lost)} went out of view while leading.`);
+  const unwatched = members(({ blind }) => blind.some((spot) => spot.to - spot.from > (to - from) / 2));
+  if (unwatched.length > 0) details.push(`${some(unwatched)} could not be seen for most of this time.`);
   if (gaps.length > 0) details.push('Some sources could not be read in full, so an overlap may have been missed.');
-  const unaligned = elections.length > 0 && hosts.length > 1 && hosts.some(({ basis }) => basis === 'wall');
+  const unaligned =
+    elections.length > 0 &&
+    new Set(hosts.map(({ host }) => host)).size > 1 &&
+    hosts.some(({ basis }) => basis === 'wall');
   if (unaligned) details.push('Some hosts are aligned by their wall clocks alone, which could hide an overlap.');
-  const level = gaps.length > 0 || lost.length > 0 || unaligned ? 'warning' : 'ok';
+  const level = gaps.length + lost.length + unwatched.length > 0 || unaligned ? 'warning' : 'ok';
   if (elections.length === 0) return { level, headline: 'No election is on record.', details };
   const headline = `No two leaders were ${details.length > 0 ? 'proven' : 'seen'} in ${some(elections.map(({ name }) => name))}.`;
   return { level, headline, details, focus: widest && { from: widest.from, to: widest.to } };

@@ -7,7 +7,7 @@ import type { TimeBase } from './alignment.js';
 import { ensure } from './collections.js';
 import { type Absence, type Evidence, type LaneEvidence, type Moment, noteTenure } from './evidence.js';
 import { type Group, STORE_LANE } from './timeline.js';
-import { count, describe, type MarkEvent } from './words.js';
+import { describe, type MarkEvent } from './words.js';
 
 /** For an event that a later one with the same key replaces. */
 function retellingKey(event: MarkEvent): string | undefined {
@@ -19,6 +19,8 @@ function retellingKey(event: MarkEvent): string | undefined {
 /** One journal, read oldest first. */
 export class Witness {
   host = '';
+  /** How many events the journal left out, and when it last did. */
+  loss?: Moment & { events: number };
   /** When the daemon was not running, or its journal does not tell. */
   readonly absences: Absence[] = [];
   readonly blindSpots: (Absence & Pick<BlindEvent, 'probe' | 'target'>)[] = [];
@@ -27,7 +29,6 @@ export class Witness {
   readonly #stillBlind = new Map<string, Absence>();
   readonly #retold = new Map<string, object>();
   #stopped = false;
-  #dropped = 0;
 
   constructor(
     private readonly evidence: Evidence,
@@ -39,7 +40,7 @@ export class Witness {
   add({ host, epoch, uptime, wall, offset, errorBound, dropped = 0, event }: StoredRecord): void {
     const base = this.evidence.base(epoch);
     this.advance(host, { base, at: uptime }, event.type);
-    this.#dropped += dropped;
+    if (dropped > 0) this.loss = { base, at: uptime, events: dropped + (this.loss?.events ?? 0) };
     base.seeWall(uptime, wall);
     if (offset !== undefined && errorBound !== undefined) {
       const boot = wall + offset - uptime;
@@ -61,8 +62,6 @@ export class Witness {
       this.#endBlindSpots(last);
       this.absences.push({ from: last, why: `${this.record} of ${this.host} ends here` });
     }
-    if (this.#dropped > 0)
-      this.evidence.gaps.push(`The journal of ${this.host} left out ${count(this.#dropped, 'event')}.`);
   }
 
   #observe({ sent, received, value: status }: Timed<Status>): void {

@@ -13,8 +13,8 @@ export async function recordsOf({ url }, limit = 1000) {
   return records;
 }
 
-export async function reportAsJson(args) {
-  const { code, stdout, output } = await skewwatch(['report', '--format=json', ...args]);
+export async function reportAsJson(args, options = {}) {
+  const { code, stdout, output } = await skewwatch(['report', '--format=json', ...args], options);
   if (code !== 0) throw new Error(output);
   return { ...JSON.parse(stdout), output };
 }
@@ -27,9 +27,12 @@ export const election = (name, ...members) => ({
 });
 
 /** A member of `billing`, with a daemon of its own. */
-export async function startAgent(name, options = {}) {
+export async function startAgent(name, options = {}, config = {}) {
   const member = await startMember(name);
-  const daemon = await startDaemon({ host: `node-${name}`, elections: [election('billing', member)] }, options);
+  const daemon = await startDaemon(
+    { ...config, host: `node-${name}`, elections: [election('billing', member)] },
+    options,
+  );
   return { ...daemon, member };
 }
 

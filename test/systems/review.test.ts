@@ -3,6 +3,7 @@ import { rmSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { afterEach, expect, test } from 'vitest';
+import { chrony, startChronyd } from '../rig/chrony.js';
 import { command, skewwatch, startDaemon } from '../rig/daemon.js';
 import { fakeClock, libfaketime } from '../rig/faketime.js';
 import { startMember } from '../rig/members.js';
@@ -19,7 +20,7 @@ const systemd = debian('systemd');
 const bootedEarlier = (seconds) => unshare('--time', `--boottime=${seconds}`);
 
 describeWith(
-  [prometheus, libfaketime, iproute],
+  [prometheus, libfaketime, iproute, chrony],
   'a report over hosts with their own uptimes and wrong wall clocks',
   () => {
     afterEach(stopAll);
@@ -63,6 +64,20 @@ describeWith(
       expect((await skewwatch(['report', `--prometheus=${server.url}`, '--election=other'])).output).toContain(
         'scraped no skewwatch that watched',
       );
+    });
+
+    test("aligns files by the hosts' measured offsets, and finds the last hour though the reader's clock is a day out", async () => {
+      const clock = { ntp_servers: [(await startChronyd()).ntp] };
+      const a = await startAgent('a', { env: fakeClock(30).env, wrapper: bootedEarlier(5000) }, { clock });
+      const b = await startAgent('b', { env: fakeClock(-40).env, wrapper: bootedEarlier(90_000) }, { clock });
+      for (const agent of [a, b]) await agent.until(() => agent.value('skewwatch_clock_offset_seconds'));
+      const truth = await playOverlap(a.member, b.member, 100);
+      const asked = await reportAsJson([a.url, b.url, '--since=1h'], { env: fakeClock(86_400).env });
+      expect(asked.findings[0].level).toBe('critical');
+      await Promise.all([a.stop('SIGTERM'), b.stop('SIGTERM')]);
+      const [overlap] = (await reportAsJson([a.storage, b.storage])).timeline.groups[0].overlaps;
+      expect(overlap).toMatchObject({ certainty: 'proven', basis: 'ntp' });
+      expect([overlap.length.lo <= truth, truth <= overlap.length.hi]).toEqual([true, true]);
     });
 
     test('says what is wrong with Prometheus', async () => {

@@ -134,6 +134,22 @@ describe('the finding', () => {
     await expect(reportOf(hosts, { election: 'biling' })).rejects.toThrow('They have: billing and billing2');
   });
 
+  it('gives no all-clear for a time that the journals do not cover', async () => {
+    const hosts = leaseIncident(MEASURED, MEASURED);
+    await expect(reportOf(hosts, { since: { at: T0 + 1000 } })).rejects.toThrow('all that was read is older');
+    const { findings } = await reportOf(hosts, { since: { at: T0 - 3600 }, until: { at: T0 + 10 } });
+    expect(findings).toMatchObject([
+      { level: 'warning', details: ['billing/a and billing/b could not be seen for most of this time.'] },
+    ]);
+  });
+
+  it('says when a journal left events out', async () => {
+    const host = scriptedHost('h').step(0, 1).step(1000, 1);
+    host.records[0].dropped = 7;
+    expect((await reportOf([host])).unseen).toEqual(['The journal of h left out 7 events.']);
+    expect((await reportOf([host], { since: { at: T0 + 500 } })).unseen).toEqual([]);
+  });
+
   it('rounds bounds outward', () => {
     const bounds = (seconds) => [atLeast({ lo: seconds }), atMost({ hi: seconds })];
     expect([0.9996, 1, 1.004, 150.1].map(bounds)).toEqual([
