@@ -41,22 +41,20 @@ export function shiftQuery(dialect: Dialect, { column, now, predicate }: ExpiryR
       SELECT ${column.cast(now)}, ${FIRST_STEP_MICROS}
       UNION ALL SELECT ${column.cast(next)}, step >> 1 FROM bisection WHERE step > 0
     )
-    SELECT ${stateColumns(dialect)}, ${column.micros(column.cast(now))} AS sets, ${column.micros('expires_at')} AS judges
+    SELECT ${stateColumns(dialect)}, ${column.micros(column.cast(now))} AS setting_micros,
+      ${column.micros('expires_at')} AS judging_micros
     FROM bisection WHERE step = 0`;
 }
 
-export function readShifts({ micros, sets, judges }: Row = {}): { settingShift: Duration; judgingShift: Duration } {
-  const [clock, setting, judging] = [micros, sets, judges].map((value) => Number(value ?? Number.NaN)) as [
-    number,
-    number,
-    number,
-  ];
+export function readShifts(row: Row = {}): { settingShift: Duration; judgingShift: Duration } {
+  const setting = Number(row.setting_micros ?? Number.NaN);
+  const judging = Number(row.judging_micros ?? Number.NaN);
   if (!(Math.abs(judging - setting) < FIRST_STEP_MICROS * 1.99)) {
     throw new ProbeError(
       'query',
       'expected "now" to give a time, and "predicate" to be true only for an expires_at that is still to come',
     );
   }
-  const shift = (value: number) => Math.round((value - clock) / 1000) / 1000 || 0;
+  const shift = (value: number) => Math.round((value - Number(row.micros)) / 1000) / 1000 || 0;
   return { settingShift: shift(setting), judgingShift: shift(judging) };
 }
