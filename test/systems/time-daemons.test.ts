@@ -29,7 +29,7 @@ async function startHost(env = {}) {
   const scrapeWhen = (condition) =>
     daemon.until(async () => {
       const metrics = parseExposition(await place.get('http://127.0.0.1:19123/metrics'));
-      return condition(metrics) && metrics;
+      return (await condition(metrics)) && metrics;
     });
   const first = await scrapeWhen((metrics) => metrics.value('skewwatch_probe_success', { probe: 'time_daemon' }));
   return {
@@ -111,6 +111,41 @@ describeWith([busybox, chrony, libfaketime, ntpsec, systemd], 'time daemons, fou
     const ntpd = await startNtpd(host.place, []);
     expect((await host.inState('ntpd', 'unsynchronised'))('offset_seconds')).toBeUndefined();
     expect(Number((await ntpd.ntpq('rv 0')).offset)).toBe(0);
+  });
+
+  it.concurrent.each(['refclock local stratum 5 minpoll 0', 'tos orphan 5 orphanwait 1'])(
+    'an ntpsec with "%s" gives no offset',
+    async (line) => {
+      const host = await startHost();
+      await startNtpd(host.place, [line]);
+      expect((await host.inState('ntpd', 'local_clock'))('offset_seconds')).toBeUndefined();
+    },
+  );
+
+  it.concurrent("chronyd's view of its servers is chronyc's", async () => {
+    const { place, scrapeWhen } = await startHost();
+    const servers = await Promise.all(
+      [0, 0, 9].map((ahead, index) =>
+        startChronyd({
+          place,
+          host: `127.0.0.${index + 2}`,
+          clock: ahead ? fakeClock(ahead) : undefined,
+          lines: ['cmdallow'],
+        }),
+      ),
+    );
+    const local = await startChronyd({
+      place,
+      commandPort: 323,
+      servers,
+    });
+    const symbols = { selected: '*', combined: '+', candidate: '-', falseticker: 'x' };
+    const states = (metrics) => metrics.all('skewwatch_ntp_peer_state').map(({ labels }) => symbols[labels.state]);
+    const metrics = await scrapeWhen(async (scraped) => {
+      const theirs = (await local.chronyc('sources')).map((row) => row[1]);
+      return /^\*[+-]x$/.test(theirs.toSorted().join('')) && theirs.join() === states(scraped).join();
+    });
+    expect(metrics.value('skewwatch_ntp_peer_offset_seconds', { peer: '127.0.0.4' })).toBeCloseTo(9, 0);
   });
 
   it.concurrent.each([5, -5])('timesyncd with a reference %d s ahead agrees with timedatectl', async (ahead) => {

@@ -19,7 +19,7 @@ const FAMILY = { ipv4: 1, ipv6: 2, unresolved: 3 };
 /** Stands for 0 in the high word of a time. */
 const NO_HIGH_SECONDS = 0x7fffffff;
 const REFERENCE_CLOCK_MODE = 2;
-const PEER_STATES: Peer['state'][] = ['selected', 'unusable', 'falseticker', 'jittery', 'candidate', 'combined'];
+const PEER_STATES: Peer['state'][] = ['selected', 'unusable', 'falseticker', 'jittery', 'combined', 'candidate'];
 
 export function buildRequest(command: Command, sequence: number, index = 0): Buffer {
   const packet = Buffer.alloc(command.bytes);

@@ -39,7 +39,7 @@ export function referenceName(id: Buffer, stratum: number): string {
 
 /** Whether a reference means that the server follows nothing but its own clock. */
 export const isOwnClock = (reference: string): boolean =>
-  /^(127\.127\.1\.[01]|LOCL|LOOP|76\.79\.67\.76)$/.test(reference);
+  /^(127\.127\.1\.[01]|LOCL|LOCAL\(0\)|LOOP|76\.79\.67\.76)$/.test(reference);
 
 /** `nonce` takes the place of the transmit time, so the request tells nothing of our clock and a reply cannot be guessed. */
 export function buildRequest(nonce: Buffer): Buffer {
