@@ -55,7 +55,8 @@ export async function startChronyd({
     ...lines,
   ];
   const ipv6 = host.includes(':');
-  const user = place.root ? ['-u', 'root'] : ['-U'];
+  // Whoever starts it, it stays that user, and does not look for the one that an installed package has.
+  const user = ['-U', '-u', 'root'];
   const args = ['-x', '-d', ipv6 ? '-6' : '-4', ...user, '-f', scratchFile('chrony.conf', `${config.join('\n')}\n`)];
   const server = startTimeDaemon(chrony.bin('chronyd'), args, { env: { ...chrony.env, ...clock?.env } }, place);
 
