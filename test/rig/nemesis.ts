@@ -108,10 +108,12 @@ export async function runNemesis({ kind = 'safe', handovers, seed, ttl = 1, step
     await sleep((3 + plan.wait / 25) * ttl * 100);
     const before = await until(lease);
     const leader = holders.find((holder) => holder.name === before.holder);
-    await faults[index % faults.length](leader);
+    const fell = () => faults[index % faults.length](leader);
+    await fell();
     leader.step(plan.holderStep);
     if (stepDatabase) stepDatabaseClock(plan.databaseStep);
-    await until(async () => (await lease())?.token > before.token);
+    // A holder that has yet to hear of its win has nothing to release, so the fault is repeated.
+    await until(async () => (await lease())?.token > before.token || void (await fell()));
     // Time for a deposed leader to do harm, and to be seen.
     await sleep(ttl * 500);
     await leader.heal();
