@@ -35,7 +35,7 @@ section, .finding, .notice { background: var(--card); border: 1px solid var(--li
 button, input { max-width: 100%; font: inherit; color: inherit; background: var(--card); border: 1px solid var(--line);
   border-radius: 6px; padding: 3px 10px; }
 button { cursor: pointer; white-space: nowrap; }
-button:hover, button[aria-pressed="true"] { border-color: var(--lead); color: var(--lead); }
+button:hover { border-color: var(--lead); color: var(--lead); }
 :focus-visible { outline: 2px solid var(--lead); outline-offset: 2px; }
 .toolbar h2 { margin: 0 8px 0 0; }
 .chip { border: 1px solid var(--tone, var(--line)); color: var(--tone, var(--muted)); border-radius: 12px; padding: 0 9px; }
@@ -54,7 +54,8 @@ svg .group { font-weight: 700; font-size: 13px; }
 .grid { stroke: var(--faint); } .rule { stroke: var(--line); } .hatching { stroke: var(--hatch); stroke-width: 1.5; }
 .tenure { fill: var(--lead); stroke: var(--card); } .tenure.thin { stroke: none; } .doubt { fill: var(--lead); opacity: .25; }
 .blind { fill: url(#hatch); }
-svg .on-fill { fill: var(--on-fill); font-weight: 600; pointer-events: none; }
+svg .on-fill { fill: var(--on-fill); stroke: var(--lead); stroke-width: 4; stroke-linejoin: round; paint-order: stroke;
+  font-weight: 600; pointer-events: none; }
 .overlap { fill: var(--alarm); } .band { fill: var(--alarm); fill-opacity: .14; stroke: var(--alarm); }
 .unproven { fill: var(--clock); fill-opacity: .08; stroke: var(--clock); stroke-dasharray: 3 3; }
 .mark { fill: var(--tone, var(--muted)); stroke: var(--card); }

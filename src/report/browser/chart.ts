@@ -11,7 +11,7 @@ import {
   type Time,
   touches,
 } from '../timeline.js';
-import { lengthInBrief, stamp, subject, verdictOn } from '../words.js';
+import { atLeast, lengthInBrief, stamp, subject, verdictOn } from '../words.js';
 import { ticks } from './axis.js';
 import { h, svg } from './dom.js';
 
@@ -37,9 +37,11 @@ const signed = (size: number) => `${size < 0 ? '−' : '+'}${formatDuration(Math
 function labelOf({ type, size, text }: Mark): string {
   if (type === 'holder') return text.replace(/^named | as the holder$/g, '');
   if (size === undefined) return type === 'prediction' ? 'in contract' : type.replace('_', ' ');
-  const direction = `${formatDuration(Math.abs(size))} ${size < 0 ? 'early' : 'late'}`;
-  if (type === 'violation') return `≥ ${direction}`;
-  return type === 'prediction' ? `predicted ${direction}` : `${type.endsWith('step') ? 'clock' : type} ${signed(size)}`;
+  const direction = size < 0 ? 'early' : 'late';
+  if (type === 'violation') return `≥ ${atLeast({ lo: Math.abs(size), hi: Infinity })} ${direction}`;
+  return type === 'prediction'
+    ? `predicted ${formatDuration(Math.abs(size))} ${direction}`
+    : `${type.endsWith('step') ? 'clock' : type} ${signed(size)}`;
 }
 
 /** A step points the way that the clock went. */
@@ -128,7 +130,16 @@ class Chart {
       const label = bar.term === undefined ? 'leader' : `leader, term ${bar.term}`;
       if (room > label.length * CHARACTER + 8)
         this.captions.push(
-          svg('text', { class: 'on-fill', x: this.x(bar.from) + room / 2, y: y + 13, 'text-anchor': 'middle' }, label),
+          svg(
+            'text',
+            {
+              class: 'on-fill',
+              x: this.x(bar.from) + Math.max(room / 4, (label.length * CHARACTER) / 2 + 4),
+              y: y + 13,
+              'text-anchor': 'middle',
+            },
+            label,
+          ),
         );
     }
     for (const spot of this.#thinned(lane.blind, (spot) => spot))
