@@ -49,7 +49,7 @@ export const url = (schemes: readonly string[]) =>
   text.refine(
     (input) =>
       URL.canParse(input) && schemes.includes(new URL(input).protocol.slice(0, -1)) && new URL(input).host !== '',
-    `expected a URL that starts with ${schemes.map((scheme) => `${scheme}://`).join(' or ')}`,
+    `expected the URL of one server, starting with ${schemes.map((scheme) => `${scheme}://`).join(' or ')}`,
   );
 
 /** How to get in. A key that ends in `_file` is read relative to the config file. */

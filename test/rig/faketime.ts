@@ -15,6 +15,8 @@ export function fakeClock(offset = 0, library = 'libfaketimeMT.so.1') {
       // With libc after it, servers that use jemalloc do not hang at start.
       LD_PRELOAD: `${join(libraries, 'faketime', library)} libc.so.6`,
       FAKETIME_DONT_FAKE_MONOTONIC: '1',
+      // With it on, timed waits on a condition variable spin.
+      FAKETIME_FORCE_MONOTONIC_FIX: '0',
       FAKETIME_NO_CACHE: '1',
       FAKETIME_TIMESTAMP_FILE: file,
     },

@@ -59,7 +59,11 @@ test.each([
   ['1m30s', '"250"', /a bare number is refused/],
   ['1m30s', '5 sec', /^c.yml:5: elections\[0\].interval: expected a duration such as/],
   ['1m30s', '0s', 'c.yml:5: elections[0].interval: expected between 1ms and 24h'],
-  ['"http://127', '"127', 'c.yml:7: elections[0].members[0].url: expected a URL that starts with http:// or https://'],
+  [
+    '"http://127',
+    '"127',
+    'c.yml:7: elections[0].members[0].url: expected the URL of one server, starting with http:// or https://',
+  ],
   ['name: a,', '', 'c.yml:7: elections[0].members[0].name: missing; expected text'],
   ['name: a,', 'name: 007,', 'c.yml:7: elections[0].members[0].name: expected text; put the value in quotes'],
   ['kind: http', 'kind: metric\n    metric: "a{b}"', /^c.yml:5: elections\[0\].metric: expected a series selector/],
