@@ -4,6 +4,7 @@ import { type Canary, deadlineOf, greatestSkew } from './canary.js';
 
 const READS_A_LIFETIME = 10;
 const READS_A_WINDOW = 16;
+const APPROACH = 4;
 const LONGEST_WAIT: Duration = 5;
 /** Room for a late timer and a round trip. */
 const CHECKPOINT_LEAD: Duration = 0.1;
@@ -30,7 +31,8 @@ export function nextRead(canary: Canary, now: Instant, outlook: Outlook): Instan
   );
   const candidates = expected.map((skew) => {
     const window = widen({ lo: deadline.lo + skew.lo, hi: deadline.hi + skew.hi }, 2 * resolution);
-    if (now < window.lo) return window.lo;
+    // Closing in by steps keeps the last hit near the end, even if a timer then fires late.
+    if (now + resolution < window.lo) return window.lo - (window.lo - now) / APPROACH;
     return now + Math.max(resolution, (window.hi - window.lo) / READS_A_WINDOW, (now - window.hi) / 2);
   });
   // One read at the last moment when a miss is provably early keeps a loss from passing for a timely end.

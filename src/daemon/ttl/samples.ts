@@ -29,15 +29,13 @@ export interface Reading {
   now: Instant;
 }
 
-const toMicrosecond = (seconds: Duration | undefined) => seconds && Math.round(seconds * 1e6) / 1e6 + 0;
-
 export function collectMember(samples: Samples, { labels, member, view }: Reading): void {
   samples.add(metrics.memberUp, labels.plain, member.up);
   samples.add(metrics.writer, labels.plain, view.writer);
   for (const verdict of VERDICTS)
     samples.add(metrics.verdict, labels.with('verdict', verdict), view.verdict === verdict);
   if (!member.traits.hasClock) return;
-  samples.add(metrics.clockOffset, labels.plain, toMicrosecond(view.clockOffset));
+  samples.add(metrics.clockOffset, labels.plain, view.clockOffset);
   for (const [direction, count] of Object.entries(member.steps))
     samples.add(metrics.clockSteps, labels.with('direction', direction), count);
 }
@@ -47,10 +45,10 @@ export function collectPrediction(
   { labels, member, view: { predicted }, contract, now }: Reading,
 ): void {
   const blind = predicted ? 0 : now - member.predictedAt;
-  samples.add(metrics.blind, labels.with('measurement', 'predicted'), toMicrosecond(blind));
+  samples.add(metrics.blind, labels.with('measurement', 'predicted'), blind);
   if (!predicted) return;
-  samples.add(metrics.predictedSkew, labels.plain, toMicrosecond(middle(predicted)));
-  samples.add(metrics.predictedUncertainty, labels.plain, toMicrosecond(radius(predicted)));
+  samples.add(metrics.predictedSkew, labels.plain, middle(predicted));
+  samples.add(metrics.predictedUncertainty, labels.plain, radius(predicted));
   const broken = brokenLimit(contract, predicted);
   for (const direction of DIRECTIONS)
     samples.add(metrics.predictedViolation, labels.with('direction', direction), broken === direction);
@@ -61,13 +59,13 @@ export function collectCanaries(samples: Samples, { labels, member, view, now }:
   const { ledger } = member;
   const { plain } = labels;
   const blind = Math.max(0, now - ledger.measuredAt - cycle);
-  samples.add(metrics.blind, labels.with('measurement', 'observed'), toMicrosecond(blind));
+  samples.add(metrics.blind, labels.with('measurement', 'observed'), blind);
   if (view.observed) {
-    samples.add(metrics.observedSkew, plain, toMicrosecond(middle(view.observed)));
-    if (!view.observedAtLeast) samples.add(metrics.observedUncertainty, plain, toMicrosecond(radius(view.observed)));
+    samples.add(metrics.observedSkew, plain, middle(view.observed));
+    if (!view.observedAtLeast) samples.add(metrics.observedUncertainty, plain, radius(view.observed));
   }
-  if (member.up) samples.add(metrics.overdue, plain, toMicrosecond(view.overdue ?? 0));
-  samples.add(metrics.arrivalDelay, plain, toMicrosecond(ledger.arrivalDelay));
+  if (member.up) samples.add(metrics.overdue, plain, view.overdue ?? 0);
+  samples.add(metrics.arrivalDelay, plain, ledger.arrivalDelay);
   samples.add(metrics.canaries, plain, ledger.canaries);
   samples.add(metrics.resurrections, plain, ledger.resurrections);
   samples.add(metrics.missedDeletions, plain, ledger.missedDeletions);
@@ -77,7 +75,7 @@ export function collectCanaries(samples: Samples, { labels, member, view, now }:
     const { count, last } = ledger.violations[direction];
     const directed = labels.with('direction', direction);
     samples.add(metrics.violations, directed, count);
-    samples.add(metrics.violationAge, directed, toMicrosecond(last && now - last.at));
-    samples.add(metrics.violationSkew, directed, toMicrosecond(last?.skew));
+    samples.add(metrics.violationAge, directed, last && now - last.at);
+    samples.add(metrics.violationSkew, directed, last?.skew);
   }
 }

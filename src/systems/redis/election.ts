@@ -2,11 +2,12 @@ import { lookup } from 'node:dns/promises';
 import type { Claim } from '../../model/leader.js';
 import { ProbeError } from '../../model/probe.js';
 import { hostOf, type Target } from '../access.js';
+import { addressOf } from '../discovery/address.js';
 import { type ClaimSource, electionKind } from '../election-kind.js';
 import { anchorSlot, readShard } from './cluster.js';
 import { RedisConnection, SCHEMES } from './connection.js';
 import { type Fields, infoFields, isPrimary, numberIn } from './replies.js';
-import { addressOf, sentinelField, sentinelMembers, sentinelStore } from './sentinel.js';
+import { sentinelField, sentinelMembers, sentinelStore } from './sentinel.js';
 import type { Session } from './session.js';
 
 /** INFO counts good replicas only under min-replicas-to-write, and does not say how many that asks for. */
@@ -45,7 +46,7 @@ function connect(member: Target): ClaimSource {
         leader: isPrimary(info),
         writable: takesWrites(info),
         identity: info.run_id,
-        aliases: session.greeting.map(({ address }) => addressOf(address, info.tcp_port)),
+        aliases: session.greeting.map(({ address }) => addressOf(address, numberIn(info.tcp_port))),
         position: numberIn(info.master_repl_offset),
         clock: microseconds === undefined ? undefined : { wall: microseconds / 1e6, grain: 1e-6 },
       };

@@ -1,7 +1,7 @@
-import { isIPv6 } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
 import type { Duration } from '../../time/clock.js';
+import { addressOf, splitAddress } from '../discovery/address.js';
 import type { MemberSource, StoreSource } from '../election-kind.js';
 import { accessFields, section, text, url } from '../fields.js';
 import { RedisConnection, SCHEMES } from './connection.js';
@@ -20,11 +20,10 @@ type SentinelConfig = NonNullable<z.infer<typeof sentinelField>>;
 /** How long the others are waited for once one Sentinel has answered. */
 const STRAGGLER_WAIT: Duration = 0.5;
 
-export const addressOf = (host: string, port: string | undefined) => `${isIPv6(host) ? `[${host}]` : host}:${port}`;
-
-function instanceAddress({ ip, port }: Fields): string {
-  if (!ip || !/^[\w.:-]{1,253}$/.test(ip) || !URL.canParse(`redis://${addressOf(ip, port)}`)) throw malformed();
-  return addressOf(ip, port);
+function instanceAddress({ ip = '', port }: Fields): string {
+  const address = addressOf(ip, Number(port));
+  if (!splitAddress(address)) throw malformed();
+  return address;
 }
 
 /** Every Sentinel is asked, since each has its own view. It fails only if none answers. */
