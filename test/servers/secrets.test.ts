@@ -95,7 +95,7 @@ test('no kind lets a secret out, however its server fails', async () => {
     OTEL_LOG_LEVEL: 'all',
   };
   const daemon = await startDaemon(config, { env, args: ['--log.level=debug'] });
-  const get = async (path) => (await fetch(daemon.url + path)).text();
+  const get = (path) => daemon.until(async () => (await fetch(daemon.url + path)).text());
   const notYetFailed = async () => {
     const failed = JSON.parse(await get('/api/v1/status')).probes.filter((probe) => probe.failure);
     return [...config.elections, ...config.ttl]

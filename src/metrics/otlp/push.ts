@@ -52,6 +52,8 @@ export async function startPushing(settings: OtlpSettings, { collect, clock, hos
     spanProcessors: [],
     logRecordProcessors: [],
     textMapPropagator: null,
+    // The default one hooks every promise in the process, the probes' too. The SDK takes null, though its type does not.
+    contextManager: null as never,
   });
   pushLog.captureSdkLog();
   sdk.start();
