@@ -5,7 +5,7 @@ import type { Duration, Instant, Timed } from '../time/clock.js';
 /** How fast two disciplined clocks drift apart: NTP's limit on a frequency correction. */
 const DRIFT = 500e-6;
 /** chrony's fastest slew. Only a change that is faster is called a step. */
-const FASTEST_SLEW = 1 / 12;
+export const FASTEST_SLEW = 1 / 12;
 const SMALLEST_STEP: Duration = 0.01;
 
 /** Follows another server's wall clock against our uptime, so that a step of our own wall clock cannot disturb it. */

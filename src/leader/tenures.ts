@@ -1,3 +1,4 @@
+import { FASTEST_SLEW } from '../clock/remote.js';
 import type { Claim, ReportedEdges, Tenure } from '../model/leader.js';
 import { type Bracket, hull, shift, widen } from '../time/bracket.js';
 import type { Duration, Instant, Timed } from '../time/clock.js';
@@ -65,6 +66,7 @@ export class TenureTracker {
     const previous = this.#anchor;
     const anchor = value.edges && anchorOf(value.edges, askedAt, received);
     const bracketed = previous && anchor && previous.identity === value.identity && previous.uptime <= anchor.uptime;
+    if (bracketed) anchor.base = narrowed(anchor, previous);
     const changed = bracketed
       ? this.#reported(value, window, askedAt, previous, anchor)
       : this.#polled(value, window, askedAt);
@@ -115,7 +117,8 @@ export class TenureTracker {
     const place = (age: Duration): Bracket => {
       const moment = anchor.uptime - age;
       const { lo, hi } = widen(shift(base, moment), WANDER * Math.min(age, Math.abs(moment - previous.uptime)));
-      return { lo: within(lo), hi: within(hi) };
+      // A slow earlier reply does not make the edge any later than this one allows.
+      return { lo: within(lo), hi: within(Math.min(hi, moment + anchor.base.hi + FASTEST_SLEW * age)) };
     };
     const changed: Tenure[] = [];
     let known = previous.newestStart;
@@ -145,6 +148,15 @@ export class TenureTracker {
     this.#newest = { member: this.member, serial, ...tenure, open: true };
     return this.#newest;
   }
+}
+
+/**
+ * A reply that hung while the member was paused says little of its clock. But a freeze only raises the base and a slew
+ * lowers it only so fast, so the reply before still bounds it from below.
+ */
+function narrowed({ base, uptime }: Anchor, previous: Anchor): Bracket {
+  const floor = previous.base.lo - FASTEST_SLEW * (uptime - previous.uptime);
+  return floor > base.lo && floor <= base.hi ? { lo: floor, hi: base.hi } : base;
 }
 
 function anchorOf({ uptime, tenures }: ReportedEdges, askedAt: Instant, received: Instant): Anchor {

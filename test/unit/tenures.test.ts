@@ -131,6 +131,21 @@ describe('the proof', () => {
     expect(e.members.a.slots[0].end.lo).toBeCloseTo(5.02, 2);
   });
 
+  test.each([
+    ['the reply that hung', 7.045],
+    ['the reply after it', 7.035],
+  ])('proves the overlap of a paused member whose end is in %s', (_, answeredAt) => {
+    const e = watch();
+    const reply = (t) => claimAt([[0, 7.04]], t, (at) => at + 77);
+    for (let t = 1; t <= 5.25; t += 0.25) e.answer('a', t, reply(t + 0.0005));
+    e.beats(6.5, 7, { b: true });
+    e.answer('a', 5.5, reply(answeredAt), answeredAt + 0.001);
+    e.answer('a', 7.25, reply(7.2505));
+    e.beats(7.25, 8, { b: true });
+    expect(e.proven().length.lo).toBeGreaterThan(0.35);
+    expect(e.proven().length.lo).toBeLessThan(0.54);
+  });
+
   test('keeps the series flat through a day of flapping', () => {
     const turns = (offset) => Array.from({ length: 720 }, (_, i) => [offset + i * 120, offset + i * 120 + 60]);
     const daemon = agent('e', { a: turns(0), b: turns(60) }, { members: ['a', 'b'], interval: 10 });

@@ -82,6 +82,8 @@ export class MemberProbe {
     const leading = election.leads(answer.value);
     const changed = leading !== (this.#leading ?? false);
     this.#leading = leading;
+    // A yes that hung, as through a pause, may be from any moment of it. Only the next one shows that it still believes.
+    if (leading && answer.received - answer.sent > this.services.config.interval) this.runSoon();
     if (changed) this.services.onClaimChanged(this);
   }
 }
