@@ -70,6 +70,8 @@ async function startServer(flavour, { clock, replicaOf, tls, settings = {} } = {
     ...(tls?.ca_file ? [`--ssl-ca=${tls.ca_file}`] : []),
     ...Object.entries(settings).map(([key, value]) => `--${key}=${value}`),
   ];
+  // With libfaketime's monotonic fix, MySQL's timed waits return at once, and its page cleaner spins on a whole core.
+  const env = { ...bundle.env, ...clock?.env, FAKETIME_FORCE_MONOTONIC_FIX: '0' };
   let database;
   const server = {
     port,
@@ -91,7 +93,7 @@ async function startServer(flavour, { clock, replicaOf, tls, settings = {} } = {
     },
     stop: () => server.process.stop('SIGTERM'),
     async start() {
-      server.process = start(bundle.bin(flavour.program), flags, { env: { ...bundle.env, ...clock?.env } });
+      server.process = start(bundle.bin(flavour.program), flags, { env });
       await server.process.until(() => server.query('SELECT 1'));
     },
   };

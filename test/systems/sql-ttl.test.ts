@@ -13,24 +13,18 @@ for (const sql of FLAVOURS) {
     let cluster;
     let primary;
     let replica;
-    let clocks;
+    let clock;
     const watches = [];
     beforeAll(async () => {
-      clocks = [fakeClock(), fakeClock()];
-      cluster = await startSqlCluster(sql, ...clocks.map((clock) => ({ clock })));
+      clock = fakeClock();
+      cluster = await startSqlCluster(sql, {}, { clock });
       [primary, replica] = cluster.servers;
     });
     afterEach(async () => {
       for (const watch of watches.splice(0)) await watch.stop('SIGTERM');
-      putReplicaAhead(0);
+      clock.set(0);
       await setZone(replica, 0);
     });
-
-    /** No clock is set behind the machine's: under libfaketime, MySQL's timed waits would then spin. */
-    function putReplicaAhead(seconds) {
-      clocks[0].set(Math.max(0, -seconds));
-      clocks[1].set(Math.max(0, seconds));
-    }
 
     async function watch(changes = {}, servers = cluster.servers) {
       const store = { ...sqlTtlStore(sql, cluster, servers), canary: { ttl: '1s' }, ...changes };
@@ -56,10 +50,10 @@ for (const sql of FLAVOURS) {
     }
 
     test('predicts the token incident with nothing but a login, and sees the step', async () => {
-      putReplicaAhead(-40);
+      clock.set(-40);
       const store = await watch({ canary: undefined, members: withoutDatabase() });
       await store.expectSkew('db-2', { predicted: 40 });
-      putReplicaAhead(25);
+      clock.set(25);
       await store.expectSkew('db-2', { predicted: -25 });
       await store.expectSkew('db-1', { predicted: 0 });
       await store.expectAbove('member_clock_steps_total', 'db-2', 0);
@@ -86,7 +80,7 @@ for (const sql of FLAVOURS) {
       await sql.grant(primary, 'Canaries');
       await primary.query('REVOKE INSERT ON skewwatch_canary FROM skewwatch');
       await replica.catchUp(primary);
-      putReplicaAhead(-3);
+      clock.set(-3);
       const store = await watch();
       await store.expectFailure('db-1', 'ttl_write', 'denied');
       await store.expectSkew('db-2', { predicted: 3 });
@@ -94,7 +88,7 @@ for (const sql of FLAVOURS) {
     });
 
     test('clocks 50 ms apart meet the contract, and a killed daemon leaves nothing behind', async () => {
-      putReplicaAhead(0.05);
+      clock.set(0.05);
       const store = await watch();
       await store.expectHealthy();
       await store.expectSkew('db-2', { predicted: -0.05, observed: -0.05, within: 0.02 });
@@ -106,7 +100,7 @@ for (const sql of FLAVOURS) {
       ['late', -0.8],
       ['early', 0.6],
     ])('canaries prove that a replica expires %s', async (direction, offset) => {
-      putReplicaAhead(offset);
+      clock.set(offset);
       const store = await watch();
       await store.expectViolation('db-2', direction);
       await store.expectSkew('db-2', { predicted: -offset, observed: -offset });
@@ -133,7 +127,7 @@ for (const sql of FLAVOURS) {
     });
 
     test('an endpoint that moves to a server with another clock raises nothing', async () => {
-      putReplicaAhead(0.1);
+      clock.set(0.1);
       const endpoint = await startProxy(primary.port);
       const store = await watch({}, [primary, endpoint]);
       await store.expectQuietMove('db-2', () => endpoint.switchTo(replica.port));
