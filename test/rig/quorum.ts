@@ -16,6 +16,7 @@ export async function watchCluster(election, servers) {
     startPrometheus({ targets, thresholds: SHORT_WAITS }),
   ]);
   const value = (name, server) => daemon.value(`skewwatch_${name}`, { member: server.name });
+  const othersThan = (one) => servers.filter((server) => server !== one);
   const fires = (alertname, labels = {}) =>
     expect
       .poll(async () => (await eager.firing(alertname)).map((alert) => alert.labels))
@@ -41,7 +42,7 @@ export async function watchCluster(election, servers) {
     const paused = await leader();
     await eager.settle(1);
     paused.signal('SIGSTOP');
-    await leader({ among: servers.filter((server) => server !== paused) });
+    await leader({ among: othersThan(paused) });
     await fires('LeaderUnreachable', { member: paused.name });
     expect(await value('is_leader', paused)).toBeUndefined();
     return paused;
@@ -51,6 +52,25 @@ export async function watchCluster(election, servers) {
     paused.signal('SIGCONT');
     await leader();
     await expectSilence();
+  }
+
+  /** For servers that have `launch`. */
+  async function restartLeaderQuietly() {
+    const old = await leader();
+    const term = await value('member_term', old);
+    await old.stop('SIGTERM');
+    await leader({ among: othersThan(old) });
+    old.launch();
+    expect(await value('member_term', await leader())).toBeGreaterThan(term);
+    await expectSilence();
+  }
+
+  /** The leader must resign, and that must be reported. */
+  async function killFollowers() {
+    const last = await leader();
+    await Promise.all(othersThan(last).map((server) => server.stop()));
+    await expect.poll(() => value('is_leader', last)).toBe(0);
+    await fires('LeaderUnknown');
   }
 
   await leader();
@@ -63,6 +83,8 @@ export async function watchCluster(election, servers) {
     expectSilence,
     pauseLeader,
     wakeQuietly,
+    restartLeaderQuietly,
+    killFollowers,
     pages: () => shipped.firing('MultipleLeaders'),
   };
 }
@@ -83,6 +105,14 @@ export async function expectOneServer(election) {
   const runs = await daemon.value('skewwatch_probe_runs_total');
   await expect.poll(() => daemon.value('skewwatch_probe_runs_total')).toBeGreaterThan(runs + 20);
   expect(await daemon.value('skewwatch_overlaps_total', { certainty: 'proven' })).toBe(0);
+  await daemon.stop();
+}
+
+/** Checks that the members lead one shard each, under these election names. */
+export async function expectShards(election, names) {
+  const daemon = await startDaemon({ elections: [election] });
+  const leaders = async () => (await daemon.metrics()).all('skewwatch_is_leader').filter(({ value }) => value === 1);
+  await expect.poll(async () => (await leaders()).map(({ labels }) => labels.election).sort()).toEqual(names);
   await daemon.stop();
 }
 

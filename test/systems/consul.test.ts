@@ -1,12 +1,11 @@
 import { beforeAll, expect, test } from 'vitest';
 import { certificateAuthority, openssl } from '../rig/certificates.js';
 import { consul, startConsulAgent, startConsulCluster } from '../rig/consul.js';
-import { startDaemon } from '../rig/daemon.js';
 import { example } from '../rig/example.js';
 import { scratchFile } from '../rig/processes.js';
 import { prometheus } from '../rig/prometheus.js';
 import { withSecondAddress } from '../rig/proxy.js';
-import { expectFailure, expectOneServer, expectPage, watchCluster } from '../rig/quorum.js';
+import { expectFailure, expectOneServer, expectPage, expectShards, watchCluster } from '../rig/quorum.js';
 import { describeWith } from '../rig/suite.js';
 
 function credentials() {
@@ -29,15 +28,7 @@ describeWith([consul, prometheus, openssl], 'a Consul datacenter', () => {
     cluster = await watchCluster(example('consul', servers, files), servers);
   });
 
-  test('is silent through a clean failover, and shows the new term', async () => {
-    const old = await cluster.leader();
-    const term = await cluster.value('member_term', old);
-    await old.stop('SIGTERM');
-    await cluster.leader({ among: servers.filter((server) => server !== old) });
-    old.launch();
-    expect(await cluster.value('member_term', await cluster.leader())).toBeGreaterThan(term);
-    await cluster.expectSilence();
-  });
+  test('is silent through a clean failover, and shows the new term', () => cluster.restartLeaderQuietly());
 
   test('counts two addresses of the leader once', async () => {
     await expectOneServer(example('consul', await withSecondAddress(await cluster.leader()), files));
@@ -59,12 +50,7 @@ describeWith([consul, prometheus, openssl], 'a Consul datacenter', () => {
     await cluster.wakeQuietly(await cluster.pauseLeader());
   });
 
-  test('reports a lost quorum', async () => {
-    const last = await cluster.leader();
-    await Promise.all(servers.filter((server) => server !== last).map((server) => server.stop()));
-    await cluster.fires('LeaderUnknown');
-    expect(await cluster.value('is_leader', last)).toBe(0);
-  });
+  test('reports a lost quorum', () => cluster.killFollowers());
 });
 
 describeWith([consul, prometheus, openssl], 'Consul servers that each bootstrapped', () => {
@@ -83,17 +69,6 @@ describeWith([consul, prometheus, openssl], 'Consul servers that each bootstrapp
 
   test('page in one datacenter', () => expectPage(example('consul', [first, second], files)));
 
-  test('are one election for each datacenter if federated', async () => {
-    const daemon = await startDaemon({
-      elections: [{ ...example('consul', [first, abroad], files), federated: true }],
-    });
-    await expect
-      .poll(async () =>
-        (await daemon.metrics())
-          .all('skewwatch_is_leader')
-          .map((s) => `${s.labels.election} ${s.value}`)
-          .sort(),
-      )
-      .toEqual(['consul/eu 1', 'consul/us 1']);
-  });
+  test('are one election for each datacenter if federated', () =>
+    expectShards({ ...example('consul', [first, abroad], files), federated: true }, ['consul/eu', 'consul/us']));
 });

@@ -49,7 +49,10 @@ describeWith([etcd, prometheus, openssl], 'an etcd cluster', () => {
     await cluster.leader({ among: members.filter((member) => member !== old) });
     await cluster.fires('LeaderUnreachable', { member: old.name });
     old.signal('SIGCONT');
-    await expect.poll(() => cluster.value('member_superseded_seconds', old)).toBeGreaterThanOrEqual(0);
+    const journal = async () => (await fetch(`${cluster.daemon.url}/api/v1/events`)).json();
+    await expect
+      .poll(async () => (await journal()).records.map(({ event }) => event.overlap))
+      .toContainEqual(expect.objectContaining({ stale: old.name, proven: true, fenced: true }));
     await cluster.leader({ not: old });
     await cluster.expectSilence();
     heal();

@@ -1,11 +1,10 @@
 import { beforeAll, expect, test } from 'vitest';
 import { certificateAuthority, openssl } from '../rig/certificates.js';
-import { startDaemon } from '../rig/daemon.js';
 import { example } from '../rig/example.js';
 import { mongoCommand, mongodb, reconfigure, startMongod, startReplicaSet, stepUp } from '../rig/mongodb.js';
 import { prometheus } from '../rig/prometheus.js';
 import { isolate, withSecondAddress } from '../rig/proxy.js';
-import { expectFailure, expectOneServer, expectPage, watchCluster } from '../rig/quorum.js';
+import { expectFailure, expectOneServer, expectPage, expectShards, watchCluster } from '../rig/quorum.js';
 import { describeWith } from '../rig/suite.js';
 
 describeWith([mongodb, prometheus, openssl], 'a MongoDB replica set', () => {
@@ -46,16 +45,8 @@ describeWith([mongodb, prometheus, openssl], 'a MongoDB replica set', () => {
     const [other] = await startReplicaSet(1, { tls, set: 'rs1', prefix: 'other' });
     const election = example('mongodb', [members[1], other], tls);
     await expectPage(election);
-    const daemon = await startDaemon({ elections: [{ ...election, sharded: true }] });
-    await expect
-      .poll(async () =>
-        (await daemon.metrics())
-          .all('skewwatch_is_leader')
-          .map((s) => `${s.labels.election} ${s.value}`)
-          .sort(),
-      )
-      .toEqual(['mongodb/rs0 1', 'mongodb/rs1 1']);
-    await Promise.all([daemon.stop(), other.stop()]);
+    await expectShards({ ...election, sharded: true }, ['mongodb/rs0', 'mongodb/rs1']);
+    await other.stop();
   });
 
   test('warns of an isolated primary beside its successor, and pages nobody', async () => {

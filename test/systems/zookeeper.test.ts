@@ -1,4 +1,4 @@
-import { beforeAll, expect, test } from 'vitest';
+import { beforeAll, test } from 'vitest';
 import { certificateAuthority, openssl } from '../rig/certificates.js';
 import { example } from '../rig/example.js';
 import { prometheus } from '../rig/prometheus.js';
@@ -19,15 +19,7 @@ describeWith([...zookeeper, prometheus, openssl], 'a ZooKeeper ensemble', () => 
     cluster = await watchCluster(example('zookeeper', servers, files), servers);
   });
 
-  test('is silent through a clean failover, and shows the new epoch', async () => {
-    const old = await cluster.leader();
-    const epoch = await cluster.value('member_term', old);
-    await old.stop('SIGTERM');
-    await cluster.leader({ among: servers.filter((server) => server !== old) });
-    old.launch();
-    expect(await cluster.value('member_term', await cluster.leader())).toBeGreaterThan(epoch);
-    await cluster.expectSilence();
-  });
+  test('is silent through a clean failover, and shows the new epoch', () => cluster.restartLeaderQuietly());
 
   test('counts two addresses of the leader once', async () => {
     await expectOneServer(example('zookeeper', await withSecondAddress(await cluster.leader()), files));
@@ -42,12 +34,7 @@ describeWith([...zookeeper, prometheus, openssl], 'a ZooKeeper ensemble', () => 
     await cluster.wakeQuietly(await cluster.pauseLeader());
   });
 
-  test('reports a lost quorum', async () => {
-    const last = await cluster.leader();
-    await Promise.all(servers.filter((server) => server !== last).map((server) => server.stop()));
-    await cluster.fires('LeaderUnknown');
-    expect(await cluster.value('is_leader', last)).toBe(0);
-  });
+  test('reports a lost quorum', () => cluster.killFollowers());
 });
 
 describeWith([...zookeeper, prometheus], 'standalone ZooKeeper servers, which allow only srvr', () => {

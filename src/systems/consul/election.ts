@@ -3,11 +3,12 @@ import { readTerm } from '../../model/claim-reply.js';
 import type { Claim } from '../../model/leader.js';
 import { ProbeError } from '../../model/probe.js';
 import { electionKind } from '../election-kind.js';
+import { name } from '../fields.js';
 import { expectStatus, jsonOf } from '../http/client.js';
 import { httpClaim } from '../http/election.js';
 
 const agentSelf = z.object({
-  Config: z.object({ Datacenter: z.string().optional(), NodeID: z.string().optional() }).optional(),
+  Config: z.object({ Datacenter: name.optional(), NodeID: z.string().optional() }).optional(),
   Member: z.object({ Addr: z.string(), Port: z.number() }).optional(),
   Stats: z.object({
     raft: z.object({ state: z.string(), term: z.unknown(), last_log_index: z.unknown().optional() }).optional(),

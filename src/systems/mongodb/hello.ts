@@ -1,6 +1,7 @@
 import type { Document } from 'mongodb';
 import type { ClockReading } from '../../model/clock.js';
 import { ProbeError } from '../../model/probe.js';
+import { name } from '../fields.js';
 import type { MongoConnection } from './client.js';
 
 export interface Hello {
@@ -30,7 +31,7 @@ export async function askHello(connection: MongoConnection): Promise<Hello> {
     throw new ProbeError('malformed', "the reply is not MongoDB's; check the port");
   return {
     primary: reply.isWritablePrimary,
-    setName: typeof reply.setName === 'string' ? reply.setName : undefined,
+    setName: name.safeParse(reply.setName).data,
     term: termOf(reply),
     identity: reply.topologyVersion?.processId?.toString(),
     position: reply.lastWrite?.opTime?.ts?.t,
