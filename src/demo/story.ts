@@ -9,7 +9,7 @@ import { merge } from '../report/merge.js';
 import { readerNow } from '../report/sources/daemon-api.js';
 import { isSplitBrain, type Report } from '../report/timeline.js';
 import { Witness } from '../report/witness.js';
-import { atLeast, atMost, describe, subject } from '../report/words.js';
+import { atLeast, describe, subject } from '../report/words.js';
 import type { Duration, Instant } from '../time/clock.js';
 import { LeaseHolder } from './leases.js';
 import { SimulatedClock, serveTime } from './stage.js';
@@ -26,7 +26,7 @@ const REPEAT_EVERY: Duration = 300;
 function newsOf({ host, event }: StoredRecord): [topic: string, text: string] | undefined {
   if (event.type === 'overlap') {
     const { stale, successor, proven, ongoing, length } = event.overlap;
-    const bounds = ongoing ? '' : `, for at least ${atLeast(length)} and at most ${atMost(length)}`;
+    const bounds = ongoing ? '' : `, for at least ${atLeast(length)}`;
     return proven
       ? [`overlap ${ongoing}`, `${stale} and ${successor} both ${ongoing ? 'lead' : 'led'} ${event.election}${bounds}`]
       : undefined;

@@ -88,8 +88,12 @@ function sweep(
 
 const RANK = { possible: 0, apparent: 1, proven: 2 };
 
+/** As a daemon wrote them down. It may have done so before the successor's next answer raised the upper bound. */
+const quoted = new WeakSet<TimelineOverlap>();
+
 const isBetter = (a: TimelineOverlap, b: TimelineOverlap) =>
   (RANK[a.certainty] - RANK[b.certainty] ||
+    Number(quoted.has(b)) - Number(quoted.has(a)) ||
     a.length.lo - b.length.lo ||
     Number(b.ongoing) - Number(a.ongoing) ||
     b.length.hi - a.length.hi) > 0;
@@ -114,6 +118,7 @@ export function overlapsIn({ lanes, overlaps, fenced }: GroupEvidence): Timeline
     const { since, length } = overlap;
     return drawn(overlap, 'uptime', base.time(since), base.time(since + length.lo));
   });
+  for (const overlap of found) quoted.add(overlap);
   const visit = (earlier: SeenTenure, later: SeenTenure) => {
     const overlap = between(earlier, later, fenced);
     if (overlap) found.push(overlap);

@@ -90,6 +90,23 @@ describe('the finding', () => {
     expect(laneOf(report, 'node-a').marks.filter(({ type }) => type === 'step')).toHaveLength(1);
   });
 
+  it("bounds an overlap by the tenures, and by a daemon's own proof only when they have left the journal", async () => {
+    const host = scriptedHost('h');
+    const overlap = {
+      stale: 'a',
+      successor: 'b',
+      since: host.up(31.01),
+      proven: true,
+      length: { lo: 0.981, hi: 0.99 },
+      ongoing: false,
+      fenced: false,
+    };
+    host.start(0).add(32, { type: 'overlap', election: 'e', overlap });
+    expect(overlapsOf(await reportOf([host]))).toMatchObject([{ length: overlap.length }]);
+    host.leads('e', 'a', 0, 32).leads('e', 'b', 31, 80);
+    expect(overlapsOf(await reportOf([host]))).toMatchObject([{ length: { hi: expect.closeTo(1.02, 6) } }]);
+  });
+
   it('does not call a fenced overlap a split brain', async () => {
     const host = scriptedHost('h')
       .leads('etcd', 'a', 0, 32, { fenced: true, term: 1 })
