@@ -17,6 +17,9 @@ export const guestBundles = [onX64(qemu), kernel, chrony];
 /** This machine's loopback address, as the guest reaches it. The guest has no route to anything else. */
 export const HOST = '10.0.2.2';
 
+/** Emulation is slow, and slower still on a busy machine. */
+const PATIENCE_MS = 300_000;
+
 const project = fileURLToPath(new URL('../..', import.meta.url));
 const NETWORK_MODULES = [
   'virtio_ring',
@@ -124,7 +127,7 @@ export async function startGuest() {
     const message = line.startsWith('@@') && JSON.parse(line.slice(2));
     if (message) answers.set(message.id, message);
   });
-  await machine.until(() => answers.get(0), 300_000);
+  await machine.until(() => answers.get(0), PATIENCE_MS);
   const monitor = connect(monitorPath).setEncoding('utf8');
   onStop(() => monitor.destroy());
   await once(monitor, 'connect');
@@ -141,7 +144,7 @@ export async function startGuest() {
     async order(order, argument?) {
       const id = ++lastId;
       machine.child.stdin.write(`${JSON.stringify({ id, order, argument })}\n`);
-      const { value, error } = await machine.until(() => answers.get(id));
+      const { value, error } = await machine.until(() => answers.get(id), PATIENCE_MS);
       if (error) throw new Error(`${order}: ${error}`);
       return value;
     },

@@ -25,12 +25,8 @@ describeWith(guestBundles, "a real kernel's clock, watched without privileges", 
   const metrics = async () => parseExposition(await (await fetch(`${guest.url}/metrics`)).text());
   const value = async (name, labels = {}) => (await metrics()).value(`skewwatch_${name}`, labels);
 
-  async function startWatcher() {
-    const flags = [
-      '--config.file=/etc/skewwatch.yml',
-      '--web.listen-address=0.0.0.0:19123',
-      '--storage.path=/tmp/journal',
-    ];
+  async function startWatcher(...extra) {
+    const flags = ['--web.listen-address=0.0.0.0:19123', '--storage.path=/tmp/journal', ...extra];
     const command = ['/bin/node', '/app/dist/cli/main.js', ...flags];
     await guest.order('run', ': > /tmp/log');
     watcher = await guest.order('spawn', { command, log: '/tmp/log', uid: NOBODY, gid: NOBODY });
@@ -65,7 +61,7 @@ describeWith(guestBundles, "a real kernel's clock, watched without privileges", 
     [guest, ...servers] = await Promise.all([startGuest(), startChronyd(), startChronyd()]);
     const clock = { ntp_servers: servers.map(({ port }) => `${HOST}:${port}`), ntp_interval: '15s' };
     await guest.order('run', `echo '${JSON.stringify({ clock })}' > /etc/skewwatch.yml`);
-    await startWatcher();
+    await startWatcher('--config.file=/etc/skewwatch.yml');
     await until(async () => (await value('clock_sources', { state: 'selected' })) === 2);
   });
 

@@ -113,11 +113,11 @@ describeWith([busybox, chrony, libfaketime, ntpsec, systemd], 'time daemons, fou
     expect(Number((await ntpd.ntpq('rv 0')).offset)).toBe(0);
   });
 
-  it.concurrent.each(['refclock local stratum 5 minpoll 0', 'tos orphan 5 orphanwait 1'])(
+  it.concurrent.each(['refclock local stratum 5 minpoll 1 maxpoll 1', 'tos orphan 5'])(
     'an ntpsec with "%s" gives no offset',
     async (line) => {
       const host = await startHost();
-      await startNtpd(host.place, [line]);
+      await startNtpd(host.place, [line, 'tos orphanwait 1']);
       expect((await host.inState('ntpd', 'local_clock'))('offset_seconds')).toBeUndefined();
     },
   );
