@@ -1,17 +1,22 @@
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { command } from '../test/rig/daemon.js';
+import { iproute } from '../test/rig/namespaces.js';
 import { scratchFolder, start } from '../test/rig/processes.js';
 import { cpuSeconds, mebibytes, quantile, wrk } from './measure.js';
 
-export const needs = [wrk];
+export const needs = [wrk, iproute];
 
 /** With no config the daemon looks for a time daemon, so it gets a network of its own. */
 async function startAlone() {
-  const script = 'ip link set lo up && echo && exec "$@"';
-  const daemon = start('unshare', ['-rn', 'sh', '-c', script, 'sh', process.execPath, command], {
-    env: { XDG_STATE_HOME: scratchFolder() },
-  });
+  const script = 'LD_LIBRARY_PATH=$1 "$0" link set lo up && shift && echo && exec "$@"';
+  const daemon = start(
+    'unshare',
+    ['-rn', 'sh', '-c', script, iproute.bin('ip'), iproute.env.LD_LIBRARY_PATH, process.execPath, command],
+    {
+      env: { XDG_STATE_HOME: scratchFolder() },
+    },
+  );
   await once(daemon.child.stdout, 'data');
   const began = performance.now();
   while (!daemon.output().includes('listening on')) await once(daemon.child.stderr, 'data');

@@ -15,8 +15,11 @@ function isStaler(a: Tenure, b: Tenure): boolean {
  */
 export function overlapOf(a: Tenure, b: Tenure, fenced: boolean): Overlap | undefined {
   if (a.member === b.member || (a.identity !== undefined && a.identity === b.identity)) return undefined;
-  const atMost = Math.min(a.end.hi, b.end.hi) - Math.max(a.start.lo, b.start.lo);
-  if (atMost <= 0) return undefined;
+  const earliest = Math.max(a.start.lo, b.start.lo);
+  const lookedAt = Math.min(a.end.hi, b.end.hi);
+  if (lookedAt <= earliest) return undefined;
+  // Once one has ended, the other may well have gone on past the moment at which it was last asked.
+  const latest = a.open === b.open ? lookedAt : (a.open ? b : a).end.hi;
   const since = Math.max(a.start.hi, b.start.hi);
   const [stale, successor] = isStaler(a, b) ? [a, b] : [b, a];
   return {
@@ -24,7 +27,7 @@ export function overlapOf(a: Tenure, b: Tenure, fenced: boolean): Overlap | unde
     successor: successor.member,
     since,
     proven: a.start.hi < b.end.lo && b.start.hi < a.end.lo,
-    length: { lo: Math.max(0, Math.min(a.end.lo, b.end.lo) - since), hi: atMost },
+    length: { lo: Math.max(0, Math.min(a.end.lo, b.end.lo) - since), hi: latest - earliest },
     ongoing: a.open && b.open,
     fenced: fenced && compareTerms(a, b) !== 0,
   };

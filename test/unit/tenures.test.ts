@@ -54,6 +54,14 @@ describe('the proof', () => {
     expect(e.events.findLast((event) => event.type === 'overlap').overlap).toEqual(e.proven());
   });
 
+  test('gives the full upper bound as soon as the stale member says no', () => {
+    const e = watch();
+    e.beats(1, 2, { a: true, b: false });
+    e.beats(2.25, 3, { a: true, b: true });
+    e.answer('a', 3.25, false);
+    expect(e.proven().length.hi).toBeCloseTo(1.251, 6);
+  });
+
   test('calls a handover between two rounds possible, and no more', () => {
     const e = watch();
     e.beats(1, 2, { a: true, b: false });
