@@ -36,7 +36,14 @@ export async function run() {
       for (const member of labels) samples.add(leaderMetrics.isLeader, member, 1);
       return samples;
     }
-    const options = { collect, clock: await systemClock(), host: 'bench', version: '0', log: createLog('warn') };
+    const options = {
+      collect,
+      clock: await systemClock(),
+      host: 'bench',
+      port: 1,
+      version: '0',
+      log: createLog('warn'),
+    };
     const otlp = await startOtlp(options);
     await until(() => cpuMs.length > PUSHES);
     const costs = cpuMs.slice(1).map((total, i) => total - cpuMs[i]);

@@ -8,7 +8,7 @@ export interface OtlpOptions {
   clock: Clock;
   host: string;
   /** Tells two daemons on one host apart, as the address of a scrape does. */
-  port?: number;
+  port: number;
   version: string;
   log: Logger;
 }

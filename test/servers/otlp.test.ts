@@ -62,7 +62,11 @@ describeWith([libfaketime, openssl], 'OTLP', () => {
       })
       .toBe(true);
     const { resource } = receiver.pushes[0];
-    expect(resource).toMatchObject({ 'service.name': 'skewwatch', 'host.name': 'db-1', cluster: 'eu' });
+    expect(resource).toMatchObject({
+      'service.name': 'skewwatch',
+      'service.instance.id': `db-1:${daemon.port}`,
+      cluster: 'eu',
+    });
     expect(Object.keys(resource).filter((key) => /^(process|cloud)\./.test(key))).toEqual([]);
   });
 

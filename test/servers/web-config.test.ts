@@ -179,7 +179,7 @@ describeWith([openssl, prometheus], '--web.config.file', () => {
     for (const [config, message] of mistakes)
       expect(() => readWebConfig(scratchFile('web.yml', stringify(config)))).toThrow(message);
 
-    const run = await skewwatch(['--config.check', `--web.config.file=${scratchFile('web.yml', '')}`]);
+    const run = await skewwatch(['--config.check', `--web.config.file=${scratchFile('web.yml', '{}')}`]);
     expect(run).toMatchObject({ code: 2, output: expect.stringContaining('web.yml:1: expected') });
   });
 });

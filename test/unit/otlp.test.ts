@@ -123,7 +123,7 @@ describe('OTLP pushes', () => {
       return samples;
     };
     const log = { info() {}, warn() {} };
-    const otlp = await startOtlp({ collect, clock: manualClock(), host: 'h', version: '1', log });
+    const otlp = await startOtlp({ collect, clock: manualClock(), host: 'h', port: 1, version: '1', log });
     const targetsAt = (wanted) =>
       new Set(
         receiver.pushes.flatMap((push) => push.points.filter((p) => p.value === wanted).map((p) => p.labels.target)),

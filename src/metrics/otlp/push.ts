@@ -17,7 +17,7 @@ export async function startPushing(settings: OtlpSettings, { collect, clock, hos
     resourceFromAttributes({
       'service.name': 'skewwatch',
       'service.version': version,
-      'service.instance.id': port === undefined ? host : `${host}:${port}`,
+      'service.instance.id': `${host}:${port}`,
       'host.name': host,
     }),
   );
