@@ -82,6 +82,16 @@ for (const sql of FLAVOURS) {
       expect(await client.query('SELECT 1 AS one')).toEqual([{ one: '1' }]);
     });
 
+    test('tries a refused login ever less often, and gets in once it is mended', async () => {
+      const proxy = await startProxy(cluster.primary.port);
+      const password_file = scratchFile('password', 'wrong');
+      const client = connect({ url: url(proxy), password_file });
+      for (let probe = 0; probe < 50; probe++) expect(await reasonOf(client.query('SELECT 1'))).toBe('unauthorized');
+      expect(proxy.connections()).toBeLessThan(10);
+      writeFileSync(password_file, PASSWORD);
+      await expect.poll(() => reasonOf(client.query('SELECT 1'))).toBe('answered');
+    });
+
     test("leaves the environment's password for other servers alone", async () => {
       Object.assign(process.env, { PGPASSWORD: PASSWORD, MYSQL_PWD: PASSWORD });
       onStop(() => {

@@ -8,6 +8,7 @@ import { watchStore } from '../rig/ttl.js';
 
 const HOURS = 3600;
 
+// The tests of one server share its cluster and run in order: the first need no table, and the last ends the primary.
 for (const sql of FLAVOURS) {
   describeWith(sql.needs, `expiry in ${sql.name}`, () => {
     let cluster;
@@ -124,6 +125,16 @@ for (const sql of FLAVOURS) {
       const store = await watch({ canary: { ttl: '1s', table: 'sessions' } });
       await store.expectFailure('db-1', 'ttl_write', 'not_found');
       expect(await primary.query('SELECT id FROM sessions')).toEqual([{ id: 1 }]);
+    });
+
+    test('a replica that stops replaying is inconclusive, not early', async () => {
+      const store = await watch();
+      await store.canaries();
+      await replica.query(sql.either('SELECT pg_wal_replay_pause()', 'STOP REPLICA SQL_THREAD'));
+      await store.expectInconclusive('db-2', 'never_arrived');
+      await replica.query(sql.either('SELECT pg_wal_replay_resume()', 'START REPLICA SQL_THREAD'));
+      await store.canaries();
+      expect(await store.metric('violations_total', 'db-2', { direction: 'early' })).toBe(0);
     });
 
     test('an endpoint that moves to a server with another clock raises nothing', async () => {

@@ -1,3 +1,4 @@
+import { ProbeError } from '../../model/probe.js';
 import type { Duration } from '../../time/clock.js';
 import type { Target } from '../access.js';
 import type { Connection } from '../election-kind.js';
@@ -8,12 +9,18 @@ import { loginOf } from './login.js';
 /** An endpoint that moves by DNS leaves old connections on the old server, so none is kept for longer than this. */
 const CONNECTION_LIFE: Duration = 30;
 
+/** Servers lock an account, or block a whole host, after many failed logins. */
+const isRefusedLogin = (error: unknown): error is ProbeError =>
+  error instanceof ProbeError && (error.reason === 'unauthorized' || error.reason === 'tls');
+
 /** A connection to one SQL server, made on first use. */
 export class SqlClient implements Connection {
   #line?: Line;
   /** Takes over once it has logged in. Until then the old line serves, as it must on a server that is full. */
   #successor?: Line;
   #openedAt = 0;
+  /** It stands for `wait` after the last try. The wait doubles with each refusal in a row. */
+  #refusal?: { error: ProbeError; wait: Duration };
 
   constructor(
     readonly dialect: Dialect,
@@ -23,17 +30,17 @@ export class SqlClient implements Connection {
   ) {}
 
   async query(sql: string, values: string[] = []): Promise<Row[]> {
-    if (!this.#line || this.#line.broken) {
-      this.close();
-      this.#line = this.#open();
-    } else if (this.#successor?.idle && this.#line.idle) {
-      this.#line.close();
-      this.#line = this.#successor;
-      this.#successor = undefined;
-    } else if (performance.now() - this.#openedAt > this.life * 1000) {
-      this.#renew();
+    const refusal = this.#refusal;
+    if (refusal && this.#age() < refusal.wait) throw refusal.error;
+    this.#refusal = undefined;
+    try {
+      return await this.#lineToUse().query(sql, values);
+    } catch (error) {
+      if (isRefusedLogin(error)) {
+        this.#refusal = { error, wait: refusal ? Math.min(2 * refusal.wait || 1, this.life) : 0 };
+      }
+      throw error;
     }
-    return this.#line.query(sql, values);
   }
 
   close(): void {
@@ -41,6 +48,24 @@ export class SqlClient implements Connection {
     this.#successor?.close();
     this.#line = undefined;
     this.#successor = undefined;
+  }
+
+  #age(): Duration {
+    return (performance.now() - this.#openedAt) / 1000;
+  }
+
+  #lineToUse(): Line {
+    if (!this.#line || this.#line.broken) {
+      this.close();
+      this.#line = this.#open();
+    } else if (this.#successor?.idle && this.#line.idle) {
+      this.#line.close();
+      this.#line = this.#successor;
+      this.#successor = undefined;
+    } else if (this.#age() > this.life) {
+      this.#renew();
+    }
+    return this.#line;
   }
 
   #open(): Line {
