@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { certificateAuthority, openssl } from '../test/rig/certificates.js';
 import { consul, startConsulCluster } from '../test/rig/consul.js';
 import { etcd, secureEtcd, startEtcd } from '../test/rig/etcd.js';
@@ -38,6 +39,8 @@ export async function run() {
     const tls = { ca_file: ca.ca_file, ...ca.issue() };
     const secret = scratchFile('secret', SECRET);
     const [server, ...examples] = await start(tls);
+    // A JVM's start would count as its idle load.
+    await sleep(LOAD_SECONDS * 1000);
     const plain = server.url.startsWith('tcp:');
     for (const name of examples) {
       const entry = example(name, [server], { ...tls, password_file: secret, bearer_token_file: secret });
