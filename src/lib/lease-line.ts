@@ -1,5 +1,8 @@
 import type { Duration } from '../time/clock.js';
-import { borrow, type Pool } from './postgres.js';
+import { borrow, type Pool, timeLimit } from './postgres.js';
+
+/** One statement. It goes in one message with its time limit, which leaves no room for parameters. */
+type Statement = (quote: (text: string) => string) => string;
 
 const linesByPool = new WeakMap<Pool, number>();
 
@@ -20,8 +23,8 @@ export class Line {
   }
 
   /** Runs after the queries before it, and gives the `token` of its first row. */
-  query(text: string, values: unknown[]): Promise<number | undefined> {
-    const result = this.#queue.then(() => this.#send(text, values));
+  query(statement: Statement): Promise<number | undefined> {
+    const result = this.#queue.then(() => this.#send(statement));
     this.#queue = result.catch(() => {});
     return result;
   }
@@ -32,7 +35,7 @@ export class Line {
     linesByPool.set(this.pool, (linesByPool.get(this.pool) ?? 1) - 1);
   }
 
-  async #send(text: string, values: unknown[]): Promise<number | undefined> {
+  async #send(statement: Statement): Promise<number | undefined> {
     // A slow connect is waited for again by the next query: asking anew each time would drain the pool.
     this.#loan ??= borrow(this.pool).catch((error) => {
       this.#loan = undefined;
@@ -40,7 +43,9 @@ export class Line {
     });
     const { client } = await this.#inTime(this.#loan);
     try {
-      const [row] = (await this.#inTime(client.query(text, values))).rows;
+      // A backend that waits for a lock outlives its connection, so with no limit each retry would leave one behind.
+      const text = `${timeLimit('statement_timeout', this.timeout)}; ${statement((value) => client.escapeLiteral(value))}`;
+      const [row] = [await this.#inTime(client.query(text))].flat().at(-1)?.rows ?? [];
       return row && Number(row.token);
     } catch (error) {
       this.#drop(true);

@@ -17,19 +17,21 @@ const HELD = 'holder IS NOT NULL AND expires_at > clock_timestamp()';
 export function leaseSql(table: string, ttl: number) {
   const deadline = `clock_timestamp() + make_interval(secs => ${ttl})`;
   return {
-    /** Takes the name and the holder. Gives the new token, or no row. */
-    acquire: `
+    /** Takes the name and the holder as quoted literals. Gives the new token, or no row. */
+    acquire: (name: string, holder: string) => `
       WITH taken AS (
-        UPDATE ${table} SET holder = $2, token = DEFAULT, expires_at = ${deadline}
-        WHERE name = $1 AND NOT (${HELD}) RETURNING token
+        UPDATE ${table} SET holder = ${holder}, token = DEFAULT, expires_at = ${deadline}
+        WHERE name = ${name} AND NOT (${HELD}) RETURNING token
       ), made AS (
         INSERT INTO ${table} (name, holder, expires_at)
-        SELECT $1, $2, ${deadline} WHERE NOT EXISTS (SELECT FROM ${table} WHERE name = $1)
+        SELECT ${name}, ${holder}, ${deadline} WHERE NOT EXISTS (SELECT FROM ${table} WHERE name = ${name})
         ON CONFLICT (name) DO NOTHING RETURNING token
       )
       SELECT token FROM taken UNION ALL SELECT token FROM made`,
-    renew: `UPDATE ${table} SET expires_at = ${deadline} WHERE token = $1 AND ${HELD} RETURNING token`,
-    release: `UPDATE ${table} SET holder = NULL, expires_at = clock_timestamp() WHERE token = $1`,
+    renew: (token: number) =>
+      `UPDATE ${table} SET expires_at = ${deadline} WHERE token = ${token} AND ${HELD} RETURNING token`,
+    release: (token: number) =>
+      `UPDATE ${table} SET holder = NULL, expires_at = clock_timestamp() WHERE token = ${token}`,
     /** Fails unless the token holds the lease, and then holds off a takeover until the transaction ends. */
     validate: (token: number) => `
       DO $$ BEGIN

@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import type { Duration, Instant } from '../time/clock.js';
 import type { Claim } from './claim.js';
 import type { Line } from './lease-line.js';
@@ -62,6 +63,8 @@ export function holdTenure<Client extends PoolClient>(
 ): Tenure<Client> {
   const ended = new AbortController();
   const { signal } = ended;
+  // Each open transaction listens.
+  setMaxListeners(0, signal);
   let deadline = sent;
   let expiryTimer: NodeJS.Timeout | undefined;
   let beatTimer: NodeJS.Timeout | undefined;
@@ -97,7 +100,7 @@ export function holdTenure<Client extends PoolClient>(
     if (!held()) return;
     const asked = claim.now();
     try {
-      const renewed = await line.query(sql.renew, [token]);
+      const renewed = await line.query(() => sql.renew(token));
       if (held() && renewed === undefined) end('refused');
       if (held()) extend(asked);
     } catch (error) {
@@ -122,7 +125,7 @@ export function holdTenure<Client extends PoolClient>(
       checkSeconds('timeout', timeout);
       throwIfEnded();
       try {
-        return await transact(pool, { timeout, lastCheck: sql.validate(token) }, async (client) => {
+        return await transact(pool, { timeout, lastCheck: sql.validate(token), signal }, async (client) => {
           throwIfEnded();
           const result = await work(client);
           throwIfEnded();
@@ -136,7 +139,7 @@ export function holdTenure<Client extends PoolClient>(
     },
     release() {
       if (held()) end('released');
-      released ??= line.query(sql.release, [token]).then(() => {}, onError);
+      released ??= line.query(() => sql.release(token)).then(() => {}, onError);
       return released;
     },
   };

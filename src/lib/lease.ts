@@ -76,13 +76,13 @@ export async function createLease<Client extends PoolClient>({
 
   async function attempt(stop: AbortSignal): Promise<Tenure<Client> | undefined> {
     const sent = claim.now();
-    const token = await line.query(sql.acquire, [name, holder]);
+    const token = await line.query((quote) => sql.acquire(quote(name), quote(holder)));
     if (token === undefined) return undefined;
     if (!stop.aborted && claim.now() < sent + validity) {
       tenure = holdTenure(parts, token, sent);
       return tenure;
     }
-    await line.query(sql.release, [token]);
+    await line.query(() => sql.release(token));
     return undefined;
   }
 

@@ -4,6 +4,7 @@ import type { Duration } from '../time/clock.js';
 export interface PoolClient {
   // biome-ignore lint/suspicious/noExplicitAny: rows are whatever the query selects, as in `pg` itself
   query(text: string, values?: unknown[]): Promise<{ rows: any[]; rowCount: number | null }>;
+  escapeLiteral(text: string): string;
   release(destroy?: boolean): void;
   on(event: 'error', listener: (error: Error) => void): unknown;
   removeListener(event: 'error', listener: (error: Error) => void): unknown;
@@ -42,36 +43,65 @@ export function checkSeconds(option: string, value: unknown): void {
 export async function borrow<Client extends PoolClient>(pool: Pool<Client>) {
   const client = await pool.connect();
   const ignore = () => {};
+  let given = false;
   client.on('error', ignore);
   return {
     client,
     giveBack({ broken }: { broken: boolean }) {
+      if (given) return;
+      given = true;
       client.release(broken);
       if (!broken) client.removeListener('error', ignore);
     },
   };
 }
 
+/** A query that `work` left running would come after the commit or the rollback, and so commit with no check. */
+async function lend<Client extends PoolClient, Result>(
+  client: Client,
+  work: (client: Client) => Result | Promise<Result>,
+): Promise<Result> {
+  let open = true;
+  const query: PoolClient['query'] = (...request) => {
+    if (!open) throw new Error('the transaction has ended; await every query inside it');
+    return client.query(...request);
+  };
+  try {
+    return await work(new Proxy(client, { get: (_, key) => (key === 'query' ? query : Reflect.get(client, key)) }));
+  } finally {
+    open = false;
+  }
+}
+
+export const timeLimit = (setting: string, seconds: Duration) => `SET LOCAL ${setting} = ${Math.ceil(seconds * 1000)}`;
+
 export interface TransactionRules {
   /** The server ends a statement that runs this long, and a session that idles this long in the transaction. */
   timeout: Duration;
   /** Sent in one message with COMMIT, so no pause of this process can come between them. */
   lastCheck?: string;
+  /** `timeout` after it aborts, the connection is closed: behind a cut, the server's own timeouts never reach us. */
+  signal?: AbortSignal;
 }
 
 export async function transact<Client extends PoolClient, Result>(
   pool: Pool<Client>,
-  { timeout, lastCheck = 'SELECT' }: TransactionRules,
+  { timeout, lastCheck = 'SELECT', signal }: TransactionRules,
   work: (client: Client) => Result | Promise<Result>,
 ): Promise<Result> {
   const { client, giveBack } = await borrow(pool);
-  const ms = Math.ceil(timeout * 1000);
   let broken = false;
+  let timer: NodeJS.Timeout | undefined;
+  const hangUpSoon = () => {
+    timer = setTimeout(giveBack, timeout * 1000, { broken: true });
+  };
+  signal?.addEventListener('abort', hangUpSoon);
+  if (signal?.aborted) hangUpSoon();
   try {
     await client.query(
-      `BEGIN; SET LOCAL statement_timeout = ${ms}; SET LOCAL idle_in_transaction_session_timeout = ${ms}`,
+      `BEGIN; ${timeLimit('statement_timeout', timeout)}; ${timeLimit('idle_in_transaction_session_timeout', timeout)}`,
     );
-    const result = await work(client);
+    const result = await lend(client, work);
     // This also fails if `work` swallowed an error, where a bare COMMIT would roll back and report success.
     await client.query(`SET CONSTRAINTS ALL IMMEDIATE; ${lastCheck}; COMMIT`);
     return result;
@@ -81,6 +111,8 @@ export async function transact<Client extends PoolClient, Result>(
     });
     throw error;
   } finally {
+    signal?.removeEventListener('abort', hangUpSoon);
+    clearTimeout(timer);
     giveBack({ broken });
   }
 }

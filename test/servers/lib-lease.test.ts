@@ -193,6 +193,47 @@ describeWith([postgres], 'skewwatch/lease', () => {
     expect(await written()).toEqual([]);
   });
 
+  test('a query that work left running cannot commit after the transaction', async () => {
+    const tenure = await (await newLease()).acquire();
+    const guard = await createGuard({ pool: newPool(), resource: name });
+    for (const run of [tenure.transaction, (work) => guard.write(1, work)]) {
+      let straggler;
+      const failed = run((client) => {
+        straggler = client.query('SELECT').then(() => write(1)(client));
+        return Promise.all([straggler, Promise.reject(new Error('no'))]);
+      });
+      await expect(failed).rejects.toThrow('no');
+      await expect(straggler).rejects.toThrow('the transaction has ended');
+    }
+    expect(await written()).toEqual([]);
+  });
+
+  test('a transaction that is cut off ends after its tenure, and gives its connection up', async () => {
+    const proxy = await startProxy(db.port);
+    const pool = newPool({ port: proxy.port });
+    const clock = { at: 0, now: () => clock.at, wall: () => 0 };
+    const tenure = await (await newLease({ pool, clock, heartbeat: 40 })).acquire();
+    const work = (client) => {
+      proxy.cut('blackhole');
+      clock.at = 200;
+      tenure.held();
+      return write(1)(client);
+    };
+    await expect(tenure.transaction(work, { timeout: 1 })).rejects.toThrow();
+    expect(pool.totalCount).toBe(1);
+    proxy.heal();
+  });
+
+  test('tries that wait for a lock leave no backends behind', async () => {
+    const errors = [];
+    const lease = await newLease({ ttl: 1, onError: (error) => errors.push(error) });
+    await block('LOCK skewwatch_lease');
+    const acquiring = lease.acquire().catch(() => {});
+    await expect.poll(() => errors.length).toBeGreaterThan(2);
+    await Promise.all([lease.close(), acquiring]);
+    await expect.poll(waitingOnLock, { timeout: 20_000 }).toBe(0);
+  });
+
   test('an abort or a close ends the wait, and a close frees the lease', async () => {
     const [holder, waiter] = [await newLease(), await newLease()];
     await holder.acquire();
