@@ -24,6 +24,8 @@ export interface MemberState {
   group?: string;
   /** How many live records it has dropped for want of room. */
   evictions?: number;
+  /** Where in the shard canaries go. It changes when those records begin to move to another shard. */
+  placement?: string;
 }
 
 /** A member's wall clock, and how its expiry rule departs from that clock. */
@@ -44,6 +46,7 @@ export type Inconclusive =
   | 'never_arrived'
   | 'new_identity'
   | 'failover'
+  | 'resharding'
   | 'unreachable'
   | 'unconfirmed'
   | 'observer_clock';

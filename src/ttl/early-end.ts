@@ -37,6 +37,7 @@ function lossOn([before, after]: Change, evicts: boolean): Inconclusive | undefi
   if (!after.state) return 'unreachable';
   if (before.identity !== after.identity) return 'new_identity';
   if (before.state?.writer !== after.state.writer || before.state.group !== after.state.group) return 'failover';
+  if (before.state.placement !== after.state.placement) return 'resharding';
   const { evictions } = after.state;
   return evicts && (evictions === undefined || evictions !== before.state.evictions) ? 'eviction' : undefined;
 }
@@ -51,8 +52,9 @@ export function doubtAbout(end: EarlyEnd): Inconclusive | undefined {
   if (!stepped && !end.saidExpired) {
     const loss = lossOn(end.member, end.evicts) ?? lossOn(end.writer, end.evicts);
     if (loss || end.controlGone) return loss ?? 'flush';
-    if (!end.controlled && !end.repeated) return 'unconfirmed';
   }
+  // A server that has lost its sessions in a restart calls them expired too.
+  if (!stepped && !end.controlled && !end.repeated) return 'unconfirmed';
   // While our own machine is frozen every other clock gains on it, and every canary seems to go early.
   const witnessed = end.group.some((change) => (gainOf(change)?.hi ?? Infinity) < end.earlyBy);
   return witnessed || end.sharesHost || end.repeated ? undefined : 'observer_clock';

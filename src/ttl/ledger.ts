@@ -29,6 +29,8 @@ export class Ledger {
   missedDeletions = 0;
   arrivalDelay?: Duration;
   #refusesFresh = false;
+  /** When a fresh token was last accepted too late, unless one has been accepted in time since. */
+  #slowSince?: Instant;
   readonly #byVariant = new Map<string | undefined, Observation & { until: Instant; grain: Duration }>();
 
   constructor(
@@ -61,12 +63,18 @@ export class Ledger {
     return { verdict: doubtful ? 'unknown' : verdictOn(this.contract, observed.skew, observed.grain) };
   }
 
-  arrived(canary: Canary, delay: Bracket, at: Instant): void {
+  arrived(canary: Canary, delay: Bracket, at: Instant, predicted: Bracket | undefined): void {
     this.arrivalDelay = delay.lo;
     // A replica may lag. A validator has nothing to wait for: it is rejecting a valid token.
     if (canary.control !== undefined) return;
     const skew = { lo: -delay.hi, hi: -delay.lo };
-    this.#refusesFresh = this.#judge(canary, { skew, atLeast: false }, at, { fresh: true });
+    const slow = brokenLimit(this.contract, skew) === 'early';
+    this.#slowSince = slow ? (this.#slowSince ?? at) : undefined;
+    // One spell of refusals can be a restart. It counts if the member's clock explains it, or if it comes again.
+    const clockIsBehind = predicted !== undefined && predicted.lo > 0 && predicted.hi >= delay.lo;
+    const confirmed = clockIsBehind || (this.#slowSince ?? Infinity) < canary.written.lo;
+    if (slow && !confirmed) this.toldNothing('unconfirmed');
+    this.#refusesFresh = confirmed && this.#judge(canary, { skew, atLeast: false }, at, { fresh: true });
   }
 
   overdue(canary: Canary, skew: Duration, at: Instant): void {
@@ -102,7 +110,7 @@ export class Ledger {
   /** Another server stands behind the address. The counts go on. */
   forgetServer(): void {
     this.#byVariant.clear();
-    this.arrivalDelay = undefined;
+    this.arrivalDelay = this.#slowSince = undefined;
     this.#refusesFresh = false;
   }
 

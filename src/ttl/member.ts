@@ -5,7 +5,7 @@ import type { Duration, Instant, Timed } from '../time/clock.js';
 import { deadlineOf } from './canary.js';
 import type { Snapshot } from './early-end.js';
 import { Ledger, type MemberEvent } from './ledger.js';
-import type { Watch } from './watch.js';
+import { Watch } from './watch.js';
 
 /** On a member that lets nothing go, only the oldest canaries are followed further. */
 const OVERDUE_WATCHES = 4;
@@ -28,6 +28,8 @@ export class Member {
   identity?: string;
   /** When its role, and its clock, were last asked for, with or without an answer. */
   readonly askedAt = { state: -Infinity, clock: -Infinity };
+  /** When it last answered a read. */
+  readAt: Instant = -Infinity;
   predictedAt: Instant;
   predictedViolation?: Direction;
   /** When a canary last went early for no known reason, unless one has ended well since. */
@@ -102,14 +104,26 @@ export class Member {
     return [...this.watches, ...this.deletions].sort((a, b) => a.due - b.due)[0];
   }
 
+  /**
+   * The read goes to the back of the queue. A canary that keeps failing while others are answered, such as one whose
+   * slot has moved, is given up, or it would hold them up for good.
+   */
+  readFailed(task: Watch | DeletionCheck | undefined, now: Instant, retryAt: Instant): void {
+    this.#dropRechecks();
+    if (!(task instanceof Watch)) return;
+    if ((task.failedAt ?? Infinity) < this.readAt) this.abandon('unreachable', (watch) => watch === task);
+    task.failedAt = now;
+    task.due = retryAt;
+  }
+
   /** A member that cannot be read piles up no work. */
-  dropRechecks(): void {
+  #dropRechecks(): void {
     this.deletions.clear();
     for (const watch of this.watches) if (!watch.open) this.watches.delete(watch);
   }
 
   abandon(reason: Inconclusive, which: (watch: Watch) => boolean = () => true): void {
-    this.dropRechecks();
+    this.#dropRechecks();
     for (const watch of [...this.watches].filter(which)) {
       this.watches.delete(watch);
       this.ledger.toldNothing(reason);

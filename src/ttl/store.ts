@@ -30,7 +30,8 @@ export class Store {
   #writerOf = new Map<Member, Member>();
   readonly #origins = new WeakMap<Canary, Origin>();
   readonly #unexplained = new Set<{ member: Member; canary: Canary; end: Vanished }>();
-  #distrustedUntil: Instant = -Infinity;
+  #distrustedAt: Instant = -Infinity;
+  #slewing = false;
 
   constructor(
     private readonly traits: StoreTraits,
@@ -129,14 +130,15 @@ export class Store {
     this.#origins.set(canary, origin);
     for (const member of members) {
       const before = origin.before.get(member);
-      if (canary.written.lo < this.#distrustedUntil) member.ledger.toldNothing('observer_clock');
+      if (this.#slewing || canary.written.lo < this.#distrustedAt) member.ledger.toldNothing('observer_clock');
       else if (before?.identity === member.identity) member.follow(new Watch(canary));
     }
   }
 
-  /** Our own clock has not measured true time, and if `ongoing` still does not. Only a violation already proven stands. */
-  distrustObserver(ongoing: boolean): void {
-    this.#distrustedUntil = ongoing ? Infinity : this.clock.now();
+  /** Our own clock has not measured true time, and while `slewing` still does not. Only a violation already proven stands. */
+  distrustObserver(slewing = this.#slewing): void {
+    this.#slewing = slewing;
+    this.#distrustedAt = this.clock.now();
     for (const { member } of this.#unexplained) member.ledger.toldNothing('observer_clock');
     this.#unexplained.clear();
     for (const member of this.members)
@@ -146,21 +148,23 @@ export class Store {
   observeRead(member: Member, task: Watch | DeletionCheck, answer: Timed<Reading>): void {
     const { ledger } = member;
     const at = answer.received;
+    member.readAt = at;
     if (!(task instanceof Watch)) {
       if (member.deletions.delete(task) && answer.value === 'served') ledger.missedDeletion(at);
       return;
     }
     if (!member.watches.has(task)) return;
     const { canary } = task;
+    const predicted = this.predicted(member, at);
     const findings = task.observe(answer, {
       resolution: this.traits.resolution,
       tolerance: this.contract.tolerance,
-      predicted: this.predicted(member, at),
+      predicted,
       lastObserved: ledger.lastObserved(canary.variant),
     });
     if (task.over) member.watches.delete(task);
     for (const finding of findings) {
-      if (finding.type === 'arrived') ledger.arrived(canary, finding.delay, at);
+      if (finding.type === 'arrived') ledger.arrived(canary, finding.delay, at, predicted);
       else if (finding.type === 'overdue') ledger.overdue(canary, finding.skew, at);
       else if (finding.type === 'came_back') ledger.cameBack(at);
       else if (finding.type === 'inconclusive') ledger.toldNothing(finding.reason);

@@ -27,6 +27,8 @@ interface Check {
 /** Follows one canary on one member. Read `wanted` at `due`, and hand the answer to `observe`. */
 export class Watch {
   due: Instant;
+  /** When a read of it failed, if that was the last one. */
+  failedAt?: Instant;
   #phase: 'awaited' | 'served' | 'gone' | 'over' = 'awaited';
   #lastHit?: Instant;
   #lastRefusal?: Instant;
@@ -58,6 +60,7 @@ export class Watch {
   observe(answer: Timed<Reading>, outlook: Outlook): Finding[] {
     if (this.over) return [];
     this.due = answer.received;
+    this.failedAt = undefined;
     if (this.#check) return this.#checked(this.#check, answer, outlook);
     if (answer.value === 'served') return this.#hit(answer, outlook);
     if (this.#phase === 'gone') return this.#lookAgainLater(answer.received);

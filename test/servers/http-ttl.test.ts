@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { libfaketime } from '../rig/faketime.js';
-import { scratchFile } from '../rig/processes.js';
+import { freePort, scratchFile } from '../rig/processes.js';
 import { describeWith } from '../rig/suite.js';
 import { SITE_PASSWORD, startTokenSite } from '../rig/tokens.js';
 import { exampleStore, watchStore } from '../rig/ttl.js';
@@ -61,19 +61,23 @@ describeWith([libfaketime], 'tokens over HTTP as a TTL store', () => {
     await store.stop();
   });
 
-  test.concurrent('a validator that refuses every token is inconclusive, not early', async () => {
+  test.concurrent('a validator that refuses every token is inconclusive, not early, and a dead one is down', async () => {
     const site = await startTokenSite();
     const issuer = {
       ...exampleStore('http-ttl.yml').issuer,
       url: `${site.origin}/oauth/token`,
       password_file: scratchFile('secret', SITE_PASSWORD),
     };
-    const members = [{ name: 'a', url: `${site.origin}/whoami` }];
+    const members = [
+      { name: 'a', url: `${site.origin}/whoami` },
+      { name: 'dead', url: `http://127.0.0.1:${await freePort()}/whoami` },
+    ];
     const store = await watchStore(
       exampleStore('http-ttl.yml', { issuer, members, header: 'x-wrong', canary: { ttl: '4s' } }),
     );
     await store.expectInconclusive('a', 'never_arrived');
     await store.expectNoViolation();
+    expect(await store.metric('member_up', 'dead')).toBe(0);
     await store.stop();
   });
 });

@@ -160,6 +160,29 @@ describeWith([redis, valkey, libfaketime, openssl], 'TTL skew on Redis and Valke
     await watched.expectNothingRefused();
   });
 
+  it.concurrent('raises no violation when the slot of its canaries is moved, and measures on', async () => {
+    const node = { config: [leastPrivileges(['Predicted skew', 'Canaries', 'Cluster TTL'])] };
+    const [[a1, a2], [b1]] = await startCluster([[node, node], [node]]);
+    const watched = await watchStore(
+      exampleStore('redis-cluster.yml', { members: membersOf({ a1, a2, b1 }), ...LONG }),
+    );
+    await arrival(watched, 'a2');
+    const slot = await a1.command('CLUSTER', 'KEYSLOT', await a1.command('RANDOMKEY'));
+    const migrate = async (pattern) => {
+      const keys = await a1.command('KEYS', pattern);
+      if (keys.length > 0) await a1.command('MIGRATE', '127.0.0.1', b1.port, '', 0, 30_000, 'KEYS', ...keys);
+    };
+    await b1.command('CLUSTER', 'SETSLOT', slot, 'IMPORTING', a1.id);
+    await a1.command('CLUSTER', 'SETSLOT', slot, 'MIGRATING', b1.id);
+    // A slot moves key by key, so a canary can leave before its control.
+    const tag = /\{\d+\}/.exec((await a1.command('CLUSTER', 'GETKEYSINSLOT', slot, 1))[0])[0];
+    await migrate(`*${tag}*-[01]`);
+    await watched.expectInconclusive('a2', 'resharding');
+    await migrate(`*${tag}*`);
+    for (const primary of [b1, a1]) await primary.command('CLUSTER', 'SETSLOT', slot, 'NODE', b1.id);
+    await watched.expectHealthy();
+  });
+
   it.concurrent('starts afresh, with no alert, when an endpoint moves to a server with another clock', async () => {
     const [[first], [second]] = await Promise.all([0, 300].map((offset) => startReplicated([offset], { config })));
     const endpoint = await startProxy(first.port);

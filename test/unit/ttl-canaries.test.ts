@@ -82,6 +82,7 @@ describe('a healthy store', () => {
     const world = simulate({ a: {}, b: {} });
     await world.run(22);
     world.emit({ type: 'slew', ongoing: true });
+    world.emit({ type: 'suspend' });
     for (let second = 0; second < 60; second++) {
       await world.run(1);
       world.freeze(-1 / 12);
@@ -95,6 +96,19 @@ describe('a healthy store', () => {
 });
 
 describe('a fault', () => {
+  test('canaries that can no longer be read do not hide it', async () => {
+    const b = {};
+    const world = simulate({ a: {}, b });
+    await world.run(22);
+    b.failsBefore = world.time();
+    await world.run(30);
+    b.offset = 3;
+    await world.run(30);
+    expect(world.status('b')).toMatchObject({ direction: 'early' });
+    expect(world.metric('observed_skew_seconds', { member: 'b' })).toBeCloseTo(-3, 1);
+    expect(world.metric('inconclusive_total', { member: 'b', reason: 'unreachable' })).toBe(2);
+  });
+
   test('a forward step of the writer is early, since the replica shows that the observer ran true', async () => {
     const a = {};
     const world = simulate({ a, b: {} });
@@ -182,12 +196,32 @@ describe('tokens', () => {
     expect(world.status('misconfigured')).toMatchObject({ verdict: 'unknown', inconclusive: 'never_arrived' });
   });
 
-  test('a moment of refusing every token proves nothing', async () => {
+  test('one that is slow to accept each token is early, though its clock is right', async () => {
+    const world = simulate({ issuer: {}, site: { lag: 2 } }, { tokens: true });
+    await world.run(20);
+    expect(world.events('violation')).toContainEqual(expect.objectContaining({ direction: 'early', fresh: true }));
+  });
+
+  test('a restart after which the old sessions are called expired proves nothing', async () => {
     const site = {};
     const world = simulate({ issuer: {}, site }, { tokens: true });
     await world.run(21);
+    site.forgotBefore = world.time();
+    await world.run(30);
+    expect(world.events('violation')).toEqual([]);
+    expect(world.metric('inconclusive_total', { member: 'site', reason: 'unconfirmed' })).toBe(2);
+  });
+
+  test.each([
+    [21, 1.5],
+    [24, 3],
+    [24, 8],
+  ])('refusing every token at %d s for %d s proves nothing', async (start, length) => {
+    const site = {};
+    const world = simulate({ issuer: {}, site }, { tokens: true });
+    await world.run(start);
     site.refuses = true;
-    await world.run(1.5);
+    await world.run(length);
     site.refuses = false;
     await world.run(30);
     expect(world.metric('inconclusive_total', { member: 'site', reason: 'unconfirmed' })).toBeGreaterThan(0);

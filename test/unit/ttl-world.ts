@@ -40,6 +40,8 @@ export function simulate(members, { kind = {}, config = {}, delay = () => 0.001,
       read: remote((key) => {
         member.reads = (member.reads ?? 0) + 1;
         const record = records.get(key);
+        if (record?.at < member.failsBefore) throw new ProbeError('moved', 'moved');
+        if (record?.at < member.forgotBefore) return 'expired';
         if (!record || !reached(record.at) || reached(record.removedAt) || member.refuses) return 'missing';
         if (tokens && wall() < record.start) return 'missing';
         if (wall() <= record.deadline || member.neverExpires) return 'served';

@@ -120,19 +120,21 @@ export class ProbedMember {
     const { member } = this;
     const { clock } = this.context;
     let notBefore = -Infinity;
+    let task: ReturnType<Member['next']>;
     const wait = () => Math.max(member.next()?.due ?? Infinity, notBefore) - clock.now();
     return this.add({
       probe: 'ttl_read',
       interval: () => Math.min(wait(), IDLE_WAIT),
       ask: async () => {
-        const task = member.next();
+        task = member.next();
         if (!task || task.due - clock.now() > TIMER_SLOP) return undefined;
-        return { task, answer: await this.line.call((source) => (source as Required<TtlSource>).read(task.wanted)) };
+        const { wanted } = task;
+        return this.line.call((source) => (source as Required<TtlSource>).read(wanted));
       },
-      onAnswer: ({ value }) => value && this.store.observeRead(member, value.task, value.answer),
+      onAnswer: ({ value }) => task && value && this.store.observeRead(member, task, value),
       onFailure: () => {
-        member.dropRechecks();
         notBefore = clock.now() + WAIT_AFTER_FAILURE;
+        member.readFailed(task, clock.now(), notBefore);
       },
     });
   }

@@ -53,8 +53,8 @@ class TtlWatcher implements ReloadableWatcher<TtlConfig, TtlStatus> {
     this.#applyMembers();
     this.#discovery = this.#discover();
     this.#stopListening = context.listen((event) => {
-      if (event.type === 'freeze' || event.type === 'slew' || event.type === 'suspend')
-        this.#store.distrustObserver(event.ongoing ?? false);
+      if (event.type === 'slew') this.#store.distrustObserver(event.ongoing ?? false);
+      if (event.type === 'freeze' || event.type === 'suspend') this.#store.distrustObserver();
     });
   }
 

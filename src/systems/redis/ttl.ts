@@ -56,7 +56,7 @@ class RedisMember implements TtlSource<string> {
     }
     const shard = await readShard(session);
     this.#hashTag = hashTagFor(shard);
-    return { writer, evictions, group: shard.primaryId };
+    return { writer, evictions, group: shard.primaryId, placement: this.#hashTag };
   }
 
   async clock() {
