@@ -25,6 +25,18 @@ function withSentinels(sentinels, servers = {}) {
   };
 }
 
+/** Returns once `b` has been promoted over the live master `a`. */
+async function failOverByHand(bundle, ...options) {
+  const a = await startRedis({ config, bundle });
+  const b = await startRedis({ config, bundle, replicaOf: a });
+  const sentinel = await sentinelOf(a, { bundle });
+  const watched = await watchElections([withSentinels([sentinel], { a, b })]);
+  await watched.sees('is_leader', { a: 1, b: 0 });
+  await sentinel.until(() => sentinel.command('SENTINEL', 'FAILOVER', 'main', ...options));
+  await b.until(async () => (await b.command('ROLE'))[0] === 'master');
+  return { a, b, watched };
+}
+
 afterEach(stopAll);
 
 describeWith([redis, valkey, prometheus], 'a Redis election', () => {
@@ -73,6 +85,22 @@ describeWith([redis, valkey, prometheus], 'a Redis election', () => {
     await watched.fires('MultipleLeaders');
     await watched.sees('accepts_writes', { a: 1, b: 1 });
     await watched.sees('member_stale', { a: 1, b: 0 });
+  });
+
+  it('reports a SENTINEL FAILOVER of a live master, which goes on taking writes that are then lost', async () => {
+    const { a, b, watched } = await failOverByHand(redis);
+    expect(await a.command('SET', 'late', '1')).toBe('OK');
+    await watched.fires('MultipleLeaders');
+    await watched.sees('is_leader', { a: 0, b: 1 });
+    await a.until(async () => (await a.command('ROLE'))[3] === 'connected');
+    expect([await a.command('GET', 'late'), await b.command('GET', 'late')]).toEqual([null, null]);
+  });
+
+  it("stays silent through Valkey's coordinated SENTINEL FAILOVER", async () => {
+    const { watched } = await failOverByHand(valkey, 'COORDINATED');
+    await watched.sees('is_leader', { a: 0, b: 1 });
+    await watched.sees('store_holder', { b: 1 });
+    expect(await watched.alerts()).toEqual([]);
   });
 
   it('reports a master that no Sentinel knows, though one Sentinel hangs', async () => {
