@@ -70,12 +70,18 @@ async function report(given: string[], flags: Flags): Promise<void> {
     throw new UserError('--prometheus: expected a URL such as http://prometheus:9090');
   if (given.some((source) => isUrl(source) && !URL.canParse(source)))
     throw new UserError('a source starts like a URL but is none');
+  const groupBy = flags.groupBy?.split(',').map((label) => label.trim());
+  if (groupBy?.some((label) => !/^([a-z_]\w*)?$/i.test(label) || label === 'instance' || label === 'host'))
+    throw new UserError(
+      "--group-by: expected names of labels that all of an election's daemons share, such as cluster,env",
+    );
   const access = accessOf(flags, '');
   const local = `${access.tls ? 'https' : 'http'}://${DEFAULT_LISTEN_ADDRESS}`;
   const made = await gather({
     sources: given.length > 0 || url !== undefined ? given : [local],
     access,
     prometheus: url === undefined ? undefined : { ...accessOf(flags, 'prometheus.'), url },
+    groupBy,
     election,
     since: whenOf(flags, 'since'),
     until: whenOf(flags, 'until'),
@@ -98,6 +104,7 @@ export const reportCommand = new Command('report')
     "daemons' URLs, journal folders or files, output of journalctl -o json, or - for standard input (default: the local daemon)",
   )
   .option('--prometheus <url>', 'read every daemon that this Prometheus knows, and align them on its scrapes')
+  .option('--group-by <labels>', 'the target labels that tell one cluster from another, comma-separated', 'cluster')
   .option('--election <name>', 'only this election')
   .option('--since <age or time>', 'such as 1h or 2026-03-01T14:00:00Z (default: 1h with --prometheus, else all)')
   .option('--until <age or time>', 'the end (default: now)')

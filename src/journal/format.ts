@@ -43,7 +43,8 @@ export function decode(text: string): Decoded {
     if (line === '' || take(line)) continue;
     // A damaged line break joins two lines, and the second is still good.
     for (const piece of line.split(/(?=\{"format":)/)) {
-      if (take(piece)) continue;
+      // A copy through a terminal ends its lines in CRLF.
+      if (take(piece.trimEnd())) continue;
       const later = piece.startsWith(MARK) && Number.parseInt(piece.slice(MARK.length), 10) > FORMAT;
       decoded[later ? 'unknown' : 'damaged']++;
     }

@@ -1,4 +1,4 @@
-import { type Bracket, hull, middle, radius, widen } from '../time/bracket.js';
+import { type Bracket, hull, intersect, middle, radius, widen } from '../time/bracket.js';
 import type { Duration, Instant } from '../time/clock.js';
 import { ensure, firstWhere } from './collections.js';
 import type { Ruler, Time } from './timeline.js';
@@ -6,6 +6,8 @@ import type { Ruler, Time } from './timeline.js';
 /** At this uptime, the ruler's time minus the uptime lay in this bracket. */
 export interface Anchor extends Bracket {
   at: Instant;
+  /** The wider bracket that a proof must allow for, if a later anchor belies this one. */
+  doubted?: Bracket;
 }
 
 /** The most trusted first: the first two need nothing of the host but its uptime. */
@@ -13,12 +15,14 @@ export const RULERS: readonly Ruler[] = ['prometheus', 'live', 'ntp'];
 
 /** How fast an uptime may drift from a ruler: NTP's limit on a frequency correction. */
 const DRIFT = 500e-6;
+/** How old the measurement behind an offset can be: chronyd's and ntpd's longest usual poll. */
+const LONGEST_POLL: Duration = 1024;
 
 /** One host's uptime in one boot, and what is known of where it lies on each ruler. */
 export class TimeBase {
   readonly anchors = new Map<Ruler, Anchor[]>();
   /** Freezes and fast slews, which move an uptime against every ruler. */
-  readonly slips: { at: Instant; size?: Duration }[] = [];
+  readonly slips: { type: string; at: Instant; since?: Instant; size?: Duration }[] = [];
   /** The wall clock minus the uptime, when last seen. A step is usually a correction, so the last is the best. */
   #wall = { at: -Infinity, base: 0 };
   #drawnBy?: { ruler: Ruler; shift: Duration };
@@ -48,9 +52,10 @@ export class TimeBase {
     let slack = DRIFT * Math.min(Math.abs(at - before.at), Math.abs(after.at - at));
     if (before === after) {
       const [from, to] = at < before.at ? [at, before.at] : [before.at, Infinity];
-      for (const slip of this.slips) if (slip.at >= from && slip.at <= to) slack += Math.abs(slip.size ?? 0);
+      for (const slip of this.slips)
+        if (slip.at >= from && (slip.since ?? slip.at) <= to) slack += Math.abs(slip.size ?? 0);
     }
-    const { lo, hi } = widen(hull(before, after), slack);
+    const { lo, hi } = widen(hull(before.doubted ?? before, after.doubted ?? after), slack);
     return { lo: at + lo, hi: at + hi };
   }
 
@@ -73,6 +78,7 @@ export class TimeBase {
    */
   static settle(bases: readonly TimeBase[]): void {
     for (const base of bases) for (const anchors of base.anchors.values()) anchors.sort((a, b) => a.at - b.at);
+    for (const base of bases) base.#doubtStaleOffsets();
     const having = (ruler: Ruler) => bases.filter((base) => base.anchors.has(ruler));
     // A live reading says little of an hour ago, but one daemon alone is best drawn on its unbent uptime.
     const order = having('live').length > 1 ? (['prometheus', 'ntp', 'live'] as const) : RULERS;
@@ -81,6 +87,24 @@ export class TimeBase {
       const last = bridge?.anchors.get(ruler)?.at(-1);
       const shift = bridge && last ? bridge.time(last.at) - (last.at + middle(last)) : 0;
       for (const base of having(ruler)) base.#drawnBy ??= { ruler, shift };
+    }
+  }
+
+  /**
+   * An offset is carried on from the last measurement, so it stays wrong from a freeze until the next. Where offsets
+   * leap and no slew explains it, those before the leap may have been out by as much.
+   */
+  #doubtStaleOffsets(): void {
+    const anchors = this.anchors.get('ntp') ?? [];
+    for (let index = anchors.length - 1; index > 0; index--) {
+      const [last, next] = [anchors[index - 1] as Anchor, anchors[index] as Anchor];
+      if (intersect(widen(last, DRIFT * (next.at - last.at)), next)) continue;
+      const begun = this.slips.filter(({ at, since = at }) => since <= next.at && at >= last.at - LONGEST_POLL);
+      if (begun.some(({ type, at }) => type === 'slew' && at >= last.at)) continue;
+      const from = begun.findLast(({ type }) => type === 'freeze')?.since ?? last.at - LONGEST_POLL;
+      const firstStale = firstWhere(anchors, ({ at }) => at >= from);
+      for (const stale of anchors.slice(firstStale, index))
+        stale.doubted = hull(stale.doubted ?? stale, next.doubted ?? next);
     }
   }
 

@@ -36,6 +36,8 @@ export interface LaneEvidence {
 export interface GroupEvidence {
   kind: Group['kind'];
   name: string;
+  /** Empty unless several clusters were read. Each may have an election of this name. */
+  cluster: string;
   fenced: boolean;
   lanes: Map<string, LaneEvidence>;
   /** As a daemon proved them by itself. */
@@ -64,10 +66,11 @@ export class Evidence {
     return ensure(this.bases, epoch, () => new TimeBase());
   }
 
-  group(kind: Group['kind'], name: string): GroupEvidence {
-    return ensure(this.groups, `${kind} ${name}`, () => ({
+  group(kind: Group['kind'], name: string, cluster = ''): GroupEvidence {
+    return ensure(this.groups, `${kind} ${name}\n${cluster}`, () => ({
       kind,
       name,
+      cluster,
       fenced: false,
       lanes: new Map(),
       overlaps: new Map(),

@@ -12,7 +12,7 @@ import { filesOf, readFiles } from './sources/files.js';
 import { anchorToScrapes, findDaemons, type KnownDaemon, prometheusNow } from './sources/prometheus.js';
 import { shown, withServer } from './sources/remote.js';
 import type { Report, Span, Time } from './timeline.js';
-import { some } from './words.js';
+import { printable, some } from './words.js';
 
 export type When = { ago: Duration } | { at: Time };
 
@@ -22,6 +22,8 @@ export interface Request {
   /** How to get into the daemons. */
   access: Access;
   prometheus?: Target;
+  /** The target labels that tell one cluster from another. */
+  groupBy?: string[];
   election?: string;
   since?: When;
   until?: When;
@@ -49,9 +51,24 @@ function windowOf({ since, until, prometheus }: Request, now: Time): Partial<Spa
   return { from: resolve(since) ?? (prometheus && (to ?? now) - PROMETHEUS_SPAN), to };
 }
 
+/** Each host once for each address, since an address can pass from one host to another. A URL that was given wins. */
+function daemonsToAsk(known: readonly KnownDaemon[], urls: readonly string[]): Partial<KnownDaemon>[] {
+  const given = new Map(urls.map((url) => [shown(url), url]));
+  const unknown = new Map(given);
+  const daemons = new Map<string, KnownDaemon>();
+  for (const daemon of known) {
+    const address = daemon.url ? shown(daemon.url) : '';
+    const key = `${address} ${daemon.host}`;
+    const retired = daemon.retired && !given.has(address) && daemons.get(key)?.retired !== false;
+    daemons.set(key, { ...daemon, url: given.get(address) ?? daemon.url, retired });
+    unknown.delete(address);
+  }
+  return [...daemons.values(), ...[...unknown.values()].map((url) => ({ url }))];
+}
+
 /** Reads every source and makes the report. A daemon that cannot be read is named in it. */
 export async function gather(request: Request): Promise<Report> {
-  const { sources, access, prometheus, election, timeout, progress } = request;
+  const { sources, access, prometheus, groupBy = [], election, timeout, progress } = request;
   const evidence = new Evidence();
   const journals = await filesOf(sources.filter((source) => !isUrl(source)));
   const fatal = (error: ProbeError) => {
@@ -65,27 +82,37 @@ export async function gather(request: Request): Promise<Report> {
   const scraped: Span = { from: (from ?? 0) - LOOKBACK, to: Math.min(now, (to ?? now) + LOOKBACK) };
   const scheme = access.tls ? 'https' : 'http';
   const known = prometheus
-    ? await withServer(prometheus, timeout, (ask) => findDaemons(ask, scraped, scheme, election)).catch(fatal)
+    ? await withServer(prometheus, timeout, (ask) => findDaemons(ask, scraped, scheme, groupBy, election)).catch(fatal)
     : [];
   if (prometheus && known.length === 0 && sources.length === 0) {
     const watching = election === undefined ? '' : ` that watched the election "${election}"`;
     throw new UserError(`Prometheus scraped no skewwatch${watching} in that time; check the name, or widen --since`);
   }
-  const daemons = new Map<string, Partial<KnownDaemon>>();
-  for (const daemon of known) daemons.set(daemon.url ? shown(daemon.url) : daemon.host, daemon);
-  for (const url of sources.filter(isUrl)) daemons.set(shown(url), { ...daemons.get(shown(url)), url });
+  const daemons = daemonsToAsk(known, sources.filter(isUrl));
+  const areSeveral = new Set(daemons.flatMap(({ cluster }) => cluster ?? [])).size > 1;
+  const clusters = new Map(areSeveral ? known.map(({ host, cluster }) => [host, cluster]) : []);
+  const hasSecret = Boolean(access.password_file ?? access.bearer_token_file);
 
   let done = 0;
-  const step = (line: string) => progress(`[${++done}/${journals.length + daemons.size}] ${line}`);
+  const step = (line: string) => progress(`[${++done}/${journals.length + daemons.length}] ${printable(line)}`);
   for (const { name, files } of journals) {
-    await readFiles(evidence, name, files);
+    await readFiles(evidence, name, files, (host) => clusters.get(host));
     step(`read ${name}`);
   }
-  await eachAtOnce([...daemons], async ([address, { url, host }]) => {
-    const name = host === undefined || host === address ? address : `${host} (${address})`;
+  await eachAtOnce(daemons, async ({ url, host, retired, cluster }) => {
+    const name = url && host ? `${host} (${shown(url)})` : url ? shown(url) : host;
+    const clusterOf = (own: string) => (areSeveral ? (cluster ?? clusters.get(own)) : undefined);
     try {
       if (!url) throw new ProbeError('not_found', 'Prometheus has no address for it; give its URL or its journal');
-      await withServer({ ...access, url }, timeout, (ask) => readDaemon(evidence, ask, now - scraped.from, host));
+      if (retired && hasSecret) {
+        throw new ProbeError(
+          'not_found',
+          'Prometheus no longer scrapes that address, so no credentials go there; give its URL or its journal',
+        );
+      }
+      await withServer({ ...access, url }, timeout, (ask) =>
+        readDaemon(evidence, ask, now - scraped.from, clusterOf, host),
+      );
       step(`read ${name}`);
     } catch (error) {
       const line = `The daemon ${name} could not be reached: ${(error as ProbeError).message}.`;
@@ -116,7 +143,7 @@ export async function gather(request: Request): Promise<Report> {
   ) {
     const names = [...evidence.groups.values()].filter(({ kind }) => kind === 'election').map(({ name }) => name);
     throw new UserError(
-      `--election: "${election}" is in no journal that was read. They have: ${some(names, 20) || 'none'}`,
+      `--election: "${election}" is in no journal that was read. They have: ${printable(some([...new Set(names)], 20)) || 'none'}`,
     );
   }
   return reportOn(timeline);

@@ -1,14 +1,13 @@
 import { abridge, chronicle } from './chronicle.js';
 import { LOOKBACK } from './merge.js';
 import type { Report } from './timeline.js';
-import { alignmentRow, moment, stamp } from './words.js';
+import { alignmentRow, moment, printable, stamp } from './words.js';
 
 const MAX_EVENTS = 200;
 
 /** Names stay text: no markup, no link, no mention, no new line, and no escape sequence for a terminal. */
 const text = (raw: string) =>
-  raw
-    .replace(/[\p{Cc}\p{Bidi_Control}]/gu, ' ')
+  printable(raw)
     .replace(/[\\`*_[\]<>|#&~$@]|:(?=\/\/)|(?<=www)\./gi, '\\$&')
     .replace(/^ +/, '')
     .replace(/^[-+]|(?<=^\d+)[.)](?= )/, '\\$&');

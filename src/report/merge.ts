@@ -35,22 +35,23 @@ const inElection = (name: string, election: string): boolean => name === electio
 /** Probes name their targets `<group>/<member>`, or by the election alone when they ask its store. */
 function blindSpotsByLane(evidence: Evidence): Map<LaneEvidence, Absence[]> {
   const lanes = new Map<string, LaneEvidence>();
-  for (const { kind, name, lanes: members } of evidence.groups.values()) {
-    for (const lane of members.values()) lanes.set(`${kind} ${name}/${lane.name}`, lane);
+  for (const { kind, name, cluster, lanes: members } of evidence.groups.values()) {
+    for (const lane of members.values()) lanes.set(`${kind} ${name}/${lane.name}\n${cluster}`, lane);
   }
   const spots = new Map<LaneEvidence, Absence[]>();
-  for (const { blindSpots, host } of evidence.witnesses) {
+  for (const { blindSpots, host, cluster } of evidence.witnesses) {
     for (const spot of blindSpots) {
       const { probe, target } = spot;
       const electionLane = (election: string, member: string) =>
-        evidence.lane(evidence.group('election', election), member);
+        evidence.lane(evidence.group('election', election, cluster), member);
       const slash = target.lastIndexOf('/');
       const lane =
         probe === 'store'
           ? electionLane(target, STORE_LANE)
           : probe === 'claim'
-            ? (lanes.get(`election ${target}`) ?? electionLane(target.slice(0, slash), target.slice(slash + 1)))
-            : (lanes.get(`ttl ${target}`) ??
+            ? (lanes.get(`election ${target}\n${cluster}`) ??
+              electionLane(target.slice(0, slash), target.slice(slash + 1)))
+            : (lanes.get(`ttl ${target}\n${cluster}`) ??
               evidence.lane(evidence.group('probe', PROBES), `${probe} ${target}`, host));
       ensure(spots, lane, () => []).push(spot);
     }
@@ -152,10 +153,15 @@ export function merge(evidence: Evidence, scope: Scope = {}): Timeline {
       ({ kind, name }) =>
         election === undefined || kind === 'clock' || (kind === 'election' && inElection(name, election)),
     )
-    .sort((a, b) => KIND_ORDER.indexOf(a.kind) - KIND_ORDER.indexOf(b.kind) || byName(a.name, b.name));
+    .sort(
+      (a, b) =>
+        KIND_ORDER.indexOf(a.kind) - KIND_ORDER.indexOf(b.kind) ||
+        byName(a.name, b.name) ||
+        byName(a.cluster, b.cluster),
+    );
   const groups = wanted.map((group) => ({
     kind: group.kind,
-    name: group.name,
+    name: group.cluster ? `${group.name} (${group.cluster})` : group.name,
     lanes: [...group.lanes.values()]
       .sort((a, b) => Number(a.name === STORE_LANE) - Number(b.name === STORE_LANE) || byName(a.name, b.name))
       .map(laneOf),

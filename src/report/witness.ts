@@ -33,6 +33,7 @@ export class Witness {
   constructor(
     private readonly evidence: Evidence,
     private readonly record = 'the journal',
+    readonly cluster = '',
   ) {
     evidence.witnesses.push(this);
   }
@@ -112,7 +113,7 @@ export class Witness {
   }
 
   #lane(kind: Group['kind'], groupName: string, name: string, host?: string, fenced?: boolean): LaneEvidence {
-    const group = this.evidence.group(kind, groupName);
+    const group = this.evidence.group(kind, groupName, this.cluster);
     group.fenced = fenced ?? group.fenced;
     const lane = this.evidence.lane(group, name, host);
     lane.witnesses.add(this);
@@ -125,7 +126,7 @@ export class Witness {
     const pair = [overlap.stale, overlap.successor].sort();
     for (const member of pair) this.#lane('election', election, member);
     const key = JSON.stringify([pair, overlap.since]);
-    this.evidence.group('election', election).overlaps.set(key, { base, overlap });
+    this.evidence.group('election', election, this.cluster).overlaps.set(key, { base, overlap });
   }
 
   #blind(base: TimeBase, { at, probe, target, reason, since, ended }: BlindEvent): void {
@@ -148,7 +149,7 @@ export class Witness {
     const key = retellingKey(event);
     const known = key === undefined ? mark : ensure(this.#retold, key, () => mark);
     if (known !== mark) return void Object.assign(known, mark);
-    if (event.type === 'freeze' || event.type === 'slew') base.slips.push(mark);
+    if (event.type === 'freeze' || event.type === 'slew') base.slips.push(Object.assign(mark, { since: event.since }));
     this.#laneOf(event).marks.push(mark);
   }
 

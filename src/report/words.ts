@@ -7,6 +7,9 @@ import type { Basis, HostAlignment, Lane, Mark, Time, TimelineOverlap } from './
 export const count = (amount: number, noun: string): string =>
   `${amount.toLocaleString('en')} ${noun}${amount === 1 ? '' : 's'}`;
 
+/** No new line, and no escape sequence for a terminal. */
+export const printable = (raw: string): string => raw.replace(/[\p{Cc}\p{Bidi_Control}]/gu, ' ');
+
 /** The first few, and how many more. */
 export function some(items: readonly string[], shown = 5): string {
   const parts = items.length > shown ? [...items.slice(0, shown), `${items.length - shown} more`] : items;

@@ -74,6 +74,7 @@ describeWith([openssl], 'skewwatch report', () => {
     ['--since=60', '--since: expected an age'],
     ['--until=2026-03-01T14:00:00', '--until: expected an age such as 1h, or a time with its zone'],
     ['--prometheus=prometheus:9090', '--prometheus: expected a URL'],
+    ['--group-by=cluster,instance', '--group-by: expected names of labels'],
     ['--cert-file=c', '--cert-file and --key-file go together'],
   ])('refuses %s', async (flag, words) => {
     expect(await skewwatch(['report', scratchFolder(), flag])).toMatchObject({

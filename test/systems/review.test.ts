@@ -1,4 +1,5 @@
 import { execFileSync } from 'node:child_process';
+import { once } from 'node:events';
 import { rmSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
@@ -9,7 +10,7 @@ import { fakeClock, libfaketime } from '../rig/faketime.js';
 import { startMember } from '../rig/members.js';
 import { iproute, onlyLoopback, unshare } from '../rig/namespaces.js';
 import { debian } from '../rig/packages.js';
-import { listen, scratchFile, scratchFolder, start, stopAll } from '../rig/processes.js';
+import { listen, onStop, scratchFile, scratchFolder, start, stopAll } from '../rig/processes.js';
 import { prometheus, startPrometheus } from '../rig/prometheus.js';
 import { election, playOverlap, recordsOf, reportAsJson, startAgent } from '../rig/review.js';
 import { describeWith } from '../rig/suite.js';
@@ -78,6 +79,55 @@ describeWith(
       const [overlap] = (await reportAsJson([a.storage, b.storage])).timeline.groups[0].overlaps;
       expect(overlap).toMatchObject({ certainty: 'proven', basis: 'ntp' });
       expect([overlap.length.lo <= truth, truth <= overlap.length.hi]).toEqual([true, true]);
+    });
+
+    test('keeps elections of one name in two clusters apart, as the rules do', async () => {
+      const [a, b, c] = [await startAgent('a'), await startAgent('b'), await startAgent('c')];
+      const labels = [{ cluster: 'prod' }, { cluster: 'prod' }, { cluster: 'test' }];
+      const targets = [a, b, c].map(({ address }, index) => ({ address, labels: labels[index] }));
+      const server = await startPrometheus({ targets, rules: [] });
+      c.member.reply = { leader: true };
+      await playOverlap(a.member, b.member, 10);
+      await server.settle(1);
+      await b.stop('SIGTERM');
+      const rivals = async (...flags) => {
+        const { timeline } = await reportAsJson([
+          `--prometheus=${server.url}`,
+          '--election=billing',
+          b.storage,
+          ...flags,
+        ]);
+        return timeline.groups
+          .filter(({ kind }) => kind === 'election')
+          .map(({ name, overlaps }) => [name, [...new Set(overlaps.flatMap((o) => [o.stale, o.successor]))].sort()]);
+      };
+      expect(await rivals()).toEqual([
+        ['billing (prod)', ['a', 'b']],
+        ['billing (test)', []],
+      ]);
+      expect(await rivals('--group-by=env')).toEqual([['billing', ['a', 'b', 'c']]]);
+    });
+
+    test('sends no password to an address that Prometheus has stopped scraping, and names each host that had one', async () => {
+      const [kept, gone] = [await startDaemon({ host: 'kept' }), await startDaemon({ host: 'gone' })];
+      const storage = scratchFolder();
+      const earlier = await startPrometheus({ targets: [kept, gone], rules: [], storage });
+      await earlier.settle(1);
+      await Promise.all([earlier.stop('SIGTERM'), gone.stop(), kept.stop()]);
+      const renamed = await startDaemon({ host: 'renamed' }, { port: kept.port });
+      const received = [];
+      const stranger = createServer((request, response) => response.end(String(received.push(request.headers))));
+      await once(stranger.listen(gone.port, '127.0.0.1'), 'listening');
+      onStop(() => stranger.close());
+      const server = await startPrometheus({ targets: [renamed], rules: [], storage });
+      await server.until(async () => (await server.query('skewwatch_host_info{host="renamed"}')).length > 0);
+      const login = ['--username=me', `--password-file=${scratchFile('password', 'secret')}`];
+      const { timeline } = await reportAsJson([`--prometheus=${server.url}`, ...login]);
+      expect(received).toEqual([]);
+      expect(timeline.gaps.sort()).toEqual([
+        expect.stringMatching(/^The daemon gone .* Prometheus no longer scrapes/),
+        expect.stringMatching(/^The daemon kept .* another host's daemon answers there/),
+      ]);
     });
 
     test('says what is wrong with Prometheus', async () => {

@@ -1,4 +1,4 @@
-import { appendFileSync, readdirSync } from 'node:fs';
+import { appendFileSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { afterEach, describe, expect, it } from 'vitest';
@@ -10,7 +10,7 @@ import { merge } from '../../src/report/merge.js';
 import { Witness } from '../../src/report/witness.js';
 import { atLeast, atMost } from '../../src/report/words.js';
 import { leaseIncident, scriptedHost, T0 } from '../rig/journals.js';
-import { scratchFile, stopAll } from '../rig/processes.js';
+import { scratchFile, scratchFolder, stopAll } from '../rig/processes.js';
 
 afterEach(stopAll);
 
@@ -203,6 +203,28 @@ describe('alignment', () => {
     expect(overlapsOf(report)).toMatchObject([{ certainty: 'possible' }]);
   });
 
+  it.each([
+    ['recorded', (a) => ({ type: 'freeze', since: a.up(10), size: 60 })],
+    ['that shows only in a later offset', () => ({ type: 'stall', size: 1 })],
+  ])('does not trust an offset that was measured before a freeze %s', async (_, event) => {
+    // a is frozen from second 20 to 80, and its sources are next asked at 100. Its script is in its own seconds.
+    const thawed = async (from, to) => {
+      const a = scriptedHost('node-a', MEASURED).start(0).leads('e', 'a', from, to);
+      a.add(40, event(a)).records.at(-1).offset = 60;
+      const b = scriptedHost('node-b', MEASURED).start(0).leads('e', 'b', 24, 84);
+      return overlapsOf(await reportOf([a, b])).map(({ certainty }) => certainty);
+    };
+    expect(await thawed(25, 35), 'a led from 85, after b').toEqual(['possible']);
+    expect(await thawed(1, 21), 'a led until 81, beside b').toEqual(['possible']);
+  });
+
+  it('keeps the proof by offsets through a slew that moves them', async () => {
+    const [a, b] = leaseIncident(MEASURED, MEASURED);
+    a.add(70, { type: 'slew', since: a.up(40), size: -2 });
+    for (const record of a.records.slice(-2)) record.offset = 2;
+    expect(overlapsOf(await reportOf([a, b]))).toMatchObject([{ certainty: 'proven' }]);
+  });
+
   it('prefers scrapes to a time source that is wrong, either way', () => {
     const wronglyMeasured = (aEnds, error) => {
       const a = scriptedHost('node-a', { booted: 0, zero: T0 + error, ...MEASURED }).leads('e', 'a', 1, aEnds);
@@ -253,6 +275,13 @@ describe('files', () => {
       expect.stringContaining('1 damaged line'),
       expect.stringContaining('1 line of a later format'),
     ]);
+  });
+
+  it('reads a file that was copied through a terminal', async () => {
+    const folder = scriptedHost('h').step(0, 1).step(1, 3).write();
+    const copy = readFileSync(join(folder, readdirSync(folder)[0]), 'utf8').replaceAll('\n', '\r\n');
+    const report = await read([scratchFile('copy.jsonl', copy)]);
+    expect([laneOf(report, 'h').marks.length, report.timeline.gaps]).toEqual([2, []]);
   });
 
   it('passes over an event of a later release', async () => {
@@ -335,4 +364,12 @@ it('keeps names as text in Markdown', async () => {
   const text = markdown(await reportOf([scriptedHost(name).leads('e', name, 0, 32).leads('e', 'b', 31, 80)]));
   expect(text).toContain(String.raw`\<img src=x\>\|\[a\](http\://x) \#  \[2J`);
   expect(text).not.toMatch(/[^\\]<img/);
+});
+
+it('keeps names as text in the terminal', async () => {
+  const host = scriptedHost('h').leads('e\u001b[2J', 'a', 0, 32);
+  await expect(reportOf([host], { election: 'other' })).rejects.toThrow('They have: e [2J');
+  const lines = [];
+  await read([host.write(join(scratchFolder(), '\u001b[2J'))], { progress: (line) => lines.push(line) });
+  expect(lines).toEqual([expect.stringMatching(/\/ \[2J$/)]);
 });

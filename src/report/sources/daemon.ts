@@ -6,7 +6,13 @@ import { Witness } from '../witness.js';
 import { type Ask, askBackward, askStatus } from './daemon-api.js';
 
 /** Reads a running daemon's journal as far back as `age`. With `host`, a daemon of another host is refused. */
-export async function readDaemon(evidence: Evidence, ask: Ask, age: Duration, host?: string): Promise<void> {
+export async function readDaemon(
+  evidence: Evidence,
+  ask: Ask,
+  age: Duration,
+  clusterOf: (host: string) => string | undefined,
+  host?: string,
+): Promise<void> {
   const { value: first } = await askStatus(ask);
   if (host !== undefined && first.host !== host) {
     throw new ProbeError(
@@ -28,7 +34,7 @@ export async function readDaemon(evidence: Evidence, ask: Ask, age: Duration, ho
   // The quickest of a few readings pins the daemon's uptime best.
   const readings = [await askStatus(ask), await askStatus(ask), await askStatus(ask)];
   const [present] = readings.sort((a, b) => a.received - a.sent - (b.received - b.sent));
-  const witness = new Witness(evidence);
+  const witness = new Witness(evidence, undefined, clusterOf(first.host));
   for (const record of records.concat(unsaved)) witness.add(record);
   witness.finish(present);
 }

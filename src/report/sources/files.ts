@@ -48,7 +48,12 @@ const refuse = (path: string) => (error: NodeJS.ErrnoException) => {
 };
 
 /** Reads one journal, or one export of `journalctl -o json`, into the evidence. */
-export async function readFiles(evidence: Evidence, name: string, files: readonly string[]): Promise<void> {
+export async function readFiles(
+  evidence: Evidence,
+  name: string,
+  files: readonly string[],
+  clusterOf: (host: string) => string | undefined,
+): Promise<void> {
   // A file made with `cat` may hold the journals of several hosts.
   const witnesses = new Map<string, Witness>();
   const journald = new Journald();
@@ -59,7 +64,7 @@ export async function readFiles(evidence: Evidence, name: string, files: readonl
       const { entries, damaged, unknown } = decode(block);
       for (const { json } of entries) {
         const record = JSON.parse(json) as StoredRecord;
-        const witness = witnesses.get(record.host) ?? new Witness(evidence);
+        const witness = witnesses.get(record.host) ?? new Witness(evidence, undefined, clusterOf(record.host));
         witnesses.set(record.host, witness);
         witness.add(record);
       }

@@ -16,6 +16,10 @@ export interface KnownDaemon {
   host: string;
   /** Absent if Prometheus knows no address for it, as when it is only pushed to. */
   url?: string;
+  /** Its job is still scraped, but it is not. Its address may be another program's by now. */
+  retired: boolean;
+  /** The values of the labels that tell one cluster from another. */
+  cluster: string;
   /** Selects this daemon's series. */
   selector: string;
 }
@@ -45,7 +49,13 @@ const without = (labels: Labels, ...names: string[]) =>
     .sort();
 
 /** The daemons scraped in a span. With an election, those that watched it and those on its members' hosts. */
-export async function findDaemons(ask: Ask, span: Span, scheme: string, election?: string): Promise<KnownDaemon[]> {
+export async function findDaemons(
+  ask: Ask,
+  span: Span,
+  scheme: string,
+  groupBy: readonly string[],
+  election?: string,
+): Promise<KnownDaemon[]> {
   const seen = async (selector: string) =>
     (await query(ask, `last_over_time(${selector}${range(span)})`, span.to)).map(({ metric }) => metric);
   let daemons = await seen('skewwatch_host_info');
@@ -68,6 +78,7 @@ export async function findDaemons(ask: Ask, span: Span, scheme: string, election
     'targets?state=active',
   ).catch(() => undefined);
   const scrapeUrls = new Map(targets?.activeTargets?.map(({ labels, scrapeUrl }) => [keyOf(labels), scrapeUrl]));
+  const jobs = new Set(targets?.activeTargets?.map(({ labels }) => labels.job));
   const known = daemons.map((labels): KnownDaemon => {
     const { job = '', instance = '' } = labels;
     const url =
@@ -76,9 +87,13 @@ export async function findDaemons(ask: Ask, span: Span, scheme: string, election
     return {
       host: hostOf(labels),
       url: URL.canParse(url) ? url : undefined,
+      retired: jobs.has(job) && !scrapeUrls.has(keyOf(labels)),
+      cluster: groupBy.flatMap((label) => labels[label] ?? []).join(', '),
       selector: `{job=${JSON.stringify(job)},instance=${JSON.stringify(instance)}}`,
     };
   });
+  // Where daemons were relabelled in the span, the same cluster must win for each of them.
+  known.sort((a, b) => a.cluster.localeCompare(b.cluster));
   return [...new Map(known.map((daemon) => [`${daemon.selector} ${daemon.host}`, daemon])).values()];
 }
 
