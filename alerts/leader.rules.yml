@@ -24,7 +24,7 @@ groups:
           + ignoring (election, member, host, exported_host, server_id, slot, mark, party, rank, part) group_left () (skewwatch:scrape_boot_seconds{part="lo"} < skewwatch:anchor_boot_seconds{part="lo"} or skewwatch:anchor_boot_seconds{part="lo"} <= skewwatch:scrape_boot_seconds{part="lo"})
           or (skewwatch:tenure_mark_uptime_seconds{mark="end"} >= ignoring (election, member, host, exported_host, server_id, slot, mark, party, rank, part) group_left () min_over_time(skewwatch:anchor_boot_seconds{part="uptime"}[150s]))
           + ignoring (election, member, host, exported_host, server_id, slot, mark, party, rank, part) group_left () (skewwatch:scrape_boot_seconds{part="lo"} < min_over_time(skewwatch:anchor_boot_seconds{part="lo"}[150s]) or min_over_time(skewwatch:anchor_boot_seconds{part="lo"}[150s]) <= skewwatch:scrape_boot_seconds{part="lo"})
-          or skewwatch:tenure_end_timestamp_seconds
+          or skewwatch:tenure_end_timestamp_seconds unless ignoring (mark) skewwatch:tenure_mark_uptime_seconds{mark="start"} < skewwatch:tenure_mark_uptime_seconds{mark="start"} offset 1ms
           ) > time() - 3600
       - record: skewwatch:tenure_start_timestamp_seconds
         expr: |-
@@ -47,7 +47,7 @@ groups:
           - ignoring (part) skewwatch:scrape_boot_seconds{part="uptime"}), "part", "hi", "", "")
           )
           and ignoring (part) skewwatch:scrape_boot_seconds{part="hi"}
-          and ignoring (epoch, part) (scrape_duration_seconds <= 2 * min_over_time(scrape_duration_seconds[3m]) + 0.005)
+          unless ignoring (part) (skewwatch:anchor_boot_seconds{part="lo"} and ignoring (epoch, part) scrape_duration_seconds > 2 * min_over_time(scrape_duration_seconds[3m]) + 0.005)
           or skewwatch:anchor_boot_seconds and ignoring (part) (skewwatch:anchor_boot_seconds{part="lo"} + ignoring (part) skewwatch:anchor_boot_seconds{part="uptime"} > time() - 3600)
       - record: skewwatch:contest_end_timestamp_seconds
         expr: |-
@@ -57,7 +57,7 @@ groups:
           and on (cluster, election) count by (cluster, election) (count by (cluster, election, member) (skewwatch:tenure_mark_uptime_seconds{mark="end"})) > 1
       - record: skewwatch:contest_start_timestamp_seconds
         expr: |-
-          (max without (mark) (skewwatch:tenure_mark_uptime_seconds{mark="start"} + ignoring (election, member, host, exported_host, server_id, slot, mark, party, rank, part) group_left () skewwatch:scrape_boot_seconds{part="lo"})
+          (max without (mark) (skewwatch_tenure_mark_seconds{mark="steady"} + ignoring (election, member, host, exported_host, server_id, slot, mark, party, rank, part) group_left () skewwatch:scrape_boot_seconds{part="lo"})
           + 45
           and skewwatch_tenure_open == 1 unless skewwatch:tenure_end_timestamp_seconds or skewwatch:tenure_start_timestamp_seconds) and skewwatch:contest_end_timestamp_seconds
       - record: skewwatch:superseded_timestamp_seconds
@@ -82,102 +82,102 @@ groups:
         labels:
           rank: "2"
         expr: |-
-          topk by (cluster, election) (1, (skewwatch:contest_end_timestamp_seconds < on (cluster, election) group_left () skewwatch:proof_pivot_timestamp_seconds{rank="1"})
-          <= on (cluster, election) group_left () (skewwatch:contest_start_timestamp_seconds and ignoring (rank) skewwatch:proof_pivot_timestamp_seconds{rank="1"})
-          unless on (cluster, election, member) skewwatch:proof_pivot_timestamp_seconds{rank="1"})
+          topk by (cluster, election) (1, (skewwatch:contest_end_timestamp_seconds < on (cluster, election) group_left () (skewwatch:proof_pivot_timestamp_seconds{rank="1"} and timestamp(skewwatch:proof_pivot_timestamp_seconds{rank="1"}) == time()))
+          <= on (cluster, election) group_left () (skewwatch:contest_start_timestamp_seconds and ignoring (rank) (skewwatch:proof_pivot_timestamp_seconds{rank="1"} and timestamp(skewwatch:proof_pivot_timestamp_seconds{rank="1"}) == time()))
+          unless on (cluster, election, member) (skewwatch:proof_pivot_timestamp_seconds{rank="1"} and timestamp(skewwatch:proof_pivot_timestamp_seconds{rank="1"}) == time()))
       - record: skewwatch:proof_pivot_timestamp_seconds
         labels:
           rank: "3"
         expr: |-
-          topk by (cluster, election) (1, (skewwatch:contest_end_timestamp_seconds < on (cluster, election) group_left () skewwatch:proof_pivot_timestamp_seconds{rank="2"})
-          <= on (cluster, election) group_left () (skewwatch:contest_start_timestamp_seconds and ignoring (rank) skewwatch:proof_pivot_timestamp_seconds{rank="2"})
-          unless on (cluster, election, member) skewwatch:proof_pivot_timestamp_seconds{rank="2"})
+          topk by (cluster, election) (1, (skewwatch:contest_end_timestamp_seconds < on (cluster, election) group_left () (skewwatch:proof_pivot_timestamp_seconds{rank="2"} and timestamp(skewwatch:proof_pivot_timestamp_seconds{rank="2"}) == time()))
+          <= on (cluster, election) group_left () (skewwatch:contest_start_timestamp_seconds and ignoring (rank) (skewwatch:proof_pivot_timestamp_seconds{rank="2"} and timestamp(skewwatch:proof_pivot_timestamp_seconds{rank="2"}) == time()))
+          unless on (cluster, election, member) (skewwatch:proof_pivot_timestamp_seconds{rank="2"} and timestamp(skewwatch:proof_pivot_timestamp_seconds{rank="2"}) == time()))
       - record: skewwatch:proof_pivot_timestamp_seconds
         labels:
           rank: "4"
         expr: |-
-          topk by (cluster, election) (1, (skewwatch:contest_end_timestamp_seconds < on (cluster, election) group_left () skewwatch:proof_pivot_timestamp_seconds{rank="3"})
-          <= on (cluster, election) group_left () (skewwatch:contest_start_timestamp_seconds and ignoring (rank) skewwatch:proof_pivot_timestamp_seconds{rank="3"})
-          unless on (cluster, election, member) skewwatch:proof_pivot_timestamp_seconds{rank="3"})
+          topk by (cluster, election) (1, (skewwatch:contest_end_timestamp_seconds < on (cluster, election) group_left () (skewwatch:proof_pivot_timestamp_seconds{rank="3"} and timestamp(skewwatch:proof_pivot_timestamp_seconds{rank="3"}) == time()))
+          <= on (cluster, election) group_left () (skewwatch:contest_start_timestamp_seconds and ignoring (rank) (skewwatch:proof_pivot_timestamp_seconds{rank="3"} and timestamp(skewwatch:proof_pivot_timestamp_seconds{rank="3"}) == time()))
+          unless on (cluster, election, member) (skewwatch:proof_pivot_timestamp_seconds{rank="3"} and timestamp(skewwatch:proof_pivot_timestamp_seconds{rank="3"}) == time()))
       - record: skewwatch:proof_pivot_timestamp_seconds
         labels:
           rank: "5"
         expr: |-
-          topk by (cluster, election) (1, (skewwatch:contest_end_timestamp_seconds < on (cluster, election) group_left () skewwatch:proof_pivot_timestamp_seconds{rank="4"})
-          <= on (cluster, election) group_left () (skewwatch:contest_start_timestamp_seconds and ignoring (rank) skewwatch:proof_pivot_timestamp_seconds{rank="4"})
-          unless on (cluster, election, member) skewwatch:proof_pivot_timestamp_seconds{rank="4"})
+          topk by (cluster, election) (1, (skewwatch:contest_end_timestamp_seconds < on (cluster, election) group_left () (skewwatch:proof_pivot_timestamp_seconds{rank="4"} and timestamp(skewwatch:proof_pivot_timestamp_seconds{rank="4"}) == time()))
+          <= on (cluster, election) group_left () (skewwatch:contest_start_timestamp_seconds and ignoring (rank) (skewwatch:proof_pivot_timestamp_seconds{rank="4"} and timestamp(skewwatch:proof_pivot_timestamp_seconds{rank="4"}) == time()))
+          unless on (cluster, election, member) (skewwatch:proof_pivot_timestamp_seconds{rank="4"} and timestamp(skewwatch:proof_pivot_timestamp_seconds{rank="4"}) == time()))
       - record: skewwatch:proof_pivot_timestamp_seconds
         labels:
           rank: "6"
         expr: |-
-          topk by (cluster, election) (1, (skewwatch:contest_end_timestamp_seconds < on (cluster, election) group_left () skewwatch:proof_pivot_timestamp_seconds{rank="5"})
-          <= on (cluster, election) group_left () (skewwatch:contest_start_timestamp_seconds and ignoring (rank) skewwatch:proof_pivot_timestamp_seconds{rank="5"})
-          unless on (cluster, election, member) skewwatch:proof_pivot_timestamp_seconds{rank="5"})
+          topk by (cluster, election) (1, (skewwatch:contest_end_timestamp_seconds < on (cluster, election) group_left () (skewwatch:proof_pivot_timestamp_seconds{rank="5"} and timestamp(skewwatch:proof_pivot_timestamp_seconds{rank="5"}) == time()))
+          <= on (cluster, election) group_left () (skewwatch:contest_start_timestamp_seconds and ignoring (rank) (skewwatch:proof_pivot_timestamp_seconds{rank="5"} and timestamp(skewwatch:proof_pivot_timestamp_seconds{rank="5"}) == time()))
+          unless on (cluster, election, member) (skewwatch:proof_pivot_timestamp_seconds{rank="5"} and timestamp(skewwatch:proof_pivot_timestamp_seconds{rank="5"}) == time()))
       - record: skewwatch:proof_rival_timestamp_seconds
         labels:
           rank: "1"
         expr: |-
-          skewwatch:contest_end_timestamp_seconds > on (cluster, election) group_left () (skewwatch:contest_start_timestamp_seconds and ignoring (rank) skewwatch:proof_pivot_timestamp_seconds{rank="1"})
-          and skewwatch:contest_start_timestamp_seconds < on (cluster, election) group_left () skewwatch:proof_pivot_timestamp_seconds{rank="1"}
-          unless on (cluster, election, member) skewwatch:proof_pivot_timestamp_seconds{rank="1"}
-          unless on (cluster, election, server_id) skewwatch:proof_pivot_timestamp_seconds{rank="1", server_id!=""}
-          unless skewwatch:contest_fence != on (cluster, election) group_left () (skewwatch:contest_fence and ignoring (rank) skewwatch:proof_pivot_timestamp_seconds{rank="1"})
+          skewwatch:contest_end_timestamp_seconds > on (cluster, election) group_left () (skewwatch:contest_start_timestamp_seconds and ignoring (rank) (skewwatch:proof_pivot_timestamp_seconds{rank="1"} and timestamp(skewwatch:proof_pivot_timestamp_seconds{rank="1"}) == time()))
+          and skewwatch:contest_start_timestamp_seconds < on (cluster, election) group_left () (skewwatch:proof_pivot_timestamp_seconds{rank="1"} and timestamp(skewwatch:proof_pivot_timestamp_seconds{rank="1"}) == time())
+          unless on (cluster, election, member) (skewwatch:proof_pivot_timestamp_seconds{rank="1"} and timestamp(skewwatch:proof_pivot_timestamp_seconds{rank="1"}) == time())
+          unless on (cluster, election, server_id) (skewwatch:proof_pivot_timestamp_seconds{rank="1", server_id!=""} and timestamp(skewwatch:proof_pivot_timestamp_seconds{rank="1", server_id!=""}) == time())
+          unless skewwatch:contest_fence != on (cluster, election) group_left () (skewwatch:contest_fence and ignoring (rank) (skewwatch:proof_pivot_timestamp_seconds{rank="1"} and timestamp(skewwatch:proof_pivot_timestamp_seconds{rank="1"}) == time()))
       - record: skewwatch:proof_rival_timestamp_seconds
         labels:
           rank: "2"
         expr: |-
-          skewwatch:contest_end_timestamp_seconds > on (cluster, election) group_left () (skewwatch:contest_start_timestamp_seconds and ignoring (rank) skewwatch:proof_pivot_timestamp_seconds{rank="2"})
-          and skewwatch:contest_start_timestamp_seconds < on (cluster, election) group_left () skewwatch:proof_pivot_timestamp_seconds{rank="2"}
-          unless on (cluster, election, member) skewwatch:proof_pivot_timestamp_seconds{rank="2"}
-          unless on (cluster, election, server_id) skewwatch:proof_pivot_timestamp_seconds{rank="2", server_id!=""}
-          unless skewwatch:contest_fence != on (cluster, election) group_left () (skewwatch:contest_fence and ignoring (rank) skewwatch:proof_pivot_timestamp_seconds{rank="2"})
+          skewwatch:contest_end_timestamp_seconds > on (cluster, election) group_left () (skewwatch:contest_start_timestamp_seconds and ignoring (rank) (skewwatch:proof_pivot_timestamp_seconds{rank="2"} and timestamp(skewwatch:proof_pivot_timestamp_seconds{rank="2"}) == time()))
+          and skewwatch:contest_start_timestamp_seconds < on (cluster, election) group_left () (skewwatch:proof_pivot_timestamp_seconds{rank="2"} and timestamp(skewwatch:proof_pivot_timestamp_seconds{rank="2"}) == time())
+          unless on (cluster, election, member) (skewwatch:proof_pivot_timestamp_seconds{rank="2"} and timestamp(skewwatch:proof_pivot_timestamp_seconds{rank="2"}) == time())
+          unless on (cluster, election, server_id) (skewwatch:proof_pivot_timestamp_seconds{rank="2", server_id!=""} and timestamp(skewwatch:proof_pivot_timestamp_seconds{rank="2", server_id!=""}) == time())
+          unless skewwatch:contest_fence != on (cluster, election) group_left () (skewwatch:contest_fence and ignoring (rank) (skewwatch:proof_pivot_timestamp_seconds{rank="2"} and timestamp(skewwatch:proof_pivot_timestamp_seconds{rank="2"}) == time()))
       - record: skewwatch:proof_rival_timestamp_seconds
         labels:
           rank: "3"
         expr: |-
-          skewwatch:contest_end_timestamp_seconds > on (cluster, election) group_left () (skewwatch:contest_start_timestamp_seconds and ignoring (rank) skewwatch:proof_pivot_timestamp_seconds{rank="3"})
-          and skewwatch:contest_start_timestamp_seconds < on (cluster, election) group_left () skewwatch:proof_pivot_timestamp_seconds{rank="3"}
-          unless on (cluster, election, member) skewwatch:proof_pivot_timestamp_seconds{rank="3"}
-          unless on (cluster, election, server_id) skewwatch:proof_pivot_timestamp_seconds{rank="3", server_id!=""}
-          unless skewwatch:contest_fence != on (cluster, election) group_left () (skewwatch:contest_fence and ignoring (rank) skewwatch:proof_pivot_timestamp_seconds{rank="3"})
+          skewwatch:contest_end_timestamp_seconds > on (cluster, election) group_left () (skewwatch:contest_start_timestamp_seconds and ignoring (rank) (skewwatch:proof_pivot_timestamp_seconds{rank="3"} and timestamp(skewwatch:proof_pivot_timestamp_seconds{rank="3"}) == time()))
+          and skewwatch:contest_start_timestamp_seconds < on (cluster, election) group_left () (skewwatch:proof_pivot_timestamp_seconds{rank="3"} and timestamp(skewwatch:proof_pivot_timestamp_seconds{rank="3"}) == time())
+          unless on (cluster, election, member) (skewwatch:proof_pivot_timestamp_seconds{rank="3"} and timestamp(skewwatch:proof_pivot_timestamp_seconds{rank="3"}) == time())
+          unless on (cluster, election, server_id) (skewwatch:proof_pivot_timestamp_seconds{rank="3", server_id!=""} and timestamp(skewwatch:proof_pivot_timestamp_seconds{rank="3", server_id!=""}) == time())
+          unless skewwatch:contest_fence != on (cluster, election) group_left () (skewwatch:contest_fence and ignoring (rank) (skewwatch:proof_pivot_timestamp_seconds{rank="3"} and timestamp(skewwatch:proof_pivot_timestamp_seconds{rank="3"}) == time()))
       - record: skewwatch:proof_rival_timestamp_seconds
         labels:
           rank: "4"
         expr: |-
-          skewwatch:contest_end_timestamp_seconds > on (cluster, election) group_left () (skewwatch:contest_start_timestamp_seconds and ignoring (rank) skewwatch:proof_pivot_timestamp_seconds{rank="4"})
-          and skewwatch:contest_start_timestamp_seconds < on (cluster, election) group_left () skewwatch:proof_pivot_timestamp_seconds{rank="4"}
-          unless on (cluster, election, member) skewwatch:proof_pivot_timestamp_seconds{rank="4"}
-          unless on (cluster, election, server_id) skewwatch:proof_pivot_timestamp_seconds{rank="4", server_id!=""}
-          unless skewwatch:contest_fence != on (cluster, election) group_left () (skewwatch:contest_fence and ignoring (rank) skewwatch:proof_pivot_timestamp_seconds{rank="4"})
+          skewwatch:contest_end_timestamp_seconds > on (cluster, election) group_left () (skewwatch:contest_start_timestamp_seconds and ignoring (rank) (skewwatch:proof_pivot_timestamp_seconds{rank="4"} and timestamp(skewwatch:proof_pivot_timestamp_seconds{rank="4"}) == time()))
+          and skewwatch:contest_start_timestamp_seconds < on (cluster, election) group_left () (skewwatch:proof_pivot_timestamp_seconds{rank="4"} and timestamp(skewwatch:proof_pivot_timestamp_seconds{rank="4"}) == time())
+          unless on (cluster, election, member) (skewwatch:proof_pivot_timestamp_seconds{rank="4"} and timestamp(skewwatch:proof_pivot_timestamp_seconds{rank="4"}) == time())
+          unless on (cluster, election, server_id) (skewwatch:proof_pivot_timestamp_seconds{rank="4", server_id!=""} and timestamp(skewwatch:proof_pivot_timestamp_seconds{rank="4", server_id!=""}) == time())
+          unless skewwatch:contest_fence != on (cluster, election) group_left () (skewwatch:contest_fence and ignoring (rank) (skewwatch:proof_pivot_timestamp_seconds{rank="4"} and timestamp(skewwatch:proof_pivot_timestamp_seconds{rank="4"}) == time()))
       - record: skewwatch:proof_rival_timestamp_seconds
         labels:
           rank: "5"
         expr: |-
-          skewwatch:contest_end_timestamp_seconds > on (cluster, election) group_left () (skewwatch:contest_start_timestamp_seconds and ignoring (rank) skewwatch:proof_pivot_timestamp_seconds{rank="5"})
-          and skewwatch:contest_start_timestamp_seconds < on (cluster, election) group_left () skewwatch:proof_pivot_timestamp_seconds{rank="5"}
-          unless on (cluster, election, member) skewwatch:proof_pivot_timestamp_seconds{rank="5"}
-          unless on (cluster, election, server_id) skewwatch:proof_pivot_timestamp_seconds{rank="5", server_id!=""}
-          unless skewwatch:contest_fence != on (cluster, election) group_left () (skewwatch:contest_fence and ignoring (rank) skewwatch:proof_pivot_timestamp_seconds{rank="5"})
+          skewwatch:contest_end_timestamp_seconds > on (cluster, election) group_left () (skewwatch:contest_start_timestamp_seconds and ignoring (rank) (skewwatch:proof_pivot_timestamp_seconds{rank="5"} and timestamp(skewwatch:proof_pivot_timestamp_seconds{rank="5"}) == time()))
+          and skewwatch:contest_start_timestamp_seconds < on (cluster, election) group_left () (skewwatch:proof_pivot_timestamp_seconds{rank="5"} and timestamp(skewwatch:proof_pivot_timestamp_seconds{rank="5"}) == time())
+          unless on (cluster, election, member) (skewwatch:proof_pivot_timestamp_seconds{rank="5"} and timestamp(skewwatch:proof_pivot_timestamp_seconds{rank="5"}) == time())
+          unless on (cluster, election, server_id) (skewwatch:proof_pivot_timestamp_seconds{rank="5", server_id!=""} and timestamp(skewwatch:proof_pivot_timestamp_seconds{rank="5", server_id!=""}) == time())
+          unless skewwatch:contest_fence != on (cluster, election) group_left () (skewwatch:contest_fence and ignoring (rank) (skewwatch:proof_pivot_timestamp_seconds{rank="5"} and timestamp(skewwatch:proof_pivot_timestamp_seconds{rank="5"}) == time()))
       - record: skewwatch:proof_rival_timestamp_seconds
         labels:
           rank: "6"
         expr: |-
-          skewwatch:contest_end_timestamp_seconds > on (cluster, election) group_left () (skewwatch:contest_start_timestamp_seconds and ignoring (rank) skewwatch:proof_pivot_timestamp_seconds{rank="6"})
-          and skewwatch:contest_start_timestamp_seconds < on (cluster, election) group_left () skewwatch:proof_pivot_timestamp_seconds{rank="6"}
-          unless on (cluster, election, member) skewwatch:proof_pivot_timestamp_seconds{rank="6"}
-          unless on (cluster, election, server_id) skewwatch:proof_pivot_timestamp_seconds{rank="6", server_id!=""}
-          unless skewwatch:contest_fence != on (cluster, election) group_left () (skewwatch:contest_fence and ignoring (rank) skewwatch:proof_pivot_timestamp_seconds{rank="6"})
+          skewwatch:contest_end_timestamp_seconds > on (cluster, election) group_left () (skewwatch:contest_start_timestamp_seconds and ignoring (rank) (skewwatch:proof_pivot_timestamp_seconds{rank="6"} and timestamp(skewwatch:proof_pivot_timestamp_seconds{rank="6"}) == time()))
+          and skewwatch:contest_start_timestamp_seconds < on (cluster, election) group_left () (skewwatch:proof_pivot_timestamp_seconds{rank="6"} and timestamp(skewwatch:proof_pivot_timestamp_seconds{rank="6"}) == time())
+          unless on (cluster, election, member) (skewwatch:proof_pivot_timestamp_seconds{rank="6"} and timestamp(skewwatch:proof_pivot_timestamp_seconds{rank="6"}) == time())
+          unless on (cluster, election, server_id) (skewwatch:proof_pivot_timestamp_seconds{rank="6", server_id!=""} and timestamp(skewwatch:proof_pivot_timestamp_seconds{rank="6", server_id!=""}) == time())
+          unless skewwatch:contest_fence != on (cluster, election) group_left () (skewwatch:contest_fence and ignoring (rank) (skewwatch:proof_pivot_timestamp_seconds{rank="6"} and timestamp(skewwatch:proof_pivot_timestamp_seconds{rank="6"}) == time()))
       - record: skewwatch:proof_pair_timestamp_seconds
-        expr: topk by (cluster, election, rank) (1, skewwatch:proof_rival_timestamp_seconds) or skewwatch:proof_pivot_timestamp_seconds and on (cluster, election, rank) skewwatch:proof_rival_timestamp_seconds
+        expr: topk by (cluster, election, rank) (1, (skewwatch:proof_rival_timestamp_seconds and timestamp(skewwatch:proof_rival_timestamp_seconds) == time())) or (skewwatch:proof_pivot_timestamp_seconds and timestamp(skewwatch:proof_pivot_timestamp_seconds) == time()) and on (cluster, election, rank) (skewwatch:proof_rival_timestamp_seconds and timestamp(skewwatch:proof_rival_timestamp_seconds) == time())
       - record: skewwatch:proof_until_timestamp_seconds
-        expr: topk by (cluster, election) (1, min by (cluster, election, rank) (skewwatch:proof_pair_timestamp_seconds))
+        expr: topk by (cluster, election) (1, min by (cluster, election, rank) (skewwatch:proof_pair_timestamp_seconds and timestamp(skewwatch:proof_pair_timestamp_seconds) == time()))
       - record: skewwatch:possible_overlap_seconds
         expr: |-
           max by (cluster, election) (skewwatch_possible_overlap_seconds)
           or max by (cluster, election) (
-          (skewwatch_tenure_mark_seconds{mark="latest_end"} and ignoring (mark, rank) skewwatch:proof_pivot_timestamp_seconds{rank="2"})
+          (skewwatch_tenure_mark_seconds{mark="latest_end"} and ignoring (mark, rank) (skewwatch:proof_pivot_timestamp_seconds{rank="2"} and timestamp(skewwatch:proof_pivot_timestamp_seconds{rank="2"}) == time()))
           + ignoring (election, member, host, exported_host, server_id, slot, mark, party, rank, part) group_left () skewwatch:scrape_boot_seconds{part="hi"}) - max by (cluster, election) (
-          (skewwatch_tenure_mark_seconds{mark="earliest_start"} and ignoring (mark, rank) skewwatch:proof_pivot_timestamp_seconds{rank="1"})
+          (skewwatch_tenure_mark_seconds{mark="earliest_start"} and ignoring (mark, rank) (skewwatch:proof_pivot_timestamp_seconds{rank="1"} and timestamp(skewwatch:proof_pivot_timestamp_seconds{rank="1"}) == time()))
           + ignoring (election, member, host, exported_host, server_id, slot, mark, party, rank, part) group_left () skewwatch:scrape_boot_seconds{part="lo"}) > 0
       - record: skewwatch:proof_news_timestamp_seconds
         expr: |-
@@ -185,7 +185,7 @@ groups:
           max by (cluster, election) (skewwatch:proof_until_timestamp_seconds) <= max by (cluster, election) (max_over_time(skewwatch:proof_until_timestamp_seconds[65m] offset 1ms))
       - record: skewwatch:proof_party_timestamp_seconds
         expr: |-
-          0 * ((skewwatch:proof_pair_timestamp_seconds or skewwatch:proof_rival_timestamp_seconds >= on (cluster, election, rank) group_left () max by (cluster, election, rank) (0 * skewwatch:proof_pair_timestamp_seconds + ignoring (rank) group_left () skewwatch:contest_start_timestamp_seconds)) and on (cluster, election, rank) skewwatch:proof_news_timestamp_seconds)
+          0 * (((skewwatch:proof_pair_timestamp_seconds and timestamp(skewwatch:proof_pair_timestamp_seconds) == time()) or (skewwatch:proof_rival_timestamp_seconds and timestamp(skewwatch:proof_rival_timestamp_seconds) == time()) >= on (cluster, election, rank) group_left () max by (cluster, election, rank) (0 * (skewwatch:proof_pair_timestamp_seconds and timestamp(skewwatch:proof_pair_timestamp_seconds) == time()) + ignoring (rank) group_left () skewwatch:contest_start_timestamp_seconds)) and on (cluster, election, rank) skewwatch:proof_news_timestamp_seconds)
           + ignoring (rank, mark) group_left () ((skewwatch:tenure_mark_uptime_seconds{mark="since"} and on (cluster, election) skewwatch:proof_news_timestamp_seconds) + ignoring (election, member, host, exported_host, server_id, slot, mark, party, rank, part) group_left () (skewwatch:scrape_boot_seconds{part="lo"} or skewwatch:anchor_boot_seconds{part="lo"}))
       - record: skewwatch:proof_stale_timestamp_seconds
         expr: |-
@@ -201,7 +201,7 @@ groups:
       - record: skewwatch:proven_overlap_seconds
         expr: |-
           max by (cluster, election) (skewwatch_overlap_seconds and ignoring (epoch) (skewwatch_overlap_end_seconds >= on (cluster, election, epoch) group_left () skewwatch:reported_news_uptime_seconds))
-          or max by (cluster, election) (clamp_min(skewwatch:proof_news_timestamp_seconds - max by (cluster, election, rank) (0 * skewwatch:proof_pair_timestamp_seconds + ignoring (rank) group_left () skewwatch:contest_start_timestamp_seconds), 0))
+          or max by (cluster, election) (clamp_min(skewwatch:proof_news_timestamp_seconds - max by (cluster, election, rank) (0 * (skewwatch:proof_pair_timestamp_seconds and timestamp(skewwatch:proof_pair_timestamp_seconds) == time()) + ignoring (rank) group_left () skewwatch:contest_start_timestamp_seconds), 0))
       - record: skewwatch:proven_overlap_end_timestamp_seconds
         expr: max by (cluster, election) ((skewwatch_overlap_end_seconds >= on (cluster, election, epoch) group_left () skewwatch:reported_news_uptime_seconds) + ignoring (election, member, host, exported_host, server_id, slot, mark, party, rank, part) group_left () (skewwatch:scrape_boot_seconds{part="lo"} or skewwatch:anchor_boot_seconds{part="lo"})) or max by (cluster, election) (skewwatch:proof_news_timestamp_seconds)
       - record: skewwatch:overlap_party_timestamp_seconds
@@ -236,8 +236,8 @@ groups:
       - alert: TermWentBackward
         expr: |-
           min by (cluster, election) (skewwatch_election_term_regression_age_seconds) < 900
-          or max by (cluster, election) (skewwatch:tenure_term and ignoring (rank, fenced) skewwatch:proof_pivot_timestamp_seconds{rank="1"}) < max by (cluster, election) (skewwatch:tenure_term and ignoring (rank, fenced) skewwatch:proof_pivot_timestamp_seconds{rank="2"})
-          and max by (cluster, election) (skewwatch:contest_start_timestamp_seconds and ignoring (rank, fenced) skewwatch:proof_pivot_timestamp_seconds{rank="1"}) > time() - 900
+          or max by (cluster, election) (skewwatch:tenure_term and ignoring (rank, fenced) (skewwatch:proof_pivot_timestamp_seconds{rank="1"} and timestamp(skewwatch:proof_pivot_timestamp_seconds{rank="1"}) == time())) < max by (cluster, election) (skewwatch:tenure_term and ignoring (rank, fenced) (skewwatch:proof_pivot_timestamp_seconds{rank="2"} and timestamp(skewwatch:proof_pivot_timestamp_seconds{rank="2"}) == time()))
+          and max by (cluster, election) (skewwatch:contest_start_timestamp_seconds and ignoring (rank, fenced) (skewwatch:proof_pivot_timestamp_seconds{rank="1"} and timestamp(skewwatch:proof_pivot_timestamp_seconds{rank="1"}) == time())) > time() - 900
         labels:
           severity: warning
         annotations:
@@ -252,6 +252,8 @@ groups:
           skewwatch_is_leader
           or skewwatch:member_last_claim and skewwatch_member_up == 0
           or skewwatch:member_last_claim and ignoring (election, member) up == 0
+          or skewwatch:member_last_claim == 1 and on (cluster, election) max by (cluster, election) (skewwatch_election_expected_members)
+          unless ignoring (member) skewwatch_election_expected_members unless on (cluster, election) skewwatch_is_leader == 1
       - record: skewwatch:member_leads
         expr: max by (cluster, election, member) (skewwatch_is_leader)
       - record: skewwatch:member_unseen

@@ -39,6 +39,12 @@ async function serve(flags: Flags): Promise<void> {
     sizeHeapFor(loaded);
     return loaded;
   };
+  // Unheard, a SIGHUP during the start would end the process.
+  let reloadWanted = false;
+  let reload = () => {
+    reloadWanted = true;
+  };
+  process.on('SIGHUP', () => reload());
   const config = await load();
   const address = parseListenAddress(flags['web.listenAddress']);
   const webConfigFile = flags['web.config.file'];
@@ -68,7 +74,8 @@ async function serve(flags: Flags): Promise<void> {
     process.exit(0);
   }
   process.once('SIGTERM', shutDown).once('SIGINT', shutDown);
-  process.on('SIGHUP', () => void daemon.reload(load));
+  reload = () => void daemon.reload(load);
+  if (reloadWanted) reload();
   log.info({ version, host: config.host }, `listening on ${server.url}`);
 }
 

@@ -84,10 +84,11 @@ function schemaFor(kindName: string, kind: ElectionKind) {
     }
     const names = new Map<string, string>();
     election.members.forEach((member, index) => {
-      const twin = names.get(member.url);
+      const address = URL.canParse(member.url) ? new URL(member.url).href : member.url;
+      const twin = names.get(address);
       const message = `the same URL as "${twin}"; one server under two names would read as two leaders`;
       if (twin !== undefined) context.addIssue({ code: 'custom', path: ['members', index, 'url'], message });
-      names.set(member.url, member.name);
+      names.set(address, member.name);
     });
     if (election.max_gap !== undefined && election.max_gap <= election.interval) {
       context.addIssue({

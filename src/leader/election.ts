@@ -17,6 +17,8 @@ export interface ElectionRules extends TenureRules {
   store?: { interval: Duration; lag: Duration };
 }
 
+export type Remembered = Pick<Extract<LeaderEvent, { type: 'tenure' }>, 'host' | 'slot' | 'tenure'>;
+
 type Detail<E> = E extends LeaderEvent ? Omit<E, 'at' | 'election'> : never;
 
 /** Longer than the longest scrape interval, so that a departed member's last edge is read. */
@@ -48,7 +50,7 @@ export class Election {
   }
 
   /** Takes up the tenures that an earlier daemon wrote down, oldest first, before any member joins. */
-  restore(records: readonly { host?: string; tenure: Tenure }[]): void {
+  restore(records: readonly Remembered[]): void {
     const now = this.clock.now();
     const newest = new Map(records.map((record) => [record.tenure.member, record]));
     for (const [name, { host, tenure }] of newest) {
@@ -56,11 +58,20 @@ export class Election {
       member.leftAt = now;
       this.members.set(name, member);
     }
-    for (const { tenure } of records) {
+    for (const { tenure, slot } of records) {
       tenure.open &&= newest.get(tenure.member)?.tenure === tenure;
-      assignSlot(this.members.get(tenure.member)?.slots ?? [], tenure);
+      // Back in its own slot, it keeps the edges that Prometheus has placed for it.
+      const slots = this.members.get(tenure.member)?.slots;
+      if (slots && slot !== undefined) slots[slot] = tenure;
     }
     this.ledger.restore(records.map((record) => record.tenure));
+  }
+
+  /** What `restore` needs to carry on from here. */
+  remembered(): Remembered[] {
+    return [...this.members.values()].flatMap(({ identity, slots }) =>
+      slots.flatMap((tenure, slot) => (tenure ? [{ host: identity.host, slot, tenure }] : [])),
+    );
   }
 
   join(identity: MemberIdentity): Member {
@@ -243,7 +254,8 @@ export class Election {
 
   #emitTenure(member: Member, tenure: Tenure): void {
     if (tenure.open) member.recordedUntil = tenure.end.lo;
-    this.#emit({ type: 'tenure', host: member.identity.host, fenced: this.rules.fenced, tenure: { ...tenure } });
+    const slot = member.slots.includes(tenure) ? member.slots.indexOf(tenure) : undefined;
+    this.#emit({ type: 'tenure', host: member.identity.host, fenced: this.rules.fenced, slot, tenure: { ...tenure } });
   }
 
   #emit(detail: Detail<LeaderEvent>): void {

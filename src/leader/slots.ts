@@ -6,7 +6,7 @@ import type { Tenure } from '../model/leader.js';
  * split one claim into pieces, a middle piece goes first: handovers are proven by the first and the last.
  */
 export function assignSlot(slots: (Tenure | undefined)[], tenure: Tenure): void {
-  const free = slots.indexOf(undefined);
+  const free = slots.findIndex((held) => !held);
   if (free >= 0 || slots.length < evidence.slots) {
     slots[free >= 0 ? free : slots.length] = tenure;
     return;

@@ -24,6 +24,7 @@ interface Anchor {
 const ROUNDING: Duration = 0.002;
 /** How far two clocks may stray from a steady course between two replies. */
 const WANDER = 100e-6;
+const BRIEF_GAP: Duration = 10;
 const ROUND_TRIPS_KEPT = 3;
 
 /** Turns one member's answers into tenures. */
@@ -106,8 +107,9 @@ export class TenureTracker {
     // An age from before the first reply has no bracket. It proves nothing, and only tells who claimed first.
     const reportedStart = edges && window.hi - (edges.tenures.at(-1)?.startAge ?? 0);
     const since = reportedStart ?? (same ? open.since : window.hi);
+    const steadySince = same && window.hi - window.lo <= BRIEF_GAP ? (open.steadySince ?? open.start.hi) : undefined;
     const closed = this.close(window.hi);
-    return [...closed, this.#begin({ term, lineage, identity, since, start: window, end })];
+    return [...closed, this.#begin({ term, lineage, identity, since, steadySince, start: window, end })];
   }
 
   #reported(value: Said, window: Bracket, askedAt: Instant, previous: Anchor, anchor: Anchor): Tenure[] {

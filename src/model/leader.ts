@@ -49,6 +49,8 @@ export interface Tenure {
   identity?: string;
   /** When its unbroken run of yes answers began. Earlier than `start` where a gap between answers split that run. */
   since: Instant;
+  /** Since when no gap in that run has been longer than a few lost probes. Absent if that is its own start. */
+  steadySince?: Instant;
   /** The store named another member during it. */
   disowned?: boolean;
   start: Bracket;
@@ -73,7 +75,7 @@ export interface Overlap {
 
 /** A later event for the same tenure (member, serial) or overlap (its two members, since) replaces an earlier one. */
 export type LeaderEvent = { at: Instant; election: string } & (
-  | { type: 'tenure'; host?: string; fenced: boolean; tenure: Tenure }
+  | { type: 'tenure'; host?: string; fenced: boolean; slot?: number; tenure: Tenure }
   | { type: 'overlap'; overlap: Overlap }
   | { type: 'holder'; holders: string[] }
   | { type: 'member_step'; member: string; host?: string; size: Duration }

@@ -10,12 +10,11 @@ export const SECRETS = ['password', 'bearer_token'] as const;
 
 export const spellings = (secret: (typeof SECRETS)[number]) => [secret, `${secret}_file`, `${secret}_env`] as const;
 
-/** A member's settings over its election's or store's. Its own secret replaces the shared one, however either is given. */
+/** A member's settings over its election's or store's. Its own secret replaces the shared one, of whatever sort. */
 export function inherit<Shared extends Access, Own extends Access>(shared: Shared, own: Own): Shared & Own {
   const merged = { ...shared, ...own, tls: shared.tls || own.tls ? { ...shared.tls, ...own.tls } : undefined };
-  for (const keys of SECRETS.map(spellings)) {
-    if (keys.some((key) => own[key] !== undefined)) for (const key of keys) merged[key] = own[key];
-  }
+  const keys = SECRETS.flatMap(spellings);
+  if (keys.some((key) => own[key] !== undefined)) for (const key of keys) merged[key] = own[key];
   return merged;
 }
 

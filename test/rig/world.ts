@@ -47,7 +47,7 @@ export function agent(name, truth, options) {
   function boot() {
     clock.epoch = `boot${bootOf(now) ?? 0}`;
     election = new Election(name, rules, clock, (event) => journal.push({ epoch: clock.epoch, event }));
-    const history = journal.filter((record) => record.epoch === clock.epoch);
+    const history = journal.filter((record) => record.epoch === clock.epoch).slice(0, options.journalKeeps);
     election.restore(takeHistory(history, name, clock.now()));
     for (const member of members) election.join({ name: member, host: host ?? `${name}-${member}`, aliases: [] });
   }
@@ -117,7 +117,14 @@ export function scrapedSeries(name, { truth, agents, prometheusStep = [0, 0] }, 
   const stored = new Map();
   const daemons = {};
   Object.entries(described).forEach(([instance, options], index) => {
-    const { labels = {}, copies = [{}], partitions = [], slowScrapes = [], otlp = false } = options;
+    const {
+      labels = {},
+      copies = [{}],
+      partitions = [],
+      slowScrapes = [],
+      otlp = false,
+      scrapeTakes = 0.002,
+    } = options;
     copies.forEach((copy, copyIndex) => {
       const daemon = agent(name, truth, { members: [instance], phase: 0.03 + index * 0.07, ...options });
       daemons[instance] = daemon;
@@ -126,18 +133,20 @@ export function scrapedSeries(name, { truth, agents, prometheusStep = [0, 0] }, 
       let previous = new Set();
       let lastStamp = -1;
       for (let t = ((index + copyIndex) * grid) % period; t <= until; t += period) {
-        const [, before = 0.001, after = 0.001] = slowScrapes.find(([at]) => at >= t && at < t + period) ?? [];
+        const [, before = scrapeTakes / 2, after = scrapeTakes / 2] =
+          slowScrapes.find(([at]) => at >= t && at < t + period) ?? [];
         const samples = within(partitions, t) ? undefined : daemon.scrape(t + before);
         const stamp = t + (t >= prometheusStep[0] ? prometheusStep[1] : 0);
         // After a backward step Prometheus refuses samples until its clock has caught up.
         if (stamp <= lastStamp) continue;
         lastStamp = stamp;
-        const ownSeries = otlp
-          ? []
-          : [
-              ['up', {}, samples ? 1 : 0],
-              ['scrape_duration_seconds', {}, before + after],
-            ];
+        const ownSeries =
+          otlp || t >= (options.removedAt ?? Number.POSITIVE_INFINITY)
+            ? []
+            : [
+                ['up', {}, samples ? 1 : 0],
+                ['scrape_duration_seconds', {}, samples ? before + after : 0.0003],
+              ];
         const current = new Map(
           [...(samples ?? []), ...ownSeries]
             .filter(([metric]) => !UNUSED_BY_RULES.test(metric))

@@ -34,6 +34,15 @@ describeWith([prometheus], 'the election alerts', () => {
       ...quietFiringResolved('MultipleLeaders', '4m', '19m', '22m'),
     ));
 
+  test("MultipleLeaders fires beside a pivot that is left over from before Prometheus's restart", () =>
+    run(
+      [
+        ...scrapedSeries('e', { truth: { a: [[0, 101]], b: [[100, FOREVER]] } }, timing).series,
+        { series: 'skewwatch:proof_pivot_timestamp_seconds{election="e",member="c",rank="1"}', values: '_x8 75' },
+      ],
+      [firingAt('3m', 'MultipleLeaders')],
+    ));
+
   test('NoLeader fires when all say no for 2 minutes', () =>
     simulate(
       { truth: { a: [[0, 300]], b: [[600, FOREVER]] } },
@@ -70,6 +79,17 @@ describeWith([prometheus], 'the election alerts', () => {
     simulate(
       { truth: { a: [[0, 300]], b: [[310, FOREVER]], c: [] }, agents: { a, b: {}, c: {} } },
       ...quietFiringResolved('LeaderUnreachable', '7m', '19m', '21m'),
+    ),
+  );
+
+  test.each([
+    ['leaves service discovery', { restarts: [[300, FOREVER]], removedAt: 300 }],
+    ['stops pushing', { restarts: [[300, FOREVER]], otlp: true }],
+  ])("NoLeader is quiet when the leader's agent %s", (_, a) =>
+    simulate(
+      { truth: { a: [[0, FOREVER]], b: [], c: [] }, agents: { a, b: {}, c: {} } },
+      firingAt('20m', 'LeaderUnknown'),
+      neverFired('25m', 'NoLeader'),
     ),
   );
 

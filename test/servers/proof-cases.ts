@@ -8,6 +8,8 @@ const handover = (overlap) => ({ a: [[0, T + overlap]], b: [[T, FOREVER]] });
 const split = { a: [[0, FOREVER]], b: [[T, FOREVER]] };
 const replicas = [{ replica: '0' }, { replica: '1' }];
 
+const lostProbes = Array.from({ length: 50 }, (_, minute) => [minute * 60 + 20, minute * 60 + 20.6]);
+
 /** Leaders in turn, each for `length`, from `from` on. The last one stays. */
 function rotation(members, from, length, count, truth = {}) {
   for (let turn = 0; turn < count; turn++) {
@@ -63,6 +65,17 @@ export const mustPage = {
     truth: handover(1),
     agents: { a: { labels: { host: 'x' } }, b: { labels: { host: 'y' } } },
     overlap: 1,
+  },
+  'a short overlap soon after a reboot, whose refused scrapes were quick': {
+    truth: handover(1),
+    agents: { a: {}, b: { reboots: [[140, 200]], scrapeTakes: 0.012 } },
+    overlap: 1,
+  },
+  'a lasting split over OTLP, with a probe lost each minute': {
+    truth: split,
+    agents: { a: { otlp: true, silent: { a: lostProbes } }, b: { otlp: true, silent: { b: lostProbes } } },
+    overlap: FOREVER,
+    seenBy: T + 90 + 60,
   },
   'a third claimant': { truth: { ...split, c: [[T + 1, FOREVER]] }, overlap: FOREVER },
   'an overlap just before the daemon restarts': {
@@ -222,6 +235,34 @@ export const mustStaySilent = {
   ),
   'a stalled daemon': { truth: handover(0), agents: { a: { stalls: [[T - 5, T + 100]] }, b: {} } },
   'a restart': { truth: handover(0), agents: { a: { restarts: [[T - 2, T + 5]] }, b: { restarts: [[T + 1, T + 3]] } } },
+  'a restart after a slot has been freed and used again': {
+    truth: {
+      a: [
+        [0, 100],
+        [3660, 3690],
+        [3720, FOREVER],
+      ],
+      b: [
+        [100, 3660],
+        [3690, 3720],
+      ],
+    },
+    agents: { a: { restarts: [[3752, 3755]] }, b: {} },
+  },
+  'a restart with only the start of the journal': {
+    truth: rotation(['a', 'b'], 0, 20, 16),
+    agents: { a: { restarts: [[332, 335]], journalKeeps: 8 }, b: {} },
+  },
+  "A to B to A inside a long stall of A's agent, over OTLP": {
+    truth: {
+      a: [
+        [0, T],
+        [T + 200, FOREVER],
+      ],
+      b: [[T, T + 200]],
+    },
+    agents: { a: { otlp: true, stalls: [[T - 1, T + 201]] }, b: { otlp: true, restarts: [[T + 190, FOREVER]] } },
+  },
   'a reboot': { truth: handover(0), agents: { a: { reboots: [[T, T + 90]] }, b: { reboots: [[T - 100, T - 10]] } } },
   'an older term that lingers for 20 s in a fenced system': {
     truth: { a: [[0, T + 20, 7]], b: [[T, FOREVER, 8]] },

@@ -84,7 +84,7 @@ test.each([
   ],
   [
     'leader" }',
-    'leader" }\n      - { name: b, url: "http://127.0.0.1:8080/leader" }',
+    'leader" }\n      - { name: b, url: "HTTP://127.0.0.1:08080/leader" }',
     /^c.yml:8: elections\[0\].members\[1\].url: the same URL as "a"/,
   ],
 ])('%j written as %j is refused with its line, key and reason', async (right, wrong, message) => {
@@ -125,6 +125,7 @@ test("a member's own secret replaces the election's, however each is given", () 
     { password: 'own', tls: { ca_file: 'y' } },
   );
   expect(readSecret(target, 'password')).toBe('own');
+  expect(readSecret(inherit({ bearer_token: 'shared' }, { password: 'own' }), 'bearer_token')).toBeUndefined();
   expect(target).toMatchObject({ username: 'u', tls: { server_name: 'x', ca_file: 'y' } });
 });
 

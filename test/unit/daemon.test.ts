@@ -154,6 +154,17 @@ describe('SIGHUP', () => {
     expect((await daemon.metrics()).text).not.toMatch(/member="b"|e\/b|election="old"/);
   });
 
+  test("that changes an election's own keys keeps its evidence", async () => {
+    const members = [await startMember('a', true), await startMember('b', true)];
+    const daemon = await startDaemon({ elections: [election(members)] });
+    await until(() => daemon.value('skewwatch_overlap_seconds'));
+    members[0].reply = { leader: false };
+    await expect.poll(() => claimOf(daemon, 'a')).toBe(0);
+    daemon.reload({ elections: [election(members, { expected_members: 3 })] });
+    await expect.poll(() => daemon.value('skewwatch_election_expected_members')).toBe(3);
+    expect(await daemon.value('skewwatch_overlap_end_seconds')).toBeDefined();
+  });
+
   test('with a bad file leaves the old config running, and says so until it is mended', async () => {
     const a = await startMember('a');
     const daemon = await startDaemon({ elections: [election([a])] });

@@ -46,6 +46,7 @@ const tenureLabels = once((tenure: Tenure, member: Member, election: Election, e
     term: { ...plain, fenced: String(election.rules.fenced) },
     since: mark('since'),
     earliestStart: mark('earliest_start'),
+    steady: mark('steady'),
     start: mark('start'),
     end: mark('end'),
     latestEnd: mark('latest_end'),
@@ -61,6 +62,7 @@ function exportTenures(samples: Samples, election: Election, member: Member, epo
     const labels = tenureLabels(tenure, member, election, epoch, slot);
     samples.add(metrics.tenureMark, labels.since, tenure.since);
     samples.add(metrics.tenureMark, labels.earliestStart, tenure.start.lo);
+    if (tenure.open) samples.add(metrics.tenureMark, labels.steady, tenure.steadySince ?? tenure.start.hi);
     samples.add(metrics.tenureMark, labels.start, tenure.start.hi);
     samples.add(metrics.tenureMark, labels.end, tenure.end.lo);
     samples.add(metrics.tenureMark, labels.latestEnd, tenure.end.hi);

@@ -1,9 +1,7 @@
+import type { Remembered } from '../../leader/election.js';
 import type { JournalRecord } from '../../model/events.js';
 import { evidence } from '../../model/evidence.js';
-import type { Tenure } from '../../model/leader.js';
 import type { Instant } from '../../time/clock.js';
-
-type Remembered = { host?: string; tenure: Tenure };
 
 const unclaimed = new WeakMap<readonly JournalRecord[], Map<string, Map<string, Remembered>>>();
 
@@ -17,6 +15,11 @@ function index(history: readonly JournalRecord[]) {
   return elections;
 }
 
+/** Keeps a stopped election's tenures for the one that a reload may put in its place. */
+export function leaveHistory(history: readonly JournalRecord[], election: string, remembered: Remembered[]): void {
+  unclaimed.get(history)?.set(election, new Map(remembered.map((record, index) => [String(index), record])));
+}
+
 /** The recent tenures that earlier daemons wrote down for an election, oldest first. They are handed out once. */
 export function takeHistory(history: readonly JournalRecord[], election: string, now: Instant): Remembered[] {
   const elections = unclaimed.get(history) ?? index(history);
@@ -26,5 +29,5 @@ export function takeHistory(history: readonly JournalRecord[], election: string,
   return remembered
     .filter(({ tenure }) => tenure.end.hi > now - evidence.life)
     .sort((a, b) => a.tenure.start.hi - b.tenure.start.hi)
-    .map(({ host, tenure }) => ({ host, tenure: { ...tenure } }));
+    .map(({ host, slot, tenure }) => ({ host, slot, tenure: { ...tenure } }));
 }

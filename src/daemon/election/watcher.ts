@@ -12,7 +12,7 @@ import type { Duration, Instant, Timed } from '../../time/clock.js';
 import type { Context, ReloadableWatcher } from '../context.js';
 import type { ProbeHandle } from '../scheduler.js';
 import { exportElection } from './export.js';
-import { takeHistory } from './history.js';
+import { leaveHistory, takeHistory } from './history.js';
 import { MemberProbe, type MemberServices } from './member-probe.js';
 import { electionStatus } from './status.js';
 
@@ -81,7 +81,10 @@ class ElectionWatcher implements ReloadableWatcher<ElectionConfig, ElectionStatu
 
   stop(): void {
     for (const probe of [this.#storeProbe, this.#discoveryProbe, ...this.#probes.values()]) probe?.stop();
-    for (const election of this.#elections.values()) election.flush();
+    for (const election of this.#elections.values()) {
+      election.flush();
+      leaveHistory(this.context.history, election.name, election.remembered());
+    }
   }
 
   /** A shard with no member left is gone. So is the plain election, once all its members have named a shard. */

@@ -62,7 +62,7 @@ export const leaderMetrics = {
   tenureMark: gauge(
     'skewwatch_tenure_mark_seconds',
     [...TENURE, 'mark'],
-    'A recent tenure, as uptimes. It certainly covers `start` to `end`, and possibly `earliest_start` to `latest_end`. The yeses began at `since`.',
+    'A recent tenure, as uptimes. It certainly covers `start` to `end`, and possibly `earliest_start` to `latest_end`. The yeses began at `since`, and have had no long gap from `steady` on.',
   ),
   tenureOpen: gauge('skewwatch_tenure_open', TENURE, 'Whether the tenure is known to go on now.'),
   tenureTerm: gauge('skewwatch_tenure_term', [...TENURE, 'fenced'], "The tenure's term."),

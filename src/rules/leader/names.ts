@@ -50,5 +50,8 @@ export const part = (series: string, name: 'uptime' | 'lo' | 'hi'): string => `$
 
 export const mark = (name: 'since' | 'start' | 'end'): string => `${recorded.marks}{mark="${name}"}`;
 
+/** Prometheus marks nothing stale across its own restart, so a series from before can stand beside this evaluation's. */
+export const current = (series: string): string => `(${series} and timestamp(${series}) == time())`;
+
 export const labelled = (expr: string, label: string, value: string): string =>
   `label_replace(${expr}, "${label}", "${value}", "", "")`;

@@ -1,7 +1,7 @@
 import { leaderMetrics } from '../../metrics/catalogue/leader.js';
 import { evidence } from '../../model/evidence.js';
 import { HOST, promDuration, type Rule, type RuleContext } from '../rule.js';
-import { labelled, mark, part, recorded, TO_DAEMON } from './names.js';
+import { current, labelled, mark, part, recorded, TO_DAEMON } from './names.js';
 import { pageText } from './page-text.js';
 
 const { provenUntil, proofNews, proofParty, proofStale, reportedEnd, reportNews, overlap, overlapEnd, party } =
@@ -18,7 +18,7 @@ export function pageRules(context: RuleContext<'split_brain_hold'>): Rule[] {
   const parties = scoped('election', 'member', 'host');
   const held = `last_over_time(${overlap}[${promDuration(thresholds.split_brain_hold)}])`;
   const boot = `(${part(recorded.scrape, 'lo')} or ${part(recorded.anchor, 'lo')})`;
-  const provenFrom = `max by (${ranked}) (0 * ${recorded.pair} + ignoring (rank) group_left () ${recorded.contestStart})`;
+  const provenFrom = `max by (${ranked}) (0 * ${current(recorded.pair)} + ignoring (rank) group_left () ${recorded.contestStart})`;
   const partyTerm = `(${recorded.term} and ignoring (rank, fenced) ${proofParty})`;
   const freshReport = `(${series(leaderMetrics.overlapEnd)} >= on (${scoped('election', 'epoch')}) group_left () ${reportNews})`;
   return [
@@ -29,7 +29,7 @@ export function pageRules(context: RuleContext<'split_brain_hold'>): Rule[] {
     },
     {
       record: proofParty,
-      expr: `0 * ((${recorded.pair} or ${recorded.rival} >= on (${ranked}) group_left () ${provenFrom}) and on (${ranked}) ${proofNews})
+      expr: `0 * ((${current(recorded.pair)} or ${current(recorded.rival)} >= on (${ranked}) group_left () ${provenFrom}) and on (${ranked}) ${proofNews})
         + ignoring (rank, mark) group_left () ((${mark('since')} and on (${election}) ${proofNews}) + ${TO_DAEMON} ${boot})`,
     },
     // The one that the store disowned, or else that has the older term, or else that claimed first.

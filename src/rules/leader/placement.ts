@@ -60,12 +60,13 @@ export function placementRules({ series }: RuleContext): RecordingRule[] {
         ) and ignoring (election, epoch, part) ${series(leaderMetrics.expectedMembers)}`,
     },
     // Every placement of an end is sound, also for a later use of its slot, so the latest one stands.
+    // Only a daemon that restarts with part of its journal can put an earlier tenure in a slot.
     {
       record: end,
       expr: `max without (mark) (
         ${ends.fresh}
         or ${ends.late}
-        or ${end}
+        or ${end} unless ignoring (mark) ${mark('start')} < ${mark('start')} offset 1ms
         ) > time() - ${evidence.life}`,
     },
     // A start is kept only while its slot holds the same tenure. With no earlier scrape it is placed at this one.
@@ -79,7 +80,7 @@ export function placementRules({ series }: RuleContext): RecordingRule[] {
         or ignoring (mark) 0 * ${mark('start')} + ${TO_DAEMON} (${part(scrape, 'uptime')} + ignoring (part) ${part(scrape, 'hi')})
         ), time() + ${LONGEST_INTERVAL})`,
     },
-    // A slow scrape is no anchor, so the edges beside it are placed again, tightly, at the next quick one.
+    // A slow scrape replaces no anchor, so the edges beside it are placed again, tightly, at the next quick one.
     // When the axis has moved back, `hi` stays on the old one until the new has passed every end placed there.
     {
       record: anchor,
@@ -96,7 +97,7 @@ export function placementRules({ series }: RuleContext): RecordingRule[] {
         )}
         )
         and ignoring (part) ${part(scrape, 'hi')}
-        and ignoring (epoch, part) (${duration} <= 2 * min_over_time(${duration}[3m]) + 0.005)
+        unless ignoring (part) (${part(anchor, 'lo')} and ignoring (epoch, part) ${duration} > 2 * min_over_time(${duration}[3m]) + 0.005)
         or ${anchor} and ignoring (part) (${part(anchor, 'lo')} + ignoring (part) ${part(anchor, 'uptime')} > time() - ${evidence.life})`,
     },
   ];

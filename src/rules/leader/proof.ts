@@ -1,20 +1,21 @@
 import { leaderMetrics } from '../../metrics/catalogue/leader.js';
 import { evidence } from '../../model/evidence.js';
 import { HOST, type RecordingRule, type RuleContext } from '../rule.js';
-import { mark, part, recorded, TO_DAEMON } from './names.js';
+import { current, mark, part, recorded, TO_DAEMON } from './names.js';
 
 const { contestStart, contestEnd, fence, pivot, rival, pair, scrape, supersededSince, superseded } = recorded;
 
 /** One for the successor in the overlap, one for each handover after it, and one to spare. */
 const RANKS = evidence.handovers + 2;
 
-export const pivotAt = (rank: number): string => `${pivot}{rank="${rank}"}`;
+export const pivotAt = (rank: number): string => current(`${pivot}{rank="${rank}"}`);
 
 /** The tenures of elections in which more than one member has led lately. In a calm fleet there are none. */
 function contestRules({ series, scoped, thresholds }: RuleContext<'lasting_split'>): RecordingRule[] {
   // With no bracket, as over OTLP, an open tenure is placed by its sender's timestamps, less a wide margin.
+  const uptimes = { start: series(leaderMetrics.tenureMark, 'mark="steady"'), end: mark('end') };
   const unbracketed = (edge: 'start' | 'end') =>
-    `max without (mark) (${mark(edge)} + ${TO_DAEMON} ${part(scrape, 'lo')})
+    `max without (mark) (${uptimes[edge]} + ${TO_DAEMON} ${part(scrape, 'lo')})
     ${edge === 'start' ? '+' : '-'} ${thresholds.lasting_split / 2}
     and ${series(leaderMetrics.tenureOpen)} == 1 unless ${recorded.end}`;
   return [
@@ -77,7 +78,7 @@ function walkRules({ scoped }: RuleContext): RecordingRule[] {
       expr: `${contestEnd} > ${toPivot} ${ofPivot(contestStart, rank)}
         and ${contestStart} < ${toPivot} ${pivotAt(rank)}
         unless on (${scoped('election', 'member')}) ${pivotAt(rank)}
-        unless on (${scoped('election', 'server_id')}) ${pivot}{rank="${rank}", server_id!=""}
+        unless on (${scoped('election', 'server_id')}) ${current(`${pivot}{rank="${rank}", server_id!=""}`)}
         unless ${fence} != ${toPivot} ${ofPivot(fence, rank)}`,
     })),
   ];
@@ -95,8 +96,11 @@ export function proofRules(context: RuleContext<'lasting_split'>): RecordingRule
     ...contestRules(context),
     ...fenceRules(context),
     ...walkRules(context),
-    { record: pair, expr: `topk by (${ranked}) (1, ${rival}) or ${pivot} and on (${ranked}) ${rival}` },
-    { record: recorded.provenUntil, expr: `topk by (${election}) (1, min by (${ranked}) (${pair}))` },
+    {
+      record: pair,
+      expr: `topk by (${ranked}) (1, ${current(rival)}) or ${current(pivot)} and on (${ranked}) ${current(rival)}`,
+    },
+    { record: recorded.provenUntil, expr: `topk by (${election}) (1, min by (${ranked}) ${current(pair)})` },
     {
       record: recorded.possibleOverlap,
       expr: `max by (${election}) (${series(leaderMetrics.possibleOverlap)})

@@ -16,12 +16,14 @@ export function visibilityRules({ series, scoped, thresholds }: RuleContext<Thre
   const inDoubt = `(count by (${election}) (${unseen}) or ${visible} < ${expected})`;
   const unlessFine = `unless on (${election}) ${leads} == 1 unless on (${election}) ${series(metrics.normallyFree)}`;
   return [
-    // Kept for as long as the member is silent or its daemon is down, and dropped when either is removed.
+    // Kept while the member is silent or its daemon is down. If a leader's whole target goes, kept until another leads.
     {
       record: lastClaim,
       expr: `${series(metrics.isLeader)}
         or ${lastClaim} and ${series(metrics.memberUp)} == 0
-        or ${lastClaim} and ignoring (election, member) ${series('up')} == 0`,
+        or ${lastClaim} and ignoring (election, member) ${series('up')} == 0
+        or ${lastClaim} == 1 and on (${election}) ${expected}
+        unless ignoring (member) ${series(metrics.expectedMembers)} unless on (${election}) ${series(metrics.isLeader)} == 1`,
     },
     { record: leads, expr: `max by (${member}) (${series(metrics.isLeader)})` },
     { record: unseen, expr: `max by (${member}) (${lastClaim} or ${series(metrics.memberUp)} == 0) unless ${leads}` },
