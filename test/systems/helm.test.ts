@@ -1,10 +1,12 @@
 import { readdirSync, readFileSync } from 'node:fs';
+import { createServer } from 'node:http';
 import { beforeAll, expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { skewwatch, startDaemon } from '../rig/daemon.js';
 import { chart, helm, render, runHelm } from '../rig/helm.js';
 import { controlPlane, exampleElection, startKubernetes } from '../rig/kubernetes.js';
-import { scratchFile } from '../rig/processes.js';
+import { listen, scratchFile } from '../rig/processes.js';
+import { prometheus, startPrometheus } from '../rig/prometheus.js';
 import { describeWith } from '../rig/suite.js';
 
 const read = (path) => readFileSync(new URL(`../../${path}`, import.meta.url), 'utf8');
@@ -156,5 +158,38 @@ describeWith([helm, ...controlPlane], 'the Helm chart', () => {
     [{ prometheusRule: { file: 'kind: PrometheusRule' } }, 'it has no groups'],
   ])('refuses the values %j', async (mistake, message) => {
     await expect(render(mistake)).rejects.toThrow(message);
+  });
+});
+
+describeWith([helm, prometheus], "the chart's PodMonitor", () => {
+  test("gives targets labels that outlive their pods, and keeps the user's relabelings", async () => {
+    const endpoint = { relabelings: [{ targetLabel: 'cluster', replacement: 'prod' }] };
+    const objects = await render({ observer: { enabled: true }, podMonitor: { endpoint } });
+    const [{ relabelings }] = objects.find(({ kind }) => kind === 'PodMonitor').spec.podMetricsEndpoints;
+    const address = `127.0.0.1:${await listen(createServer((_, response) => response.end()))}`;
+    const pods = Object.entries({ agent: 'skewwatch-x7k2p', observer: 'skewwatch-observer-0' }).map(([role, pod]) => ({
+      targets: [address],
+      labels: {
+        pod,
+        __meta_kubernetes_pod_name: pod,
+        __meta_kubernetes_pod_node_name: 'node-1',
+        __meta_kubernetes_pod_label_app_kubernetes_io_component: role,
+      },
+    }));
+    const relabel_configs = relabelings.map(({ sourceLabels, targetLabel, ...rest }) => ({
+      source_labels: sourceLabels,
+      target_label: targetLabel,
+      ...rest,
+    }));
+    const scrape_configs = [{ job_name: 'skewwatch', static_configs: pods, relabel_configs }];
+    const server = await startPrometheus({ targets: pods, rules: [], config: { scrape_configs } });
+    const labels = (await server.api('targets')).activeTargets.map((target) => target.labels);
+    expect(labels.sort((a, b) => a.instance.localeCompare(b.instance))).toEqual(
+      ['node-1:19123', 'skewwatch-observer-0.skewwatch-observer.default.svc:19123'].map((instance) => ({
+        job: 'skewwatch',
+        cluster: 'prod',
+        instance,
+      })),
+    );
   });
 });

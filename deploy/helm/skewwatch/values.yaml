@@ -23,9 +23,10 @@ agent:
     - operator: Exists
   priorityClassName: ""
   # No CPU limit: throttling stalls the probes, and so widens every measurement.
+  # The memory limit leaves room for `kubectl exec ... skewwatch report`, which counts against it.
   resources:
     requests: { cpu: 10m, memory: 96Mi }
-    limits: { memory: 256Mi }
+    limits: { memory: 1Gi }
   # With --web.config.file in extraArgs, use { httpGet: null, tcpSocket: { port: metrics } } for both.
   readinessProbe:
     httpGet: { path: /-/ready, port: metrics }
@@ -72,7 +73,7 @@ rbac:
 podMonitor:
   enabled: true
   interval: 15s
-  # More keys for the endpoint, such as scheme, tlsConfig, basicAuth or relabelings.
+  # More keys for the endpoint, such as scheme, tlsConfig, basicAuth or relabelings. Those run after the chart's own.
   endpoint: {}
 
 prometheusRule:

@@ -1,4 +1,11 @@
 {{- if .Values.podMonitor.enabled }}
+{{- /* The rules tell daemons apart by their targets' labels, so those must outlive a pod. */}}
+{{- $role := "__meta_kubernetes_pod_label_app_kubernetes_io_component" }}
+{{- $agent := dict "sourceLabels" (list $role "__meta_kubernetes_pod_node_name") "regex" "agent;(.+)" "replacement" (print "${1}:" .Values.agent.port) }}
+{{- $observer := dict "sourceLabels" (list $role "__meta_kubernetes_pod_name") "regex" "observer;(.+)" "replacement" (print "${1}." (include "skewwatch.name" .) "-observer." .Release.Namespace ".svc:" .Values.observer.port) }}
+{{- $instance := dict "action" "replace" "targetLabel" "instance" }}
+{{- $stable := list (merge $agent $instance) (merge $observer $instance) (dict "action" "labeldrop" "regex" "pod") }}
+{{- $relabelings := concat $stable (.Values.podMonitor.endpoint.relabelings | default list) }}
 apiVersion: monitoring.coreos.com/v1
 kind: PodMonitor
 metadata:
@@ -12,5 +19,5 @@ spec:
     matchLabels:
       {{- include "skewwatch.selector" . | nindent 6 }}
   podMetricsEndpoints:
-    - {{ merge (dict "port" "metrics" "interval" .Values.podMonitor.interval) .Values.podMonitor.endpoint | toJson }}
+    - {{ merge (dict "port" "metrics" "interval" .Values.podMonitor.interval "relabelings" $relabelings) .Values.podMonitor.endpoint | toJson }}
 {{- end }}
