@@ -1,6 +1,6 @@
 import { truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { afterAll, expect, test } from 'vitest';
+import { afterAll, expect, onTestFinished, test, vi } from 'vitest';
 import { limits } from '../../src/model/limits.js';
 import { discoverMembers, discoverySchemaFor } from '../../src/systems/discovery/index.js';
 import { scratchFile, scratchFolder, stopAll } from '../rig/processes.js';
@@ -34,6 +34,18 @@ test('a server that is listed twice is one member', async () => {
   const file = jsonFile([{ targets: ['db:9100', 'DB:9187'] }]);
   expect(await list(file, { port: 8008 })).toHaveLength(1);
   expect(await list(jsonFile([{ targets: ['db', 'db:443'] }]))).toHaveLength(1);
+});
+
+test('parses a file again only when its text has changed', async () => {
+  const targets_file = jsonFile([{ targets: ['a:1'] }]);
+  const source = discoverMembers(schema.parse({ file_sd: { targets_file }, scheme: 'https' }));
+  await source.list();
+  const parse = vi.spyOn(JSON, 'parse');
+  onTestFinished(() => parse.mockRestore());
+  expect(await source.list()).toMatchObject([{ name: 'a:1' }]);
+  writeFileSync(targets_file, '[{"targets":["b:1"]}]');
+  expect(await source.list()).toMatchObject([{ name: 'b:1' }]);
+  expect(parse.mock.calls.filter(([text]) => text.includes('"targets"'))).toHaveLength(1);
 });
 
 test('an empty list has no members', async () => {

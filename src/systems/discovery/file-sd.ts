@@ -37,14 +37,21 @@ async function matchingFiles(pattern: string): Promise<string[]> {
   return matches.sort().map((file) => join(dirname(pattern), file));
 }
 
-async function readGroups(file: string): Promise<z.infer<typeof groupsSchema>> {
+interface Parsed {
+  source: string;
+  groups: z.infer<typeof groupsSchema>;
+}
+
+/** Parsing a large file holds up every probe, so it is done only when the text has changed. */
+async function readGroups(file: string, last?: Parsed): Promise<Parsed> {
   if ((await stat(file).catch(unreadable)).size > limits.configBytes)
     throw new ProbeError('too_large', `targets_file is over ${limits.configBytes} bytes; split it`);
   const source = new TextDecoder().decode(await readFile(file).catch(unreadable));
+  if (source === last?.source) return last;
   try {
     // The failsafe schema reads every scalar as text, which is what a label is.
     const options = { schema: 'failsafe', merge: true, logLevel: 'error' } as const;
-    return groupsSchema.parse(file.endsWith('.json') ? JSON.parse(source) : parse(source, options));
+    return { source, groups: groupsSchema.parse(file.endsWith('.json') ? JSON.parse(source) : parse(source, options)) };
   } catch {
     throw malformed('expected a list of groups, each with "targets" and perhaps "labels"');
   }
@@ -60,10 +67,13 @@ function found(target: string, labels: Record<string, string>): Found {
 }
 
 export function fileSdFinder({ targets_file, labels: wanted }: z.infer<typeof fileSdSchema>): Finder {
+  let parsed = new Map<string, Parsed>();
+  const read = async (file: string) => [file, await readGroups(file, parsed.get(file))] as const;
   return {
     async find() {
-      const groups = (await Promise.all((await matchingFiles(targets_file)).map(readGroups))).flat();
-      return groups
+      parsed = new Map(await Promise.all((await matchingFiles(targets_file)).map(read)));
+      return [...parsed.values()]
+        .flatMap(({ groups }) => groups)
         .filter(({ labels }) => Object.entries(wanted).every(([label, value]) => (labels?.[label] ?? '') === value))
         .flatMap(({ targets, labels }) => (targets ?? []).map((target) => found(target, labels ?? {})));
     },
