@@ -42,30 +42,30 @@ groups:
       - record: skewwatch:clock_event_timestamp_seconds
         expr: |-
           (((skewwatch_clock_event_uptime_seconds + ignoring (kind, slot, epoch) group_left () skewwatch:clock_boot_earliest_timestamp_seconds) or skewwatch:clock_freeze_timestamp_seconds)
-          * ignoring (kind, slot, host, exported_host) group_left (host) skewwatch_host_info
+          * ignoring (kind, slot, host, exported_host) group_left (host, exported_host) skewwatch_host_info
           or
           (skewwatch:clock_event_timestamp_seconds > time() - 3600))
           unless
           (((skewwatch:clock_freeze_timestamp_seconds)
-          * ignoring (kind, slot, host, exported_host) group_left (host) skewwatch_host_info or skewwatch:clock_event_timestamp_seconds{slot=~"scrape-.*"})
+          * ignoring (kind, slot, host, exported_host) group_left (host, exported_host) skewwatch_host_info or skewwatch:clock_event_timestamp_seconds{slot=~"scrape-.*"})
           and on (cluster) last_over_time(skewwatch:clock_boots_moved:count[5m]))
       - record: skewwatch:clock_event_size_seconds
         expr: |-
           ((skewwatch_clock_event_size_seconds or skewwatch:clock_freeze_size_seconds)
-          * ignoring (kind, slot, host, exported_host) group_left (host) skewwatch_host_info
+          * ignoring (kind, slot, host, exported_host) group_left (host, exported_host) skewwatch_host_info
           or
           skewwatch:clock_event_size_seconds)
           and skewwatch:clock_event_timestamp_seconds
       - record: skewwatch:clock_event_alerting_seconds
         expr: |-
           (skewwatch:clock_event_size_seconds and ((skewwatch:clock_event_timestamp_seconds > time() - 900) or (skewwatch:clock_event_size_seconds unless skewwatch:clock_event_size_seconds == last_over_time(skewwatch:clock_event_size_seconds[1h] offset 15m))))
-          unless ignoring (host) (last_over_time(skewwatch_clock_event_uptime_seconds{kind=~"step|slew"}[1h]) < 300)
+          unless ignoring (host, exported_host) (last_over_time(skewwatch_clock_event_uptime_seconds{kind=~"step|slew"}[1h]) < 300)
       - record: skewwatch:clock_host_last_led_timestamp_seconds
         expr: |-
           max by (cluster, host) (
-          (skewwatch_member_info and ignoring (host, exported_host) (skewwatch_is_leader == 1)) * time()
+          label_replace((skewwatch_member_info and ignoring (host, exported_host) (skewwatch_is_leader == 1)) * time(), "host", "$1", "exported_host", "(.+)")
           or
-          skewwatch_tenure_mark_seconds{mark="end"} + ignoring (election, member, host, server_id, slot, mark, exported_host) group_left () skewwatch:clock_boot_earliest_timestamp_seconds
+          label_replace(skewwatch_tenure_mark_seconds{mark="end"} + ignoring (election, member, host, server_id, slot, mark, exported_host) group_left () skewwatch:clock_boot_earliest_timestamp_seconds, "host", "$1", "exported_host", "(.+)")
           or
           (skewwatch:clock_host_last_led_timestamp_seconds > time() - 3600))
       - record: skewwatch:clock_step_on_leader_seconds
@@ -73,7 +73,7 @@ groups:
           (skewwatch:clock_event_alerting_seconds{kind="step"} <= -1)
           and
           (skewwatch:clock_step_on_leader_seconds or (((skewwatch:clock_event_timestamp_seconds > time() - 120) or (skewwatch:clock_event_size_seconds unless skewwatch:clock_event_size_seconds == last_over_time(skewwatch:clock_event_size_seconds[1h] offset 2m)))
-          and (skewwatch:clock_event_timestamp_seconds - 60 <= on (cluster, host) group_left () skewwatch:clock_host_last_led_timestamp_seconds)))
+          and ignoring (host) ((skewwatch:clock_event_timestamp_seconds - 60 <= on (cluster, host) group_left () skewwatch:clock_host_last_led_timestamp_seconds) or (label_replace(skewwatch:clock_event_timestamp_seconds, "host", "$1", "exported_host", "(.+)") - 60 <= on (cluster, host) group_left () skewwatch:clock_host_last_led_timestamp_seconds))))
       - alert: ClockStep
         expr: min without (slot) (skewwatch:clock_step_on_leader_seconds)
         labels:
@@ -97,7 +97,7 @@ groups:
       - alert: ClockStepsRepeated
         expr: |-
           (skewwatch_clock_recent_steps >= 3 and (skewwatch_uptime_seconds - ignoring (epoch) skewwatch_clock_last_step_age_seconds >= 300))
-          * ignoring (host, exported_host) group_left (host) skewwatch_host_info
+          * ignoring (host, exported_host) group_left (host, exported_host) skewwatch_host_info
         labels:
           severity: warning
         annotations:
@@ -129,7 +129,7 @@ groups:
       - alert: ClockOffsetHigh
         expr: |-
           (skewwatch_clock_offset_seconds and (abs(skewwatch_clock_offset_seconds) - skewwatch_clock_error_bound_seconds > 0.5))
-          * ignoring (host, exported_host) group_left (host) skewwatch_host_info
+          * ignoring (host, exported_host) group_left (host, exported_host) skewwatch_host_info
         for: 1m
         labels:
           severity: warning
@@ -141,7 +141,7 @@ groups:
       - alert: ClockNotSynchronised
         expr: |-
           (skewwatch_clock_synchronised == 0)
-          * ignoring (host, exported_host) group_left (host) skewwatch_host_info
+          * ignoring (host, exported_host) group_left (host, exported_host) skewwatch_host_info
         for: 5m
         labels:
           severity: warning
@@ -153,7 +153,7 @@ groups:
       - alert: ClockSourcesDisagree
         expr: |-
           (sum without (state) (skewwatch_clock_sources{state="no_majority"}) > 0)
-          * ignoring (host, exported_host) group_left (host) skewwatch_host_info
+          * ignoring (host, exported_host) group_left (host, exported_host) skewwatch_host_info
         for: 5m
         labels:
           severity: warning
@@ -165,7 +165,7 @@ groups:
       - alert: ClockFalseticker
         expr: |-
           (skewwatch_ntp_offset_seconds and ignoring (state) skewwatch_ntp_source_state{state="falseticker"})
-          * ignoring (source, host, exported_host) group_left (host) skewwatch_host_info
+          * ignoring (source, host, exported_host) group_left (host, exported_host) skewwatch_host_info
         for: 5m
         labels:
           severity: warning

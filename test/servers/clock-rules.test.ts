@@ -22,6 +22,7 @@ function scenario(interval, minutes, script) {
       input_series.push({ series: `${metric}{${all}}`, values: values.join(' ') });
       return target;
     }
+    const hostLabel = labels.startsWith('host=') ? 'exported_host' : 'host';
     const target = {
       set: (metric, value, own = '') => add(`skewwatch_${metric}`, own, value),
       /** Exported from `seen` on. */
@@ -33,7 +34,7 @@ function scenario(interval, minutes, script) {
       },
       leads(on, claim) {
         const member = `election="billing",member="${on}"`;
-        return target.set('member_info', 1, `${member},host="${on}"`).set('is_leader', claim, member);
+        return target.set('member_info', 1, `${member},${hostLabel}="${on}"`).set('is_leader', claim, member);
       },
       /** Its clock is `ahead` of Prometheus's, and `offset` behind its references. */
       clock(ahead, offset, bound = 0.01) {
@@ -46,7 +47,7 @@ function scenario(interval, minutes, script) {
     add('up', '', (t) => Number(!down(t)), true);
     add('scrape_duration_seconds', '', scrape, true);
     target.set('uptime_seconds', (t) => t - boot(t), 'epoch="e"');
-    return target.set('host_info', 1, `${labels.startsWith('host=') ? 'exported_host' : 'host'}="${name}"`);
+    return target.set('host_info', 1, `${hostLabel}="${name}"`);
   }
   const promql_expr_test = script(host);
   return testRules('clock', [{ interval: `${interval}s`, input_series, promql_expr_test }], {
@@ -135,6 +136,17 @@ describeWith([prometheus], 'clock rules', () => {
           firingAt(time, 'ClockStep', 6, 'severity="warning"'),
         ]),
         firingAt('22m', 'ClockStep', 0),
+      ];
+    });
+
+    rules("a target's own host label does not move a lead to another host", 4, (host) => {
+      const stepped = (name, label) => host(name, { labels: `host="${label}"` }).event('step', 2, -2);
+      stepped('observer', 'rack-1').leads('a', 1).leads('db-2', 1);
+      stepped('a', 'rack-1');
+      stepped('b', 'db-2');
+      return [
+        firingAt('4m', 'ClockStep', 2, 'severity="critical"'),
+        firingAt('4m', 'ClockStep', 1, 'severity="warning",instance="observer:19123"'),
       ];
     });
 

@@ -1,5 +1,5 @@
 import { daemonMetrics } from '../../metrics/catalogue/daemon.js';
-import type { RuleContext, Threshold } from '../rule.js';
+import { HOST, type RuleContext, type Threshold } from '../rule.js';
 
 const seconds = (value: number, help: string): Threshold => ({ default: value, unit: 'seconds', help });
 
@@ -22,7 +22,6 @@ export type ClockRuleContext = RuleContext<keyof typeof thresholds>;
 
 /** Adds `host`. `extra` names the labels that the expression has beyond its target's. */
 export function withHost({ series }: ClockRuleContext, expr: string, ...extra: string[]): string {
-  // Prometheus renames our label if the target has one called host.
-  const ignored = [...extra, 'host', 'exported_host'].join(', ');
-  return `(${expr})\n* ignoring (${ignored}) group_left (host) ${series(daemonMetrics.hostInfo)}`;
+  const ignored = [...extra, HOST].join(', ');
+  return `(${expr})\n* ignoring (${ignored}) group_left (${HOST}) ${series(daemonMetrics.hostInfo)}`;
 }

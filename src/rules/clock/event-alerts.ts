@@ -1,7 +1,7 @@
 import { clockMetrics } from '../../metrics/catalogue/clock.js';
 import { daemonMetrics } from '../../metrics/catalogue/daemon.js';
 import { leaderMetrics } from '../../metrics/catalogue/leader.js';
-import { type AlertRule, promDuration, type Rule } from '../rule.js';
+import { type AlertRule, HOST, promDuration, type Rule } from '../rule.js';
 import { type ClockRuleContext, withHost } from './common.js';
 import { BOOT_EARLIEST, EVENT_SIZE, EVENT_TIME } from './events.js';
 
@@ -26,28 +26,32 @@ function worst(kinds: string, least: number): string {
   return `(min without (slot) (${events} <= -${least}) or max without (slot) (${events} >= ${least}))`;
 }
 
+/** A target's own `host` label would put every member that a central observer watches on the observer's host. */
+const byOurHost = (expr: string) => `label_replace(${expr}, "host", "$1", "exported_host", "(.+)")`;
+
 function recordings({ series, scoped, thresholds }: ClockRuleContext): Rule[] {
   const uptime = series(clockMetrics.eventUptime, 'kind=~"step|slew"');
   const tenureEnd = series(leaderMetrics.tenureMark, 'mark="end"');
   const ofTenure = [...leaderMetrics.tenureMark.labels.filter((label) => label !== 'epoch'), 'exported_host'].join(
     ', ',
   );
-  const leads = `${series(leaderMetrics.memberInfo)} and ignoring (host, exported_host) (${series(leaderMetrics.isLeader)} == 1)`;
+  const leads = `${series(leaderMetrics.memberInfo)} and ignoring (${HOST}) (${series(leaderMetrics.isLeader)} == 1)`;
+  const led = (time: string) => `(${time} - ${LEAD_SLACK} <= on (${scoped('host')}) group_left () ${LAST_LED})`;
   return [
     {
       record: ALERTING,
       expr: `
         (${EVENT_SIZE} and ${within(thresholds.clock_event_hold)})
-        unless ignoring (host) (last_over_time(${uptime}[1h]) < ${thresholds.clock_boot_grace})`,
+        unless ignoring (${HOST}) (last_over_time(${uptime}[1h]) < ${thresholds.clock_boot_grace})`,
     },
     {
       // Tenures show a lead that began and ended between two scrapes.
       record: LAST_LED,
       expr: `
         max by (${scoped('host')}) (
-        (${leads}) * time()
+        ${byOurHost(`(${leads}) * time()`)}
         or
-        ${tenureEnd} + ignoring (${ofTenure}) group_left () ${BOOT_EARLIEST}
+        ${byOurHost(`${tenureEnd} + ignoring (${ofTenure}) group_left () ${BOOT_EARLIEST}`)}
         or
         (${LAST_LED} > time() - 3600))`,
     },
@@ -57,7 +61,7 @@ function recordings({ series, scoped, thresholds }: ClockRuleContext): Rule[] {
         (${ALERTING}{kind="step"} <= -${thresholds.clock_step_critical})
         and
         (${ON_LEADER} or (${within(FRESH)}
-        and (${EVENT_TIME} - ${LEAD_SLACK} <= on (${scoped('host')}) group_left () ${LAST_LED})))`,
+        and ignoring (host) (${led(EVENT_TIME)} or ${led(byOurHost(EVENT_TIME))})))`,
     },
   ];
 }
