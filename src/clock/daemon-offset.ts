@@ -6,10 +6,22 @@ import { carry, type Motion, OSCILLATOR_DRIFT, type Sample } from './motion.js';
 const STALE_AFTER: Duration = 4500;
 /** How closely a step must match an offset to be its correction. */
 const MATCH: Duration = 0.001;
+/** While chronyd's samples straddle a step, its own error is up by more than this share of the step. */
+const CONFUSION = 0.01;
+
+interface Held {
+  sample: Sample;
+  update: string;
+  age: Duration;
+  present: boolean;
+  /** The daemon's latest figure, where a step came with an update. That may be its own step, or one that it missed. */
+  rival?: Sample;
+}
 
 /** A time daemon's offset, kept true between its updates. No daemon hears of another's step until it next polls. */
 export class DaemonOffset {
-  #held?: { sample: Sample; update: string; age: Duration; present: boolean };
+  #held?: Held;
+  #measuring = false;
   #lastRead?: Motion;
 
   /** `measurement` is absent when the daemon answered with none. */
@@ -17,23 +29,39 @@ export class DaemonOffset {
     const held = this.#held;
     const lastRead = this.#lastRead;
     this.#lastRead = motion;
-    if (!measurement) {
-      this.#held = undefined;
-      return;
-    }
+    this.#measuring = measurement !== undefined;
+    if (!measurement) return;
     const { update, age, present } = measurement;
-    if (held?.update === update && (!present || held.sample.motion.steps !== motion.steps)) return;
+    const stepped = held && held.sample.motion.steps !== motion.steps;
+    if (held?.update === update && (!present || stepped)) return;
+    if (present && stepped && motion.at - held.sample.motion.at < STALE_AFTER) {
+      const together = lastRead?.steps !== motion.steps;
+      if (together || isConfused(measurement, held.sample, motion)) {
+        this.#held = { ...held, update, rival: together || held.rival ? { ...measurement, motion } : undefined };
+        return;
+      }
+    }
     const { offset, error } = present ? measurement : sinceUpdate(measurement, lastRead, motion);
     this.#held = { sample: { offset, error, motion }, update, age, present };
   }
 
   read(now: Motion): (Measurement & { age: Duration }) | undefined {
-    if (!this.#held) return undefined;
-    const { sample, present } = this.#held;
+    if (!this.#held || !this.#measuring) return undefined;
+    const { sample, present, rival } = this.#held;
     const heldFor = now.at - sample.motion.at;
     const age = this.#held.age + heldFor;
-    return (present ? heldFor : age) < STALE_AFTER ? { ...carry(sample, now), age } : undefined;
+    if ((present ? heldFor : age) >= STALE_AFTER) return undefined;
+    const carried = carry(sample, now);
+    if (!rival) return { ...carried, age };
+    const { offset, error } = carry(rival, now);
+    return { offset, error: Math.max(error, Math.abs(carried.offset - offset) + carried.error), age };
   }
+}
+
+/** chronyd takes another's step for drift over several polls. Its offset is then far outside the error that it gives. */
+function isConfused({ error }: Measurement, before: Sample, now: Motion): boolean {
+  const { moved, doubt } = before.motion;
+  return error > before.error + (now.doubt - doubt) + Math.abs(now.moved - moved) * CONFUSION + MATCH;
 }
 
 /** A sample that the daemon took a while ago, less what it has done about it since. */

@@ -16,11 +16,16 @@ export class Discipline {
   observeDaemon({ peers, measurement }: DaemonReport, measuring: boolean): void {
     // chronyd and ntpd go on calling themselves synchronised long after their last server has fallen silent.
     const cutOff = peers.length > 0 && peers.every(({ reach }) => reach === 0);
-    this.#daemon = (measuring || measurement === 'spike') && !cutOff;
+    // ntpd may pass over seven samples in eight, so an old update is no neglect while it has a server selected.
+    const following = typeof measurement === 'object' && peers.some(({ state }) => state === 'selected');
+    this.#daemon = (measuring || following || measurement === 'spike') && !cutOff;
   }
 
   loseDaemon(): void {
-    if (this.#daemon !== undefined) this.#daemon = 'lost';
+    if (typeof this.#daemon !== 'boolean') return;
+    this.#daemon = 'lost';
+    // Its last update of the kernel may be still unread, and must not pass for the work of another daemon.
+    this.#maxError = undefined;
   }
 
   forgetDaemon(): void {

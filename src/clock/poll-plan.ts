@@ -16,11 +16,11 @@ export class PollPlan {
   #interval: Duration;
   #wait: Duration;
   #failures = 0;
+  /** Such a server drops what it finds too frequent, so silence from it is no reason to ask sooner. */
+  #rateLimited: boolean;
 
-  constructor(
-    interval: Duration,
-    private readonly pool: boolean,
-  ) {
+  constructor(interval: Duration, pool: boolean) {
+    this.#rateLimited = pool;
     this.#interval = pool ? Math.max(interval, POOL_INTERVAL) : interval;
     this.#wait = this.#interval;
   }
@@ -43,11 +43,12 @@ export class PollPlan {
   /** `sent` is whether a packet left for the server. */
   failed(reason: Reason, sent: boolean): void {
     if (reason === 'kiss_rate') {
+      this.#rateLimited = true;
       this.#interval = Math.max(this.#interval, Math.min(2 * this.#interval, LONGEST_KISSED_INTERVAL));
     }
     // One lost packet is tried again soon. A server that did answer is asked no sooner than usual.
     const unanswered = ['timeout', 'refused', 'unreachable', 'clock_step'].includes(reason);
-    const first = !sent || (unanswered && !this.pool) ? SHORTEST_INTERVAL : this.#interval;
+    const first = !sent || (unanswered && !this.#rateLimited) ? SHORTEST_INTERVAL : this.#interval;
     this.#wait = Math.min(first * 2 ** this.#failures++, Math.max(this.#interval, LONGEST_BACKOFF));
   }
 }

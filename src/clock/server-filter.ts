@@ -35,6 +35,7 @@ export class ServerFilter {
     const standing = this.read(sample.motion);
     if (!newest || !standing || intersect(standing.bracket, bracketOf(sample))) {
       this.#samples = [...this.#samples.slice(1 - KEPT), sample];
+      this.#acquitOscillator(sample);
       return undefined;
     }
     this.#samples = [sample];
@@ -43,6 +44,15 @@ export class ServerFilter {
     if (provenDrift > WORST_DRIFT) return { size, since: newest.motion.at, at };
     this.#drift = Math.min(2 * provenDrift, WORST_DRIFT);
     return undefined;
+  }
+
+  /** One short freeze, or one small step of the server, looks like drift. It must not widen the bound for good. */
+  #acquitOscillator({ offset, error, motion }: Sample): void {
+    const [oldest] = this.#samples;
+    if (!oldest || oldest.motion.at >= motion.at) return;
+    const undrifted = carry(oldest, motion, 0);
+    const most = (Math.abs(offset - undrifted.offset) + error + undrifted.error) / (motion.at - oldest.motion.at);
+    this.#drift = Math.max(OSCILLATOR_DRIFT, Math.min(this.#drift, 2 * most));
   }
 
   clear(): void {

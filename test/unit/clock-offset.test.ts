@@ -94,9 +94,18 @@ describe("a server's samples", () => {
 
   it('learn that an oscillator is worse than assumed', () => {
     const filter = new ServerFilter();
-    for (const at of [0, 64]) filter.add(sample(at, at * 700e-6, 0.0002));
-    const { offset, error } = filter.read(motion(120));
-    expect(Math.abs(offset - 120 * 700e-6)).toBeLessThan(error);
+    filter.add(sample(0, 0, 0.0002));
+    for (let at = 64; at < 1000; at += 64) {
+      filter.add(sample(at, at * 700e-6, 0.0002));
+      const { offset, error } = filter.read(motion(at + 56));
+      expect(Math.abs(offset - (at + 56) * 700e-6)).toBeLessThan(error);
+    }
+  });
+
+  it('do not take one short freeze for a bad oscillator for good', () => {
+    const filter = new ServerFilter();
+    for (const at of [0, 64, 128]) filter.add(sample(at, at === 0 ? 0 : 0.1, 0.0002));
+    expect(filter.read(motion(188)).error).toBeLessThan(0.007);
   });
 
   it('give way to a new one that contradicts them', () => {
@@ -115,6 +124,37 @@ describe("a time daemon's offset", () => {
     expect(held.read(motion(6, -2)).offset).toBe(2);
     held.observe({ offset: 1.9, error: 0.001, update: 'b', age: 0, present: true }, motion(10, -2));
     expect(held.read(motion(10, -2)).offset).toBe(1.9);
+  });
+
+  const tracking = (update, offset, error = 0.001) => ({ offset, error, update, age: 0, present: true });
+
+  it('stays with the step while chronyd takes it for drift', () => {
+    const held = new DaemonOffset();
+    held.observe(tracking('a', 0), motion(0));
+    held.observe(undefined, motion(5, -2));
+    expect(held.read(motion(5, -2))).toBeUndefined();
+    // What chronyd 4.3 with four servers gave, over five polls after such a step.
+    const confused = [tracking('b', 0.008, 0.065), tracking('c', 0.265, 0.408), tracking('d', 4.122, 1.158)];
+    for (const [index, measurement] of confused.entries()) {
+      const now = motion(64 * (index + 1), -2);
+      held.observe(measurement, now);
+      expect(held.read(now)).toMatchObject({ offset: 2, error: expect.closeTo(0, 1) });
+    }
+    held.observe(tracking('e', 1.999), motion(400, -2));
+    expect(held.read(motion(400, -2))).toMatchObject({ offset: 1.999, error: 0.001 });
+  });
+
+  it("allows for both orders when a step and chronyd's update fall between two reads", () => {
+    const held = new DaemonOffset();
+    held.observe(tracking('a', 0), motion(0));
+    for (const at of [5, 10]) {
+      held.observe(tracking('b', 0), motion(at, -2));
+      expect(held.read(motion(at, -2))).toMatchObject({ offset: 0, error: expect.closeTo(2, 2) });
+    }
+    held.observe(tracking('c', 0.008, 0.065), motion(70, -2));
+    expect(held.read(motion(70, -2))).toMatchObject({ offset: 0.008, error: expect.closeTo(2, 1) });
+    held.observe(tracking('d', 0), motion(140, -2));
+    expect(held.read(motion(140, -2))).toMatchObject({ offset: 0, error: 0.001 });
   });
 
   it('is 0 once timesyncd has stepped it away, though timesyncd still shows it', () => {
@@ -157,6 +197,24 @@ describe('being synchronised', () => {
     expect(following(() => discipline.observeKernel(0.001))).toBe(true);
     expect(following(() => discipline.observeKernel(2.2))).toBe(false);
   });
+
+  it('ends with a daemon that updated the kernel just before it died', () => {
+    const discipline = new Discipline();
+    discipline.observeKernel(0.03);
+    discipline.observeDaemon(report(255), true);
+    discipline.loseDaemon();
+    discipline.observeKernel(0.001);
+    expect(discipline.synchronised).toBe(false);
+  });
+
+  it.each([
+    ['selected', true],
+    ['unusable', false],
+  ])('with an old update and a server that is %s, is %s', (state, synchronised) => {
+    const discipline = new Discipline();
+    discipline.observeDaemon({ measurement: {}, peers: [{ reach: 255, state }] }, false);
+    expect(discipline.synchronised).toBe(synchronised);
+  });
 });
 
 describe('polling', () => {
@@ -174,6 +232,7 @@ describe('polling', () => {
 
   it('stays slower after a RATE kiss, up to a limit', () => {
     expect(waits(new PollPlan(64, false), ['kiss_rate', undefined])).toEqual([128, 128]);
+    expect(waits(new PollPlan(64, false), ['kiss_rate', undefined, 'timeout'])).toEqual([128, 128, 128]);
     expect(waits(new PollPlan(64, false), Array(20).fill('kiss_rate')).at(-1)).toBe(8192);
   });
 

@@ -10,6 +10,7 @@ import * as chrony from '../../src/systems/chrony/protocol.ts';
 import { systemClock } from '../../src/systems/kernel/clock.ts';
 import { loadLibc } from '../../src/systems/kernel/libc.ts';
 import { directSockets } from '../../src/systems/kernel/packet-times.ts';
+import { kernelStateReader } from '../../src/systems/kernel/timex.ts';
 import { NtpClient } from '../../src/systems/ntp/client.ts';
 import { parseReply } from '../../src/systems/ntp/packet.ts';
 import * as ntpd from '../../src/systems/ntpd/protocol.ts';
@@ -160,6 +161,17 @@ describe('the NTP client', () => {
     expect(await ask()).toMatchObject({ stratum: 2 });
   });
 
+  it('goes on with the address that it knows while DNS is silent', async () => {
+    const server = await fakeServer((fields) => [ntpReply(fields)]);
+    const answers = [['127.0.0.1'], new Promise(() => {})];
+    let now = 0;
+    const clock = { now: () => now, wall: () => Date.now() / 1000 };
+    const ask = await clientOf(server, { clock, resolve: async () => answers.shift() });
+    await ask();
+    now = 3600;
+    expect([await ask(), answers.length]).toMatchObject([{ stratum: 2 }, 0]);
+  });
+
   it.runIf(process.platform === 'linux')('does not count a busy event loop as delay', async () => {
     const server = await fakeServer(function* (fields) {
       yield ntpReply(fields);
@@ -266,9 +278,9 @@ describe("ntpd's replies", () => {
 describe("timesyncd's properties", () => {
   const micro = (seconds) => (NOW + seconds) * 1e6;
   const message = [0, 4, 4, 3, -25, 2000, 500, [1, 2, 3, 4], micro(0), micro(5.1), micro(5.1), micro(0.2), false, 1, 0];
-  const parse = (data) => {
+  const parse = (data, wall = NOW + 15.1) => {
     const properties = { NTPMessage: { data }, ServerName: { data: 'ntp.example' }, Frequency: { data: 65_536 } };
-    return outcome(() => parseProperties(JSON.stringify({ data: [properties] }), NOW + 15.1));
+    return outcome(() => parseProperties(JSON.stringify({ data: [properties] }), wall));
   };
 
   it('give the offset of the last sample, unless that was a spike or there is none', () => {
@@ -278,6 +290,7 @@ describe("timesyncd's properties", () => {
       age: expect.closeTo(10),
     });
     expect(parse(message.with(12, true)).measurement).toBe('spike');
+    expect(parse(message.with(12, true), NOW + 5000).measurement).toBe('unsynchronised');
     expect(parse(message.with(13, 0)).measurement).toBe('unsynchronised');
   });
 
@@ -290,5 +303,27 @@ describe("timesyncd's properties", () => {
       }),
       seeded,
     );
+  });
+});
+
+describe("the kernel's own offset", () => {
+  const PLL = 0x1;
+  const NANO = 0x2000;
+
+  it.each([
+    [PLL, 250_000n, 0.25],
+    [PLL, -250_000n, -0.25],
+    [PLL | NANO, 250_000n, 0.00025],
+    [PLL | NANO, -250_000n, -0.00025],
+    [NANO, 0n, undefined],
+  ])('with status %d and %d to correct is %s, and is only read', (status, offset, seconds) => {
+    function adjtimex(timex) {
+      expect(timex.some(Boolean)).toBe(false);
+      timex.writeBigInt64LE(offset, 8);
+      timex.writeBigInt64LE(1500n, 24);
+      timex.writeInt32LE(status, 40);
+      return 0;
+    }
+    expect(kernelStateReader({ bind: () => adjtimex })()).toMatchObject({ pllOffset: seconds, maxError: 0.0015 });
   });
 });

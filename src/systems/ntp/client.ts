@@ -12,6 +12,8 @@ import { reply, withUdp } from './udp.js';
 
 const REPLY_TIMEOUT: Duration = 3;
 const RESOLVE_EVERY: Duration = 3600;
+/** A resolver takes longer to give up than a probe may last. */
+const LOOKUP_PATIENCE_MS = 1000;
 /** The kernel turns packet stamping on in the background. */
 const STAMPING_START_MS = 5;
 
@@ -32,6 +34,7 @@ export class NtpClient {
   /** Where the last request went, or undefined if none left. */
   asked?: string;
   #addresses: string[] = [];
+  #lookup?: Promise<void>;
   #failures = 0;
   #resolvedAt = Number.NEGATIVE_INFINITY;
   readonly #denied = new Set<string>();
@@ -57,24 +60,30 @@ export class NtpClient {
   }
 
   async #address(): Promise<string> {
-    const { clock, eagerLookup, resolve = resolveName } = this.options;
+    const { clock, eagerLookup } = this.options;
     const allFailed = this.#failures >= this.#addresses.length;
     if (clock.now() - this.#resolvedAt >= RESOLVE_EVERY || (eagerLookup && allFailed)) {
-      try {
-        const [current] = this.#addresses;
-        const found = await resolve(this.server.host);
-        this.#addresses = found.toSorted((a, b) => Number(b === current) - Number(a === current));
-        this.#resolvedAt = clock.now();
-        this.#failures = 0;
-      } catch (error) {
-        // While DNS is down, the addresses that it last gave are still the best guess.
-        if (this.#addresses.length === 0) throw error;
-      }
+      this.#lookup ??= this.#resolve().finally(() => {
+        this.#lookup = undefined;
+      });
+      // While DNS is down or silent, the addresses that it last gave are still the best guess.
+      await (this.#addresses.length === 0
+        ? this.#lookup
+        : Promise.race([this.#lookup.catch(() => {}), sleep(LOOKUP_PATIENCE_MS, undefined, { ref: false })]));
     }
     this.#addresses = this.#addresses.filter((address) => !this.#denied.has(address));
     const [address] = this.#addresses;
     if (address === undefined) throw denied();
     return address;
+  }
+
+  async #resolve(): Promise<void> {
+    const { clock, resolve = resolveName } = this.options;
+    const found = await resolve(this.server.host);
+    const [current] = this.#addresses;
+    this.#addresses = found.toSorted((a, b) => Number(b === current) - Number(a === current));
+    this.#resolvedAt = clock.now();
+    this.#failures = 0;
   }
 
   async #exchange(socket: Socket, host: string): Promise<ServerReport> {

@@ -1,6 +1,10 @@
 import { ProbeError } from '../../model/probe.js';
 import type { DaemonReport } from '../../model/time-source.js';
+import type { Duration } from '../../time/clock.js';
 import { leapSeconds } from '../ntp/packet.js';
+
+/** Over two of its longest default polls. If a spike is still its last sample by then, its server has fallen silent. */
+const LONGEST_SPIKE: Duration = 4500;
 
 /** Times are in microseconds. */
 type NtpMessage = [
@@ -43,7 +47,9 @@ function toReport({ NTPMessage, ServerName, Frequency }: Properties, wall: numbe
     reference,
   };
   const report = { facts, frequency: Frequency.data / 65_536e6, jitter: jitter / 1e6, peers: [] };
-  if (spike) return { ...report, measurement: 'spike' };
+  // The clock now follows the server's time if timesyncd has stepped it, and its own earlier time if not.
+  const age = Math.min(Math.abs(wall - received / 1e6), Math.abs(wall - left / 1e6));
+  if (spike) return { ...report, measurement: age < LONGEST_SPIKE ? 'spike' : 'unsynchronised' };
   const roundTrip = Math.abs(received - sent - (left - arrived));
   return {
     ...report,
@@ -51,8 +57,7 @@ function toReport({ NTPMessage, ServerName, Frequency }: Properties, wall: numbe
       offset: (arrived - sent + (left - received)) / 2e6,
       error: (roundTrip / 2 + delay / 2 + dispersion + 1) / 1e6,
       update: `${packets} ${received}`,
-      // The clock now follows the server's time if timesyncd has stepped it, and its own earlier time if not.
-      age: Math.min(Math.abs(wall - received / 1e6), Math.abs(wall - left / 1e6)),
+      age,
       present: false,
     },
   };
