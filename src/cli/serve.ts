@@ -22,14 +22,15 @@ interface Flags {
 const SHUTDOWN_MS = 800;
 
 /**
- * Under scrapes V8 would grow its young generation to 48 MiB, on every host of a fleet. Only a daemon with many
- * members gains from that, since one reading of its metrics does not fit in the smallest.
+ * Under scrapes V8 would grow its young generation to 48 MiB and its old one fourfold, on every host of a fleet. Only a
+ * daemon with many members gains from a larger young one, since one reading of its metrics does not fit in the smallest.
  */
 function sizeHeapFor({ elections, ttl }: Pick<Config, 'elections' | 'ttl'>): void {
   const isLarge =
     elections.some(({ discovery }) => discovery) ||
     [...elections, ...ttl].flatMap(({ members }) => members).length > 20;
   setFlagsFromString(`--semi-space-growth-factor=${isLarge ? 2 : 1}`);
+  setFlagsFromString(`--heap-growing-percent=${isLarge ? 100 : 50}`);
 }
 
 async function serve(flags: Flags): Promise<void> {

@@ -1,5 +1,5 @@
 import { Registry } from 'prom-client';
-import { NO_LABELS, type Samples } from './metric.js';
+import type { Labels, Metric, Samples } from './metric.js';
 
 const registry = new Registry();
 
@@ -7,14 +7,43 @@ export const EXPOSITION_TYPE = registry.contentType;
 
 type Formatter = { getMetricsAsString(metric: { get(): object }): Promise<string> };
 
-/**
- * Prometheus's text format. prom-client's own metric classes are passed over: they export 0 for a gauge never set,
- * and can merge two label sets into one. Labels go in as `sharedLabels`, whose text it caches for each object.
- */
+/** prom-client's own metric classes are passed over: they export 0 for a gauge never set, and can merge two label sets. */
+const format = ({ name, help, type }: Metric, values: { labels: Labels; value: number }[]) =>
+  (registry as unknown as Formatter).getMetricsAsString({ get: () => ({ name, help, type, values }) });
+
+/** The text of one metric that does not change between scrapes: all but its values. */
+class FamilyText {
+  readonly #lineStarts = new WeakMap<Labels, string>();
+
+  constructor(
+    private readonly metric: Metric,
+    readonly header: string,
+  ) {}
+
+  knownLineStart(labels: Labels): string | undefined {
+    return this.#lineStarts.get(labels);
+  }
+
+  async lineStart(labels: Labels): Promise<string> {
+    const text = await format(this.metric, [{ labels, value: 0 }]);
+    const start = text.slice(this.header.length, -'0'.length);
+    this.#lineStarts.set(labels, start);
+    return start;
+  }
+}
+
+const texts = new Map<Metric, FamilyText>();
+
+/** Prometheus's text format. */
 export async function expose(samples: Samples): Promise<string> {
-  const families = [...samples.families].map(([{ name, help, type }, family]) => {
-    const values = family.map(({ labels, value }) => ({ value, labels: NO_LABELS, sharedLabels: labels }));
-    return (registry as unknown as Formatter).getMetricsAsString({ get: () => ({ name, help, type, values }) });
-  });
-  return `${(await Promise.all(families)).join('\n')}\n`;
+  let body = '';
+  for (const [metric, family] of samples.families) {
+    const text = texts.get(metric) ?? new FamilyText(metric, await format(metric, []));
+    texts.set(metric, text);
+    body += text.header;
+    for (const { labels, value } of family)
+      body += (text.knownLineStart(labels) ?? (await text.lineStart(labels))) + value;
+    body += '\n';
+  }
+  return body;
 }

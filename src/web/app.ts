@@ -6,8 +6,8 @@ import { reviewRoutes } from './review.js';
 export function createApp(daemon: Daemon): Express {
   const app = express().disable('x-powered-by').disable('etag').set('env', 'production');
   app.get('/metrics', async (_, response) => {
-    const body = await expose(daemon.collect());
-    response.writeHead(200, { 'content-type': EXPOSITION_TYPE, 'content-length': Buffer.byteLength(body) }).end(body);
+    const body = Buffer.from(await expose(daemon.collect()));
+    response.writeHead(200, { 'content-type': EXPOSITION_TYPE, 'content-length': body.length }).end(body);
   });
   // The server listens only once the daemon has started, so whatever answers is ready.
   app.get(['/-/healthy', '/-/ready'], (_, response) => void response.type('text').send('OK\n'));
