@@ -15,7 +15,7 @@ const root = fileURLToPath(new URL('../..', import.meta.url));
 const env = {
   ...Object.fromEntries(
     Object.keys(process.env).flatMap((key) =>
-      /^npm_(?!config_(registry|cache))|^NODE_/.test(key) ? [[key, undefined]] : [],
+      /^npm_(?!config_(registry|cache))|^NODE_(OPTIONS|PATH|ENV)$/.test(key) ? [[key, undefined]] : [],
     ),
   ),
   PATH: process.env.PATH.split(':')
