@@ -11,8 +11,10 @@ import { monotonic } from './members.js';
 export const needs = [prometheus, chrony];
 export const long = true;
 
-/** `[elections, scrape interval, share of elections with a handover in the last hour]` */
-const SIZES = JSON.parse(process.env.SIZES ?? '[[1000, 15, 0.1], [1000, 15, 1], [1000, 60, 0.1], [10000, 60, 0.1]]');
+/** `[elections, scrape interval, share of elections with a handover, seconds of history]` */
+const SIZES = JSON.parse(
+  process.env.SIZES ?? '[[1000, 15, 0.1, 900], [1000, 15, 1, 0], [1000, 60, 0.1, 0], [10000, 60, 0.1, 0]]',
+);
 
 /** What real agents export beside a leader, a former leader and a follower. The fleet is made of copies. */
 async function recordAgents() {
@@ -39,31 +41,36 @@ async function recordAgents() {
   return agents;
 }
 
-async function measure(agents, [count, interval, contested]) {
+/** One agent's exposition as of now. In a contested election the lead passes from agent 0 to agent 1 at `handover`. */
+function exposition(agents, election, slot, handover) {
+  const passed = monotonic() > handover;
+  const role = (passed ? ['former', 'leader'] : ['leader'])[slot] ?? 'follower';
+  const { text, at } = agents[role];
+  const uptimeAt = (moment) => Number(/^skewwatch_uptime_seconds.* (.*)$/m.exec(text)[1]) + moment - at;
+  const set = (body, series, moment) => body.replace(series, `$1 ${uptimeAt(moment)}`);
+  let body = set(text, /^(skewwatch_uptime_seconds.*) .*$/m, monotonic());
+  body = set(body, /^(.*mark="(?:latest_)?end"\}) .*$/gm, role === 'former' ? handover : monotonic());
+  if (passed && role === 'leader') body = set(body, /^(.*mark="(?:since|steady|\w*start)"\}) .*$/gm, handover + 0.25);
+  return body
+    .replaceAll('ELECTION', election)
+    .replaceAll('HOST', `${election}-${slot}`)
+    .replaceAll(`member="${role}"`, `member="m${slot}"`);
+}
+
+async function measure(agents, [count, interval, contested, warmUp]) {
+  let handover = Infinity;
   const fleet = createServer((request, response) => {
-    const [, election, slot, role] = request.url.split('/');
-    const { text, at } = agents[role];
-    const running =
-      role === 'leader'
-        ? /^(skewwatch_uptime_seconds.*|.*mark="(?:latest_)?end"\}) (.*)$/gm
-        : /^(skewwatch_uptime_seconds.*) (.*)$/gm;
-    response.end(
-      text
-        .replace(running, (_, series, value) => `${series} ${Number(value) + monotonic() - at}`)
-        .replaceAll('ELECTION', election)
-        .replaceAll('HOST', `${election}-${slot}`)
-        .replaceAll(`member="${role}"`, `member="m${slot}"`),
-    );
+    const [, election, slot] = request.url.split('/');
+    response.end(exposition(agents, `e${election}`, slot, election < count * contested ? handover : Infinity));
   });
   const address = `127.0.0.1:${await listen(fleet)}`;
   const targets = Array.from({ length: count }, (_, e) =>
-    ['leader', e < count * contested ? 'former' : 'follower', 'follower'].map((role, slot) => ({
-      address,
-      labels: { instance: `e${e}-${slot}`, __metrics_path__: `/e${e}/${slot}/${role}` },
-    })),
+    [0, 1, 2].map((slot) => ({ address, labels: { instance: `e${e}-${slot}`, __metrics_path__: `/${e}/${slot}` } })),
   ).flat();
   const server = await startPrometheus({ targets, interval: `${interval}s` });
-  await sleep(2 * interval * 1000);
+  // An edge can be placed only after a scrape from before it has been evaluated.
+  handover = monotonic() + 2 * interval;
+  await sleep(Math.max(warmUp, 3 * interval) * 1000);
   const rounds = [];
   for (let round = 0; round < 3; round++) {
     await sleep(interval * 1000);
@@ -91,6 +98,7 @@ async function measure(agents, [count, interval, contested]) {
   const row = {
     elections: count,
     scrape: `${interval} s`,
+    'history, s': Math.max(warmUp, 3 * interval),
     'with a handover': await total('count(skewwatch:proof_pivot_timestamp_seconds{rank="2"})'),
     'proof, s': time((group) => group.name === 'skewwatch-proof'),
     'all groups, s': time(() => true),
