@@ -2,6 +2,7 @@ import { Command } from 'commander';
 import { EXIT_CODES, verdictOf } from '../check/finding.js';
 import { loadConfig } from '../config/load.js';
 import { UserError } from '../model/user-error.js';
+import { exitAtOnce } from '../systems/kernel/exit.js';
 import { parseDuration } from '../time/duration.js';
 
 interface Flags {
@@ -24,7 +25,7 @@ async function check(flags: Flags): Promise<void> {
     import('../check/render.js'),
   ]);
   const result = await survey(config, timeout);
-  const exit = () => process.exit(EXIT_CODES[verdictOf(result.findings)]);
+  const exit = () => exitAtOnce(EXIT_CODES[verdictOf(result.findings)]);
   // A driver may keep a socket open, so the exit is not left to the event loop.
   process.stdout.on('error', exit).write(`${(flags.json ? renderJson : renderText)(result)}\n`, exit);
 }

@@ -6,6 +6,7 @@ import type { Config } from '../config/schema.js';
 import { createLog, LOG_FORMATS, LOG_LEVELS } from '../daemon/log.js';
 import { version } from '../daemon/process.js';
 import { defaultFolder } from '../journal/folder.js';
+import { exitAtOnce } from '../systems/kernel/exit.js';
 import { checkWebConfig, DEFAULT_LISTEN_ADDRESS, listen, parseListenAddress } from '../web/server.js';
 
 interface Flags {
@@ -72,7 +73,7 @@ async function serve(flags: Flags): Promise<void> {
     server.close();
     // OTLP takes its last reading as it stops, so it goes first.
     await Promise.race([Promise.all([otlp?.stop(), daemon.stop()]), sleep(SHUTDOWN_MS)]);
-    process.exit(0);
+    await exitAtOnce(0);
   }
   process.once('SIGTERM', shutDown).once('SIGINT', shutDown);
   reload = () => void daemon.reload(load);
