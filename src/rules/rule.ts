@@ -61,6 +61,9 @@ export const ruleArea = <Name extends string>(area: RuleArea<Name>) => area as R
 /** Our `host` label, for `ignoring`. Prometheus renames it where a target has a label of that name. */
 export const HOST = 'host, exported_host';
 
+/** A target's own `host` label would put every member that a central observer watches on the observer's host. */
+export const byOurHost = (expr: string): string => `label_replace(${expr}, "host", "$1", "exported_host", "(.+)")`;
+
 /** Seconds as a Prometheus duration, for `for` and for ranges. */
 export function promDuration(seconds: number): string {
   if (seconds > 0 && seconds % 3600 === 0) return `${seconds / 3600}h`;

@@ -195,21 +195,25 @@ describeWith([prometheus], 'the election alerts', () => {
   const margin = { 'skewwatch_election_lease_margin_seconds{election="e",instance="o"}': '2x12' };
   const creeping = '0.5x2 1.8x3 0.5x5';
 
-  test("LeaseMarginLow fires from the hosts' own agents", () =>
+  test.each([
+    ['no host label', (name) => `host="${name}"`],
+    ['a host label', (name, target) => `host="node-${target}",exported_host="${name}"`],
+  ])("LeaseMarginLow fires from the hosts' own agents, with %s on the targets", (_, host) =>
     given(
       {
         ...margin,
         ...Object.fromEntries(
           Object.entries({ a: creeping, b: '0x12' }).flatMap(([name, offset]) => [
-            [`skewwatch_member_info{election="e",member="${name}",host="${name}",instance="o"}`, '1x12'],
-            [`skewwatch_host_info{host="${name}",instance="${name}"}`, '1x12'],
+            [`skewwatch_member_info{election="e",member="${name}",${host(name, 'o')},instance="o"}`, '1x12'],
+            [`skewwatch_host_info{${host(name, name)},instance="${name}"}`, '1x12'],
             [`skewwatch_clock_offset_seconds{instance="${name}"}`, offset],
             [`skewwatch_clock_error_bound_seconds{instance="${name}"}`, '0.01x12'],
           ]),
         ),
       },
       ...quietFiringResolved('LeaseMarginLow', '2m', '5m', '8m'),
-    ));
+    ),
+  );
 
   test("LeaseMarginLow fires from the members' own clock readings, but not within their error", () =>
     given(
@@ -270,6 +274,18 @@ describeWith([prometheus], 'the cause on the page', () => {
       [watched, ...event('step', -2, 200, 'e-b')],
       'Its host e-a is watched, and no clock step',
     ],
+    ...Object.entries({
+      agents: { a: { labels: { host: 'node-1' } }, b: { labels: { host: 'node-2' } } },
+      'an observer': { central: { members: ['a', 'b'], labels: { host: 'node-9' } } },
+    }).map(([who, agents]) => [
+      `a host label on the targets of ${who}`,
+      agents,
+      [watched, ...event('step', -2, 200)].map(({ series, values }) => ({
+        series: series.replace('host=', 'host="node-1",exported_host='),
+        values,
+      })),
+      'Likely cause: a clock step of -2s on its host e-a during its tenure.',
+    ]),
     ['no clock agent', central, [], 'Its host e-a is not watched'],
     ['no known host', { central: { members: ['a', 'b'], host: '' } }, [], 'Its host is not known'],
     [

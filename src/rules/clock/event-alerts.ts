@@ -1,7 +1,7 @@
 import { clockMetrics } from '../../metrics/catalogue/clock.js';
 import { daemonMetrics } from '../../metrics/catalogue/daemon.js';
 import { leaderMetrics } from '../../metrics/catalogue/leader.js';
-import { type AlertRule, HOST, promDuration, type Rule } from '../rule.js';
+import { type AlertRule, byOurHost, HOST, promDuration, type Rule } from '../rule.js';
 import { type ClockRuleContext, withHost } from './common.js';
 import { BOOT_EARLIEST, EVENT_SIZE, EVENT_TIME } from './events.js';
 
@@ -25,9 +25,6 @@ function worst(kinds: string, least: number): string {
   const events = `${ALERTING}{kind=~"${kinds}"}`;
   return `(min without (slot) (${events} <= -${least}) or max without (slot) (${events} >= ${least}))`;
 }
-
-/** A target's own `host` label would put every member that a central observer watches on the observer's host. */
-const byOurHost = (expr: string) => `label_replace(${expr}, "host", "$1", "exported_host", "(.+)")`;
 
 function recordings({ series, scoped, thresholds }: ClockRuleContext): Rule[] {
   const uptime = series(clockMetrics.eventUptime, 'kind=~"step|slew"');

@@ -2,7 +2,7 @@ import { clockMetrics } from '../../metrics/catalogue/clock.js';
 import { daemonMetrics } from '../../metrics/catalogue/daemon.js';
 import { leaderMetrics as metrics } from '../../metrics/catalogue/leader.js';
 import { evidence } from '../../model/evidence.js';
-import { HOST, promDuration, type Rule, type RuleContext } from '../rule.js';
+import { byOurHost, HOST, promDuration, type Rule, type RuleContext } from '../rule.js';
 import { recorded } from './names.js';
 
 const { takeoversSeen, takeovers, clockSkew } = recorded;
@@ -16,10 +16,11 @@ function skewExpression({ series, scoped }: RuleContext): string {
   const [low, high] = ['-', '+'].map((sign) => {
     const observer = `(${series(clockMetrics.offset)} ${sign} ${series(clockMetrics.errorBound)})`;
     const read = `(${series(metrics.clockOffset)} ${sign} ${series(metrics.clockErrorBound)} and ignoring (member) ${margin})`;
-    const host = `max by (${scoped('host')}) (${series(daemonMetrics.hostInfo)} * ignoring (${HOST}) group_left () ${observer})`;
+    const host = `max by (${scoped('host')}) (
+      (${byOurHost(series(daemonMetrics.hostInfo))} or ${series(daemonMetrics.hostInfo)}) * ignoring (${HOST}) group_left () ${observer})`;
     const againstReference = `max by (${scoped('election', 'member')}) (${read} + ignoring (election, member) group_left () ${observer})
       or max by (${scoped('election', 'member')}) (
-      (${series(metrics.memberInfo)} and on (${election}) ${margin}) * on (${scoped('host')}) group_left () ${host})`;
+      (${byOurHost(series(metrics.memberInfo))} and on (${election}) ${margin}) * on (${scoped('host')}) group_left () ${host})`;
     return { read, againstReference };
   });
   return `clamp_min(max by (${election}) (

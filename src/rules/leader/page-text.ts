@@ -22,6 +22,9 @@ export function pageText({ scope, thresholds }: RuleContext<'split_brain_hold'>)
   const matchers = (variable: string, label: string, value: string) =>
     `{{ ${variable} := printf "${[label, ...scope].map((name) => `${name}=%q`).join(',')}" ${[value, ...scope.map((name) => `$labels.${name}`)].join(' ')} }}`;
   const election = matchers('$election', 'election', '$labels.election');
+  const watched = (host: string) => query(`last_over_time(${daemonMetrics.hostInfo.name}{%s}[${hold}])`, host);
+  // Where a target has a `host` label of its own, ours is called `exported_host`.
+  const host = `${matchers('$host', 'host', '.Labels.host')}${matchers('$renamed', 'exported_host', '.Labels.host')}{{ if ${watched('$renamed')} }}{{ $host = $renamed }}{{ end }}`;
   const stale = query(`topk(1, ${recorded.party}{%s,party="stale"})`, '$election');
   const until = `scalar(last_over_time(${recorded.overlapEnd}{%[2]s}[${hold}]))`;
 
@@ -56,7 +59,7 @@ export function pageText({ scope, thresholds }: RuleContext<'split_brain_hold'>)
     ' on its host {{ .Labels.host }} during its tenure.',
     '{{ else if $steps }}Likely cause: a clock step of {{ $steps | first | value | humanizeDuration }} on {{ $member }} during its tenure.',
     `{{ else if not .Labels.host }}Its host is not known, so its clock is not watched; set "host" on the member.`,
-    `{{ else if ${query(`last_over_time(${daemonMetrics.hostInfo.name}{%s}[${hold}])`, '$host')} }}`,
+    `{{ else if ${watched('$host')} }}`,
     'Its host {{ .Labels.host }} is watched, and no clock step, suspend or freeze was seen there during its tenure.',
     '{{ else }}Its host {{ .Labels.host }} is not watched, so a clock fault there would not be seen.{{ end }}',
   ].join('');
@@ -64,7 +67,7 @@ export function pageText({ scope, thresholds }: RuleContext<'split_brain_hold'>)
   return {
     description: [
       `${election}In election {{ $labels.election }}, members ${members} led at once for at least {{ humanizeDuration $value }}.`,
-      `{{ range ${stale} }}{{ $member := .Labels.member }}${matchers('$host', 'host', '.Labels.host')}`,
+      `{{ range ${stale} }}{{ $member := .Labels.member }}${host}`,
       ` The stale one is {{ $member }}. ${state} ${cause}{{ end }}`,
     ].join(''),
     annotations: { stale_member: `${election}{{ range ${stale} }}{{ .Labels.member }}{{ end }}` },

@@ -1,6 +1,6 @@
 import { leaderMetrics } from '../../metrics/catalogue/leader.js';
 import { evidence } from '../../model/evidence.js';
-import { HOST, promDuration, type Rule, type RuleContext } from '../rule.js';
+import { byOurHost, HOST, promDuration, type Rule, type RuleContext } from '../rule.js';
 import { current, labelled, mark, part, recorded, TO_DAEMON } from './names.js';
 import { pageText } from './page-text.js';
 
@@ -35,11 +35,11 @@ export function pageRules(context: RuleContext<'split_brain_hold'>): Rule[] {
     // The one that the store disowned, or else that has the older term, or else that claimed first.
     {
       record: proofStale,
-      expr: `min by (${parties}) (bottomk by (${election}) (1,
+      expr: `min by (${parties}) (${byOurHost(`bottomk by (${election}) (1,
         ${proofParty} and on (${scoped('election', 'member')}) ${series(leaderMetrics.staleAge)} < ${thresholds.split_brain_hold}
         or on (${election}) ${proofParty} and ignoring (rank, fenced) (${partyTerm} < on (${election}) group_left () max by (${election}) ${partyTerm})
         or on (${election}) ${proofParty}
-        ))`,
+        )`)})`,
     },
     { record: reportedEnd, expr: `max by (${scoped('election', 'epoch')}) (${series(leaderMetrics.overlapEnd)})` },
     {
@@ -58,11 +58,11 @@ export function pageRules(context: RuleContext<'split_brain_hold'>): Rule[] {
     {
       record: party,
       expr: `min by (${parties}, party) (
-        (${series(leaderMetrics.overlapParty)} and ignoring (member, ${HOST}, party) ${freshReport}) + ${TO_DAEMON} ${boot}
+        (${byOurHost(series(leaderMetrics.overlapParty))} and ignoring (member, ${HOST}, party) ${freshReport}) + ${TO_DAEMON} ${boot}
         )
         or on (${election}) (
         ${labelled(proofStale, 'party', 'stale')}
-        or on (${scoped('election', 'member')}) ${labelled(`min by (${parties}) (${proofParty})`, 'party', 'successor')}
+        or on (${scoped('election', 'member')}) ${labelled(`min by (${parties}) (${byOurHost(proofParty)})`, 'party', 'successor')}
         )
         or on (${election}) ${party} and on (${election}) ${held}`,
     },
