@@ -30,6 +30,7 @@ const STRAY_KEY =
 const TYPE_NAMES: Record<string, string> = {
   string: 'text',
   object: 'a mapping of keys',
+  record: 'a mapping of keys',
   array: 'a list',
   boolean: 'true or false',
   number: 'a number',
@@ -85,13 +86,13 @@ const showPath = (path: readonly PropertyKey[]) =>
     .join('')
     .replace(/^\./, '');
 
-/** Resolves paths against the file's folder, and drops empty sections and the `x-` keys that only hold anchors. */
-function tidy(value: unknown, folder: string, top = false): unknown {
+/** Resolves paths against the file's folder, and drops the top-level keys that are `ignored`. */
+function tidy(value: unknown, folder: string, ignored?: (key: string, child: unknown) => boolean): unknown {
   if (Array.isArray(value)) return value.map((item) => tidy(item, folder));
   if (typeof value !== 'object' || value === null) return value;
   return Object.fromEntries(
     Object.entries(value)
-      .filter(([key, child]) => !(top && (key.startsWith('x-') || child === null)))
+      .filter(([key, child]) => !ignored?.(key, child))
       .map(([key, child]) => [
         key,
         key.endsWith('_file') && typeof child === 'string' && child ? resolve(folder, child) : tidy(child, folder),
@@ -100,12 +101,13 @@ function tidy(value: unknown, folder: string, top = false): unknown {
 }
 
 /** Reads a strict YAML file. Every fault is reported with its line, its key and what was expected. */
-export function readYamlFile<T>(file: string, schema: z.ZodType<T>): T {
+export function readYamlFile<T>(file: string, schema: z.ZodType<T>, { emptySections = true } = {}): T {
   const lineCounter = new LineCounter();
   const source = readText(file).replace(/\r\n?/g, '\n');
   // Taken as a config, what a failed write leaves would silently end all watching.
   if (source.trim() === '') throw new UserError(`${file}: the file is empty; write {} if the defaults are meant`);
-  const document = parseDocument(source, { lineCounter, merge: true, prettyErrors: false });
+  // At its default level the parser prints warnings that quote the file, as for `password: {{ secret }}`.
+  const document = parseDocument(source, { lineCounter, merge: true, prettyErrors: false, logLevel: 'error' });
   const refuse = (faults: [offset: number, message: string][]): never => {
     const lines = faults
       .sort(([a], [b]) => a - b)
@@ -128,9 +130,11 @@ export function readYamlFile<T>(file: string, schema: z.ZodType<T>): T {
     },
   });
 
+  // An `x-` key only holds anchors.
+  const ignored = (key: string, child: unknown) => key.startsWith('x-') || (emptySections && child === null);
   let plain: unknown;
   try {
-    plain = tidy(document.toJS({ maxAliasCount: limits.members * 5 }) ?? {}, dirname(file), true);
+    plain = tidy(document.toJS({ maxAliasCount: limits.members * 5 }) ?? {}, dirname(file), ignored);
   } catch {
     refuse([[0, 'expected anchors that expand to a finite size, and only mappings after "<<"']]);
   }

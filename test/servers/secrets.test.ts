@@ -121,8 +121,11 @@ test('no kind lets a secret out, however its server fails', async () => {
   outputs.report = report.output;
   outputs['report --prometheus'] = (await skewwatch(['report', `--prometheus=${rejecting}`])).output;
 
-  daemon.reload(`elections: [{ password: "${MARKER}`);
-  await daemon.until(() => daemon.output().includes('the old config keeps running'));
+  // The second is valid YAML, which the parser itself would warn of.
+  for (const [index, value] of [`"${MARKER}`, `{{ ${MARKER} }} }]`].entries()) {
+    daemon.reload(`elections: [{ password: ${value}`);
+    await daemon.until(() => daemon.output().split('the old config keeps running').length > index + 1);
+  }
   expect(await daemon.stop('SIGTERM')).toBe(0);
   outputs.log = daemon.output();
   outputs.otlp = receiver.pushes.map((push) => push.body).join();

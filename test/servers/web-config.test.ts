@@ -1,4 +1,6 @@
+import { once } from 'node:events';
 import { copyFileSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { connect } from 'node:net';
 import { hashSync } from 'bcryptjs';
 import { Agent, request } from 'undici';
 import { afterEach, beforeEach, expect, test } from 'vitest';
@@ -129,9 +131,16 @@ describeWith([openssl, prometheus], '--web.config.file', () => {
 
     const connected = holding(clients, 'DNS:other,DNS:prometheus');
     for (const route of ROUTES.slice(0, 3)) expect(await connected({}, route)).toBe(200);
+    const beforeHandshake = connect(daemon.port, '127.0.0.1').on('error', () => {});
+    await once(beforeHandshake, 'connect');
     copyFileSync(ca.ca_file, clients.ca_file);
     await expect.poll(() => holding(ca, 'DNS:prometheus')()).toBe(200);
     expect(await connected()).toBe('failed');
+    await expect.poll(() => beforeHandshake.closed, { timeout: 3000 }).toBe(true);
+
+    daemon.rewrite({ tls_server_config: { ...tls_server_config, client_allowed_sans: undefined } });
+    await expect.poll(daemon.output).toContain('removing client_allowed_sans needs a restart');
+    expect(await holding(ca, 'DNS:other')()).toBe(500);
   });
 
   test('Prometheus scrapes through TLS, a client certificate and basic auth', async () => {
@@ -158,6 +167,8 @@ describeWith([openssl, prometheus], '--web.config.file', () => {
       [{}, 'expected tls_server_config or basic_auth_users'],
       [{ basic_auth_user: { a: hash('x') } }, ':1: basic_auth_user: unknown key; did you mean "basic_auth_users"?'],
       [{ basic_auth_users: { a: 'plain' } }, ':2: basic_auth_users.a: expected a bcrypt hash'],
+      [{ ...tls({}), basic_auth_users: null }, ':4: basic_auth_users: expected a mapping'],
+      [{ tls_server_config: null, basic_auth_users: { a: hash('x') } }, ':1: tls_server_config: expected a mapping'],
       [{ ...tls({}), rate_limit: { burst: 1 } }, 'rate_limit: not supported'],
       [{ ...tls({}), http_server_config: { http2: true } }, 'http2: expected false'],
       [{ ...tls({}), http_server_config: { headers: { 'X-Frame-Options': 'a\nb' } } }, 'expected one line'],

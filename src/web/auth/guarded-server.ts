@@ -1,7 +1,7 @@
 import type { X509Certificate } from 'node:crypto';
 import http, { type RequestListener } from 'node:http';
 import https from 'node:https';
-import { isIP } from 'node:net';
+import { isIP, type Socket } from 'node:net';
 import type { TLSSocket } from 'node:tls';
 import type { Logger } from 'pino';
 import { refuse, SERVER_OPTIONS, SLOW_REQUEST_MS } from '../request-limits.js';
@@ -47,10 +47,13 @@ export function createGuardedServer(app: RequestListener, file: string, log: Log
       listener,
     );
   const server: http.Server = secure ?? http.createServer(SERVER_OPTIONS, listener);
+  // The server's own list lacks those that are still in their handshake.
+  const sockets = new Set<Socket>();
+  secure?.on('connection', (socket: Socket) => sockets.add(socket.once('close', () => sockets.delete(socket))));
   void live.follow((after, before) => {
     if (after.tls) secure?.setSecureContext(after.tls.secureContext);
-    // Those connected were let in by the old CA.
-    if (after.tls?.secureContext.ca !== before.tls?.secureContext.ca) server.closeAllConnections();
+    // A connection is checked against the CA that stood when it was opened.
+    if (after.tls?.secureContext.ca !== before.tls?.secureContext.ca) for (const socket of sockets) socket.destroy();
   });
   server.once('close', () => live.stop());
   return { server, scheme: secure ? 'https' : 'http' };

@@ -17,6 +17,8 @@ const stamp = (file: string) =>
 function checkChange(file: string, before: WebConfig, after: WebConfig): void {
   if (before.tls?.verifyClients !== after.tls?.verifyClients)
     throw new UserError(`${file}: turning TLS or client certificates on or off needs a restart`);
+  if (before.tls?.allowedNames && !after.tls?.allowedNames)
+    throw new UserError(`${file}: removing client_allowed_sans needs a restart`);
   if (before.users.size > 0 && after.users.size === 0)
     throw new UserError(`${file}: turning basic auth off needs a restart`);
 }

@@ -98,7 +98,7 @@ const webConfig = section({
       'X-Frame-Options': header.optional(),
       'X-XSS-Protection': header.optional(),
     }).optional(),
-  }).optional(),
+  }).nullish(),
   basic_auth_users: z.record(z.string(), bcryptHash).optional(),
   rate_limit: unsupported,
 })
@@ -115,4 +115,6 @@ const webConfig = section({
 export type WebConfig = z.infer<typeof webConfig>;
 
 /** Reads a file in the Prometheus exporter-toolkit format, and the certificates that it names. */
-export const readWebConfig = (file: string): WebConfig => readYamlFile(file, webConfig);
+export const readWebConfig = (file: string): WebConfig =>
+  // A section that has lost its content must not pass for one that was left out.
+  readYamlFile(file, webConfig, { emptySections: false });
