@@ -3,7 +3,7 @@ import { UserError } from '../model/user-error.js';
 import { areas, defaultRuleOptions, ruleGroups, toYaml } from '../rules/render.js';
 import type { Threshold } from '../rules/rule.js';
 import { suggest } from '../systems/fields.js';
-import { parseSelector } from '../systems/metric/selector.js';
+import { parseSelector, type Selector } from '../systems/metric/selector.js';
 import { parseDuration } from '../time/duration.js';
 
 export interface RulesFlags {
@@ -43,30 +43,37 @@ function readThreshold(assignment: string): [string, number] {
   return [name, value];
 }
 
+const ownLabels = new Set([
+  ...Object.values(catalogue).flatMap((metrics) => metrics.flatMap((metric) => metric.labels)),
+  'rank',
+  'part',
+]);
+
+const notOfTargets = (flag: string, label: string) =>
+  new UserError(`${flag}: "${label}" is one of skewwatch's own labels; name labels of your targets`);
+
 function readSelector(text: string): string {
   const matchers = text
     .trim()
     .replace(/^\{(.*)\}$/s, '$1')
     .replace(/,\s*$/, '');
+  let selector: Selector;
   try {
-    parseSelector(`up{${matchers}}`);
+    selector = parseSelector(`up{${matchers}}`);
   } catch {
     throw new UserError(`--selector: expected label matchers such as 'job="skewwatch"', quotes included`);
   }
+  // The matchers go on every series, and a proof needs some that lack these labels. A target may have a `host`.
+  const own = selector.matchers.find(({ label }) => label !== 'host' && ownLabels.has(label));
+  if (own) throw notOfTargets('--selector', own.label);
   return matchers;
 }
 
 function readScope(text: string): string[] {
-  const own = new Set([
-    ...Object.values(catalogue).flatMap((metrics) => metrics.flatMap((metric) => metric.labels)),
-    'rank',
-    'part',
-  ]);
   const labels = [...new Set(text.split(',').map((label) => label.trim()))].filter(Boolean);
   for (const label of labels) {
     if (!/^[a-zA-Z_]\w*$/.test(label)) throw new UserError(`--group-by: "${label}" is no label name`);
-    if (own.has(label))
-      throw new UserError(`--group-by: "${label}" is one of skewwatch's own labels; name labels of your targets`);
+    if (ownLabels.has(label)) throw notOfTargets('--group-by', label);
     if (label === 'instance')
       throw new UserError('--group-by: "instance" would hide a second leader that another daemon sees');
   }
@@ -86,7 +93,11 @@ export function printRules(flags: RulesFlags): string {
     grafanaUrl: readUrl(flags.grafanaUrl ?? defaultRuleOptions.grafanaUrl),
     thresholds: Object.fromEntries((flags.set ?? []).map(readThreshold)),
   });
-  if (flags.format === 'rules') return toYaml({ groups });
+  if (flags.format === 'rules') {
+    if (flags.label || flags.namespace)
+      throw new UserError("--label and --namespace are a PrometheusRule's metadata; add --format prometheusrule");
+    return toYaml({ groups });
+  }
   const labels = flags.label && Object.fromEntries(flags.label.map((label) => split('--label', label)));
   return toYaml({
     apiVersion: 'monitoring.coreos.com/v1',

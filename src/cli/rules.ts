@@ -21,5 +21,9 @@ export const rulesCommand = new Command('rules')
   .option('--list', 'list the thresholds instead')
   .action(async (flags: RulesFlags) => {
     const { printRules } = await import('./print-rules.js');
+    process.stdout.on('error', (error: NodeJS.ErrnoException) => {
+      // The reader, such as head, has seen enough.
+      if (error.code !== 'EPIPE') throw error;
+    });
     process.stdout.write(printRules(flags));
   });

@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { alertmanager, startAlertmanager } from '../rig/alertmanager.js';
-import { skewwatch } from '../rig/daemon.js';
+import { command, skewwatch } from '../rig/daemon.js';
 import { scratchFile, start } from '../rig/processes.js';
 import { prometheus } from '../rig/prometheus.js';
 import { promtool } from '../rig/promtool.js';
@@ -80,11 +80,19 @@ describeWith([prometheus], 'skewwatch rules', () => {
     expect(spec.groups.map((group) => group.name)).toContain('skewwatch-proof');
   });
 
+  test('ends quietly when its reader leaves', async () => {
+    const run = start(process.execPath, [command, 'rules']);
+    run.child.stdout.destroy();
+    expect([await run.exited, run.output()]).toEqual([0, '']);
+  });
+
   test.each([
     ['--set=no_leader_fro=5m', /did you mean "no_leader_for"/],
     ['--set=no_leader_for=5', /expected a duration/],
     ['--set=split_brain_hold=0s', /expected more than 0/],
     ['--selector=job="x"} or up{', /expected label matchers/],
+    ['--selector=job="x",election="billing"', /"election" is one of skewwatch's own labels/],
+    ['--label=team=sre', /add --format prometheusrule/],
     ['--group-by=election', /own labels/],
     ['--group-by=instance', /would hide a second leader/],
   ])('refuses %s', async (flag, message) => {
