@@ -174,6 +174,12 @@ describeWith(fleetPrograms, 'the dashboards, on a Prometheus that watched an inc
     });
   });
 
+  test("every annotation has each label that its title shows, since Grafana would write the label's name", async () => {
+    for (const { name, titleFormat } of dashboards.incident.annotations.list)
+      for (const [, label] of titleFormat.matchAll(/\{\{(\w+)\}\}/g))
+        expect(Object.keys(await incident.all('incident', `annotation ${name}`, label)), label).not.toContain('');
+  });
+
   test('the TTL dashboard holds each replica against its contract', async () => {
     const column = (refId) => incident.last('ttl', 'Each replica against its contract', 'member', refId);
     expect(await column('A')).toMatchObject({ ahead: 2, behind: 2 });

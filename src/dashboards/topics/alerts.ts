@@ -56,10 +56,12 @@ export function alertTimeline() {
 
 export function alertAnnotation() {
   const now = firing(...CHOSEN);
+  const begun = `${per(LANE, held(now))} unless ${per(LANE, `max_over_time(${now}[1m] offset $__interval)`)}`;
   return annotation({
     name: 'Alerts',
-    expr: `${per(LANE, held(now))} unless ${per(LANE, `max_over_time(${now}[1m] offset $__interval)`)}`,
-    title: '{{alertname}} began to fire {{election}}{{store}}',
+    // In a title, unlike a legend, Grafana writes the name of a label that is absent.
+    expr: `label_join(${begun}, "alert", " ", "alertname", "election", "store")`,
+    title: 'Began to fire: {{alert}}',
     color: 'purple',
   });
 }
