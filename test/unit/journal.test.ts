@@ -1,4 +1,16 @@
-import { appendFileSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { execFileSync } from 'node:child_process';
+import {
+  appendFileSync,
+  closeSync,
+  constants,
+  mkdirSync,
+  openSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { afterEach, describe, expect, it } from 'vitest';
@@ -10,8 +22,8 @@ import { onStop, scratchFile, scratchFolder, stopAll } from '../rig/processes.js
 
 afterEach(stopAll);
 
-async function open(folder, { epoch = 'boot-1', maxBytes = undefined } = {}) {
-  const clock = { epoch, now: () => 100, wall: () => 1.7e9 };
+async function open(folder, { epoch = 'boot-1', maxBytes = undefined, now = (): number => 100 } = {}) {
+  const clock = { epoch, now, wall: () => 1.7e9 };
   const journal = await openJournal({ folder, host: 'h', clock, log: createLog('silent'), maxBytes });
   onStop(() => journal.close());
   return journal;
@@ -68,6 +80,32 @@ describe('the journal', () => {
       { seq: 2, host: 'h', epoch: 'boot-1', uptime: 100, wall: 1.7e9, event: step(1) },
       { seq: 3, host: 'h', epoch: 'boot-1', uptime: 100, wall: 1.7e9, event: step(2) },
     ]);
+  });
+
+  it.skipIf(process.platform === 'win32')('counts a write that hangs as failed, and keeps its event', async () => {
+    const folder = scratchFolder();
+    let uptime = 100;
+    const journal = await open(folder, { now: () => uptime });
+    // Opening a pipe to write blocks until it has a reader.
+    const pipe = join(folder, '0000000000000001.jsonl');
+    execFileSync('mkfifo', [pipe]);
+    journal.append(step(1));
+    try {
+      await expect
+        .poll(() => {
+          uptime += 10;
+          return metric(journal, 'writable');
+        })
+        .toBe(0);
+      expect(parse(journal.unsaved())).toMatchObject([{ event: step(1) }]);
+    } finally {
+      const reader = openSync(pipe, constants.O_RDONLY | constants.O_NONBLOCK);
+      await journal.flush();
+      closeSync(reader);
+      rmSync(pipe);
+    }
+    await journal.flush();
+    expect(await sizes(journal)).toEqual([1]);
   });
 
   it('shows an event only once it is on disk', async () => {
