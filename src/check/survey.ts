@@ -21,8 +21,8 @@ const PROBES_A_SECOND = 1000;
 const PATIENCE: Duration = 3;
 const LOOK_EVERY_MS = 50;
 
-/** The same targets and the same rules of proof, asked sooner again, with nothing written. */
-function readOnlyAndQuick(config: Config): Config {
+/** The same targets and the same rules of proof, asked sooner again. */
+function quickened(config: Config): Config {
   const members = [...config.elections, ...config.ttl].reduce((sum, { members }) => sum + members.length, 0);
   const quick = (interval: Duration) => Math.min(interval, Math.max(INTERVAL, members / PROBES_A_SECOND));
   return {
@@ -33,7 +33,7 @@ function readOnlyAndQuick(config: Config): Config {
       max_gap: election.max_gap ?? 2 * election.interval,
       store: election.store && { ...election.store, interval: quick(election.store.interval ?? election.interval) },
     })),
-    ttl: config.ttl.map((store) => ({ ...store, interval: quick(store.interval), canary: undefined })),
+    ttl: config.ttl.map((store) => ({ ...store, interval: quick(store.interval) })),
   };
 }
 
@@ -47,7 +47,7 @@ const longestLag = ({ elections }: Config): Duration =>
 /** Runs the daemon's core, with no port and no journal, until every probe has ended and its findings have settled. */
 export async function survey(config: Config, timeout: Duration): Promise<Survey> {
   const clock = await systemClock();
-  const daemon = await startDaemon(readOnlyAndQuick(config), { clock, log: createLog('silent') });
+  const daemon = await startDaemon(quickened(config), { clock, log: createLog('silent'), readOnly: true });
   const patience = PATIENCE + longestLag(config);
   let deadline = clock.now() + timeout;
   try {

@@ -14,6 +14,7 @@ import { UserError } from '../model/user-error.js';
 import type { Clock } from '../time/clock.js';
 import { watchClock } from './clock/watcher.js';
 import type { Context } from './context.js';
+import { Listeners } from './listeners.js';
 import { collectProcess, version } from './process.js';
 import { Scheduler } from './scheduler.js';
 import { WatcherSet } from './watcher-set.js';
@@ -23,6 +24,8 @@ export interface DaemonOptions {
   log: Logger;
   /** The journal's folder. With none, events are kept in memory only. */
   storage?: string;
+  /** No canary is written. Its settings still decide the contract and the writer. */
+  readOnly?: boolean;
 }
 
 export interface Daemon {
@@ -35,21 +38,17 @@ export interface Daemon {
   stop(): Promise<void>;
 }
 
-export async function startDaemon(initial: Config, { clock, log, storage }: DaemonOptions): Promise<Daemon> {
+export async function startDaemon(initial: Config, { clock, log, storage, readOnly }: DaemonOptions): Promise<Daemon> {
   let config = initial;
   const { host } = config;
   const journal = await openJournal({ folder: storage, host, clock, log });
-  const listeners = new Set<(event: Event) => void>();
+  const listeners = new Listeners();
   const emit = (event: Event) => {
     journal.append(event);
-    for (const listener of listeners) listener(event);
-  };
-  const listen = (listener: (event: Event) => void) => {
-    listeners.add(listener);
-    return () => void listeners.delete(listener);
+    listeners.tell(event);
   };
   const scheduler = new Scheduler({ clock, log, emit });
-  const context: Context = { host, clock, scheduler, log, history: journal.history, emit, listen };
+  const context: Context = { host, clock, scheduler, log, history: journal.history, emit, listen: listeners.add };
 
   emit({ type: 'start', at: clock.now(), version });
   const clockWatcher = await watchClock(config.clock, context);
@@ -60,7 +59,7 @@ export async function startDaemon(initial: Config, { clock, log, storage }: Daem
   });
   const stores = new WatcherSet<TtlConfig, TtlStatus>(async () => {
     const { watchTtl } = await import('./ttl/watcher.js');
-    return (store) => watchTtl(store, context);
+    return (store) => watchTtl(store, context, { readOnly });
   });
   await elections.apply(config.elections);
   await stores.apply(config.ttl);

@@ -2,7 +2,7 @@ import type { Contract, Direction, Verdict } from '../model/ttl.js';
 import type { Bracket } from '../time/bracket.js';
 import type { Duration } from '../time/clock.js';
 
-const allowed = ({ early = Infinity, late = Infinity, tolerance }: Contract): Bracket => ({
+export const allowed = ({ early = Infinity, late = Infinity, tolerance }: Contract): Bracket => ({
   lo: -early - tolerance,
   hi: late + tolerance,
 });

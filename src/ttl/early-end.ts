@@ -7,6 +7,7 @@ export interface Snapshot {
   state?: MemberState;
   base?: Bracket;
   identity?: string;
+  predicted?: Bracket;
 }
 
 /** A member when the canary was written, and after it had gone. */
@@ -15,6 +16,10 @@ export type Change = readonly [before: Snapshot, after: Snapshot];
 export interface EarlyEnd {
   /** It went at least this long before its deadline. */
   earlyBy: Duration;
+  /** How early the contract and its tolerance let it go. */
+  allowed: Duration;
+  /** The member had served it. */
+  seen: boolean;
   controlGone: boolean;
   saidExpired: boolean;
   evicts: boolean;
@@ -53,9 +58,13 @@ export function doubtAbout(end: EarlyEnd): Inconclusive | undefined {
     const loss = lossOn(end.member, end.evicts) ?? lossOn(end.writer, end.evicts);
     if (loss || end.controlGone) return loss ?? 'flush';
   }
-  // A server that has lost its sessions in a restart calls them expired too.
-  if (!stepped && !end.controlled && !end.repeated) return 'unconfirmed';
-  // While our own machine is frozen every other clock gains on it, and every canary seems to go early.
-  const witnessed = end.group.some((change) => (gainOf(change)?.hi ?? Infinity) < end.earlyBy);
+  // A server that has lost its sessions in a restart calls them expired too, and a flush can fall between the
+  // writing of a canary and that of its control.
+  const received = end.controlled && (end.seen || end.saidExpired);
+  if (!stepped && !received && !end.repeated) return 'unconfirmed';
+  // While our own machine is frozen every other clock gains on it, and every canary seems to go early. A violation
+  // must stand with the longest possible freeze taken off.
+  const margin = end.earlyBy > end.allowed ? end.earlyBy - end.allowed : end.earlyBy;
+  const witnessed = end.group.some((change) => (gainOf(change)?.hi ?? Infinity) < margin);
   return witnessed || end.sharesHost || end.repeated ? undefined : 'observer_clock';
 }

@@ -2,7 +2,7 @@ import type { Contract, MemberState, Reading } from '../model/ttl.js';
 import { type Bracket, shift, subtract } from '../time/bracket.js';
 import type { Clock, Duration, Instant, Timed } from '../time/clock.js';
 import type { Canary } from './canary.js';
-import { brokenLimit } from './contract.js';
+import { allowed, brokenLimit } from './contract.js';
 import { type Change, doubtAbout, type Snapshot } from './early-end.js';
 import type { DeletionCheck, Member } from './member.js';
 import { type Finding, Watch } from './watch.js';
@@ -48,6 +48,7 @@ export class Store {
   remove(member: Member): void {
     this.members.delete(member);
     member.up = false;
+    member.watches.clear();
     member.askedAt.state = member.askedAt.clock = Infinity;
     this.regroup();
   }
@@ -123,7 +124,8 @@ export class Store {
   origin(writer: Member): Origin {
     const now = this.clock.now();
     const group = this.groups.get(writer) ?? [writer];
-    return { writer, before: new Map(group.map((member) => [member, member.snapshot(now)])) };
+    const snapshot = (member: Member) => ({ ...member.snapshot(now), predicted: this.predicted(member, now) });
+    return { writer, before: new Map(group.map((member) => [member, snapshot(member)])) };
   }
 
   launch(canary: Canary, origin: Origin, members: readonly Member[]): void {
@@ -131,7 +133,7 @@ export class Store {
     for (const member of members) {
       const before = origin.before.get(member);
       if (this.#slewing || canary.written.lo < this.#distrustedAt) member.ledger.toldNothing('observer_clock');
-      else if (before?.identity === member.identity) member.follow(new Watch(canary));
+      else if (this.members.has(member) && before?.identity === member.identity) member.follow(new Watch(canary));
     }
   }
 
@@ -176,13 +178,15 @@ export class Store {
     }
   }
 
-  #wasPredicted(member: Member, { observation, controlGone }: Vanished): boolean {
-    const predicted = this.predicted(member, this.clock.now());
-    return !controlGone && predicted !== undefined && predicted.hi < 0 && predicted.lo <= observation.skew.hi;
+  /** Both at the write and now: after a freeze of ours, a prediction is wrong until both its clocks are read again. */
+  #wasPredicted(member: Member, canary: Canary, { observation, controlGone }: Vanished): boolean {
+    const accounts = (skew?: Bracket) => skew !== undefined && skew.hi < 0 && skew.lo <= observation.skew.hi;
+    const before = this.#origins.get(canary)?.before.get(member);
+    return !controlGone && accounts(before?.predicted) && accounts(this.predicted(member, this.clock.now()));
   }
 
   #vanished(member: Member, canary: Canary, end: Vanished): void {
-    if (this.#wasPredicted(member, end)) {
+    if (this.#wasPredicted(member, canary, end)) {
       member.ledger.ended(canary, end.observation, end.at);
       return;
     }
@@ -198,6 +202,7 @@ export class Store {
         ? doubtAbout({
             ...end,
             earlyBy: -end.observation.skew.hi,
+            allowed: -allowed(this.contract).lo,
             evicts: this.traits.evicts ?? false,
             member: change(member),
             writer: change(writer),

@@ -14,7 +14,14 @@ export type Finding =
   | { type: 'overdue'; skew: Duration }
   | { type: 'ended'; observation: Observation }
   /** It went early. Whether it expired or was lost is yet to be told. */
-  | { type: 'vanished'; observation: Observation; at: Instant; controlGone: boolean; saidExpired: boolean }
+  | {
+      type: 'vanished';
+      observation: Observation;
+      at: Instant;
+      seen: boolean;
+      controlGone: boolean;
+      saidExpired: boolean;
+    }
   | { type: 'came_back' }
   | { type: 'inconclusive'; reason: Inconclusive };
 
@@ -121,7 +128,10 @@ export class Watch {
     this.#lookAgainLater(miss.received);
     if (!early) return [{ type: 'ended', observation }];
     const controlGone = control !== undefined && control !== 'served';
-    return [{ type: 'vanished', observation, at: miss.received, controlGone, saidExpired: miss.value === 'expired' }];
+    const seen = this.#lastHit !== undefined;
+    return [
+      { type: 'vanished', observation, at: miss.received, seen, controlGone, saidExpired: miss.value === 'expired' },
+    ];
   }
 
   /** A token has no control, so only the member's word or its clock can tell that it was refused as too old. */

@@ -44,6 +44,12 @@ describeWith([chrony, libfaketime, memcached], 'skewwatch check', () => {
     await daemon.stop();
   });
 
+  test("prints the daemon's contract where the canary's lifetime decides it", async () => {
+    const members = [{ name: 'one', url: await serve((_, response) => response.end('{}')) }];
+    const { stdout } = await check({ ttl: [{ name: 'leases', kind: 'etcd', canary: { ttl: '5s' }, members }] });
+    expect(stdout).toMatch(/^TTL leases \(etcd\): at most .* or 25 s late/m);
+  });
+
   test('finds a wrong clock and a store that expires early', async () => {
     const [ntp, cache] = await Promise.all([
       startChronyd({ clock: fakeClock(40) }),

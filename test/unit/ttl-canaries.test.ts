@@ -93,6 +93,72 @@ describe('a healthy store', () => {
     expect(world.events('violation')).toEqual([]);
     expect(world.status('b').verdict).toBe('met');
   });
+
+  test('is not blamed for a slew that began before a reload, nor distrusted for one that has ended', async () => {
+    const world = simulate({ a: {}, b: {} });
+    world.emit({ type: 'slew', ongoing: true });
+    await world.replaceWatcher();
+    for (let second = 0; second < 30; second++) {
+      await world.run(1);
+      world.freeze(-1 / 12);
+    }
+    expect(world.events('violation')).toEqual([]);
+    world.emit({ type: 'slew' });
+    await world.replaceWatcher();
+    await world.run(30);
+    expect(world.status('b').verdict).toBe('met');
+  });
+
+  test('is not blamed for a freeze while one clock has been read again and the other not', async () => {
+    for (let start = 20; start < 25; start += 0.25) {
+      const world = simulate({ a: { delay: 0.15 }, b: {} });
+      await world.run(start);
+      world.freeze(20);
+      await world.run(5);
+      expect(world.events('violation'), `frozen at ${start} s`).toEqual([]);
+    }
+  });
+
+  test('is not blamed for a freeze that adds to a skew which the contract allows', async () => {
+    const world = simulate({ a: {}, b: { offset: 1.9 } }, { config: { contract: { max_early: 2 } } });
+    await world.run(22);
+    world.freeze(2);
+    await world.run(30);
+    expect(world.events('violation')).toEqual([]);
+  });
+
+  test('behind a proxy on loopback is not blamed for a freeze, if the config names its host', async () => {
+    const world = simulate({ a: { endpoint: { url: 'sim://127.0.0.1', host: 'db-1' } } });
+    await world.run(22);
+    world.freeze(4);
+    await world.run(30);
+    expect(world.events('violation')).toEqual([]);
+  });
+
+  test('is not blamed for a flush between a canary and its control', async () => {
+    const a = {};
+    const world = simulate({ a, b: {} });
+    await world.run(22);
+    a.beforeWrite = (key) => key.endsWith('-c') && world.flush();
+    await world.run(5);
+    a.beforeWrite = undefined;
+    await world.run(30);
+    expect(world.events('violation')).toEqual([]);
+    expect(world.metric('inconclusive_total', { member: 'b', reason: 'unconfirmed' })).toBe(1);
+  });
+
+  test.each([
+    ['drops a replica', ['a'], undefined],
+    ['changes the writer', ['a', 'b'], { password: 'new' }],
+  ])('is left no rows by a reload that %s', async (_, names, endpoint) => {
+    const a = {};
+    const world = simulate({ a, b: {} }, { rows: true });
+    await world.run(22);
+    a.endpoint = endpoint;
+    expect(world.keepMembers(names)).toBe(true);
+    await world.run(40);
+    expect(world.stored(22)).toBe(0);
+  });
 });
 
 describe('a fault', () => {
@@ -117,6 +183,12 @@ describe('a fault', () => {
     await world.run(2);
     expect(world.metric('violations_total', { member: 'a', direction: 'early' })).toBeGreaterThan(0);
     expect(world.events('store_step')).toMatchObject([{ member: 'a', size: expect.closeTo(6, 1) }]);
+  });
+
+  test('a member that never serves a canary is early, though no clock says why', async () => {
+    const world = simulate({ a: {}, b: { offset: 12 } }, NO_CLOCKS);
+    await world.run(12);
+    expect(world.status('b')).toMatchObject({ direction: 'early', observedAtLeast: true });
   });
 
   test('a canary that never goes is overdue, counted once, and piles up no work', async () => {
@@ -149,6 +221,18 @@ describe('a fault', () => {
     expect(blind()).toBeGreaterThan(950);
     expect(world.status('b')).toMatchObject({ verdict: 'unknown', observed: undefined, inconclusive: 'never_arrived' });
     expect(world.events('missed_deletion').length).toBeGreaterThan(0);
+  });
+
+  test('a store goes blind while its discovery finds no member', async () => {
+    let found;
+    const discover = () => ({ list: async () => found ?? Promise.reject(new Error('down')), close() {} });
+    const world = simulate({ a: {} }, { kind: { discover }, config: { members: [] } });
+    const blind = () => world.metric('blind_seconds', { member: '(discovery)' });
+    await world.run(400);
+    expect(blind()).toBe(400);
+    found = [{ name: 'a', url: 'sim://a.example.net' }];
+    await world.run(10);
+    expect(blind()).toBeUndefined();
   });
 
   test('a prediction is told once as it leaves the contract, and once as it returns', async () => {

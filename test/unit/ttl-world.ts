@@ -1,4 +1,5 @@
 import { vi } from 'vitest';
+import { Listeners } from '../../src/daemon/listeners.js';
 import { createLog } from '../../src/daemon/log.js';
 import { Scheduler } from '../../src/daemon/scheduler.js';
 import { watchTtl } from '../../src/daemon/ttl/watcher.js';
@@ -17,11 +18,11 @@ export function simulate(members, { kind = {}, config = {}, delay = () => 0.001,
   const time = () => Date.now() / 1000 + skipped.world;
   const records = new Map();
   const events = [];
-  const listeners = new Set();
-  const travel = () => new Promise((resolve) => setTimeout(resolve, delay() * 1000));
+  const listeners = new Listeners();
 
   function source(member) {
     const wall = () => time() + (member.offset ?? 0);
+    const travel = () => new Promise((resolve) => setTimeout(resolve, (member.delay ?? delay()) * 1000));
     const remote = (work) => async (argument) => {
       await travel();
       if (member.down) throw new ProbeError('refused', 'down');
@@ -34,6 +35,7 @@ export function simulate(members, { kind = {}, config = {}, delay = () => 0.001,
       state: remote(() => ({ writer: member === Object.values(members)[0] })),
       clock: kind.deadlineClock === 'none' ? undefined : remote(() => ({ wall: wall(), grain: 0 })),
       write: remote(({ key, lifetime }) => {
+        member.beforeWrite?.(key);
         records.set(key, { at: time(), start: wall(), deadline: wall() + lifetime, removedAt: Infinity });
         return { handle: key };
       }),
@@ -71,20 +73,37 @@ export function simulate(members, { kind = {}, config = {}, delay = () => 0.001,
   const clock = { epoch: 'e', now: () => Date.now() / 1000 + skipped.observer, wall: time };
   const emit = (event) => {
     events.push(event);
-    for (const listener of listeners) listener(event);
+    listeners.tell(event);
   };
   const services = { clock, log: createLog('silent'), emit };
-  const listen = (listener) => listeners.add(listener) && (() => listeners.delete(listener));
-  const endpoints = (tokens ? rest : [first, ...rest]).map((name) => ({ name, url: `sim://${name}.example.net` }));
-  const watcher = watchTtl(
-    { name: 's', kind: 'sim', interval: 5, timeout: 2, canary: { ttl: 10 }, members: endpoints, ...config },
-    { ...services, host: 'h', history: [], scheduler: new Scheduler(services), listen },
-  );
+  const context = { ...services, host: 'h', history: [], scheduler: new Scheduler(services), listen: listeners.add };
+  const endpoint = (name) => ({ name, url: `sim://${name}.example.net`, ...members[name].endpoint });
+  const configOf = (names) => ({
+    name: 's',
+    kind: 'sim',
+    interval: 5,
+    timeout: 2,
+    canary: { ttl: 10 },
+    members: names.map(endpoint),
+    ...config,
+  });
+  const all = tokens ? rest : [first, ...rest];
+  let watcher = watchTtl(configOf(all), context);
 
   return {
     emit,
     time,
     run: (seconds) => vi.advanceTimersByTimeAsync(seconds * 1000),
+    /** A reload that changes only the members. */
+    keepMembers: (names) => watcher.reconfigure(configOf(names)),
+    /** A reload that changes more. */
+    async replaceWatcher() {
+      await Promise.all([watcher.stop(), vi.advanceTimersByTimeAsync(100)]);
+      watcher = watchTtl(configOf(all), context);
+    },
+    flush() {
+      for (const record of records.values()) record.removedAt = Math.min(record.removedAt, time());
+    },
     /** The world moves on, and the observer's clock does not. */
     freeze(seconds) {
       skipped.world += seconds;
@@ -94,7 +113,8 @@ export function simulate(members, { kind = {}, config = {}, delay = () => 0.001,
       skipped.world += seconds;
       skipped.observer += seconds;
     },
-    stored: () => [...records.values()].filter(({ removedAt }) => removedAt === Infinity).length,
+    stored: (writtenBefore = Infinity) =>
+      [...records.values()].filter(({ at, removedAt }) => at < writtenBefore && removedAt === Infinity).length,
     events: (type) => events.filter((event) => event.type === type),
     status: (name) => watcher.status().members.find((member) => member.name === name),
     metric(name, labels) {

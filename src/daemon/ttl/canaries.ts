@@ -89,8 +89,12 @@ export class Canaries {
     for (const { line } of writers) line.close();
   }
 
+  /** A member that a reload has removed leaves its records to the writer of its group. */
   #litterOf(writer: Member): Litter[] {
-    return [...this.#litter].filter((litter) => this.store.writerOf(litter.writer) === writer);
+    const inherits = (from: Member) => !this.store.members.has(from) && from.state?.group === writer.state?.group;
+    return [...this.#litter].filter(
+      (litter) => this.store.writerOf(litter.writer) === writer || inherits(litter.writer),
+    );
   }
 
   #probeWrites(writer: ProbedMember): ProbeHandle {

@@ -7,6 +7,7 @@ import { inherit, isLoopback } from '../../systems/access.js';
 import type { Endpoint } from '../../systems/election-kind.js';
 import { kindOf } from '../../systems/table.js';
 import type { Slack, TtlKind, TtlSource } from '../../systems/ttl-kind.js';
+import type { Instant } from '../../time/clock.js';
 import type { MemberEvent } from '../../ttl/ledger.js';
 import { Member } from '../../ttl/member.js';
 import { Store } from '../../ttl/store.js';
@@ -35,10 +36,12 @@ class TtlWatcher implements ReloadableWatcher<TtlConfig, TtlStatus> {
   readonly #discovery?: ProbeHandle;
   readonly #stopListening: () => void;
   #discovered: Endpoint[] = [];
+  #emptySince?: Instant;
 
   constructor(
     private config: TtlConfig,
     private readonly context: Context,
+    readOnly: boolean,
   ) {
     this.#kind = kindOf('ttl', config.kind);
     this.#slack = this.#kind.slack(config);
@@ -46,7 +49,7 @@ class TtlWatcher implements ReloadableWatcher<TtlConfig, TtlStatus> {
     this.#store = new Store(this.#kind, contractOf(config, this.#slack), context.clock, (members) => {
       for (const member of members) this.#probed.get(member)?.survey();
     });
-    const { canary } = config;
+    const canary = readOnly ? undefined : config.canary;
     this.#canaries = canary && new Canaries({ ...config, canary }, this.#kind, this.#store, this.#probed, context);
     const issuer = this.#kind.issuer?.(config);
     if (issuer) this.#probe('(issuer)', issuer, { measured: false, sharesHost: false }, () => {});
@@ -96,6 +99,11 @@ class TtlWatcher implements ReloadableWatcher<TtlConfig, TtlStatus> {
     samples.add(ttlMetrics.tolerance, this.#labels.plain, contract.tolerance);
     for (const direction of DIRECTIONS)
       samples.add(ttlMetrics.limit, this.#labels.with('direction', direction), contract[direction]);
+    // With no member there would be no series to go blind.
+    if (this.#emptySince !== undefined) {
+      const labels = { ...this.#labels.plain, member: '(discovery)', measurement: 'predicted' };
+      samples.add(ttlMetrics.blind, labels, clock.now() - this.#emptySince);
+    }
 
     const canaries = this.#canaries;
     const cycle = canaries && canaries.interval + canaries.lifetime + this.#slack.late + this.config.timeout;
@@ -147,12 +155,14 @@ class TtlWatcher implements ReloadableWatcher<TtlConfig, TtlStatus> {
       this.#store.remove(member);
     }
     for (const [name, endpoint] of wanted) if (!this.#entries.has(name)) this.#entries.set(name, this.#enter(endpoint));
+    this.#emptySince = wanted.size > 0 ? undefined : (this.#emptySince ?? this.context.clock.now());
     this.#canaries?.sync();
   }
 
   #enter(endpoint: Endpoint): Entry {
-    const sharesHost = isLoopback(endpoint.url);
-    const host = endpoint.host ?? (sharesHost ? this.context.host : undefined);
+    const loopback = isLoopback(endpoint.url);
+    const host = endpoint.host ?? (loopback ? this.context.host : undefined);
+    const sharesHost = loopback && host === this.context.host;
     const names = { store: this.config.name, member: endpoint.name };
     const source = this.#kind.connect(inherit(this.config, endpoint as TtlConfig['members'][number]));
     const member = this.#probe(endpoint.name, source, { measured: true, sharesHost }, (event) => {
@@ -183,5 +193,8 @@ class TtlWatcher implements ReloadableWatcher<TtlConfig, TtlStatus> {
   }
 }
 
-export const watchTtl = (config: TtlConfig, context: Context): ReloadableWatcher<TtlConfig, TtlStatus> =>
-  new TtlWatcher(config, context);
+export const watchTtl = (
+  config: TtlConfig,
+  context: Context,
+  { readOnly = false } = {},
+): ReloadableWatcher<TtlConfig, TtlStatus> => new TtlWatcher(config, context, readOnly);
