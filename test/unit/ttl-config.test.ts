@@ -11,6 +11,8 @@ const store = (kind, changes) => ({
 test.each([
   ['mongodb', { canary: {}, contract: { max_late: '0s' } }, 'contract.max_late', 'cannot meet this contract'],
   ['memcached', { contract: { max_early: '0s' } }, 'contract.max_early', 'cannot meet this contract'],
+  ['postgres', { now: 'current_timestamp(0)', contract: { max_early: '0s' } }, 'contract.max_early', 'at least 1 s'],
+  ['postgres', { now: 'now()::timestamptz(0)', contract: { max_late: '0s' } }, 'contract.max_late', 'at least 1 s'],
   ['redis', { contract: { max_late: 1 } }, 'contract.max_late', 'bare number'],
   ['redis', { canary: { ttl: '10ms' } }, 'canary.ttl', 'at least 500 ms'],
   ['redis', { canary: { ttl: '1h', interval: '1s' } }, 'canary.interval', 'divided by 20'],

@@ -7,6 +7,9 @@ import { expiryRule } from './expiry-rule.js';
 import { tableName } from './fields.js';
 import { SqlTtlSource } from './ttl-source.js';
 
+/** PostgreSQL rounds such a time to the nearest second, so it errs both ways. */
+const NEAREST_SECOND = /timestamp(tz)?\s*\(\s*0\s*\)/i;
+
 /** Rows that are served while a predicate on `expires_at` holds. */
 export const sqlTtl = (dialect: Dialect) =>
   ttlKind({
@@ -24,8 +27,10 @@ export const sqlTtl = (dialect: Dialect) =>
     canaryTtl: { default: 5, min: 1 },
     slack(store) {
       const { now, predicate } = expiryRule(dialect, store);
-      const rounding = (expression: string) => (dialect.wholeSeconds.test(expression) ? 1 : 0);
-      return { early: rounding(now), late: rounding(predicate) };
+      const down = (expression: string) => (dialect.wholeSeconds.test(expression) ? 1 : 0);
+      const nearest = (expression: string) => (!down(expression) && NEAREST_SECOND.test(expression) ? 0.5 : 0);
+      const eitherWay = nearest(now) + nearest(predicate);
+      return { early: down(now) + eitherWay, late: down(predicate) + eitherWay };
     },
     connect: (member) =>
       new SqlTtlSource(
