@@ -47,7 +47,9 @@ export async function run() {
       store: name,
       members: members.length,
       'canaries, fewest on a member': await value(`min(${of('canaries_total')})`),
-      inconclusive: (await value(`sum(${of('inconclusive_total')})`)) ?? 0,
+      inconclusive: (await server.query(`sum by (reason) (${of('inconclusive_total')}) > 0`))
+        .map(({ labels, value }) => `${value} ${labels.reason}`)
+        .join(', '),
       'earliest, ms': await ms(`min(min_over_time(${of('observed_skew_seconds')}[1d]))`),
       'latest, ms': await ms(`max(max_over_time(${of('observed_skew_seconds')}[1d]))`),
       violations: await value(`sum(${of('violations_total')})`),
