@@ -39,6 +39,9 @@ export interface MemberSource extends Connection {
 
 type Settings<Shape extends z.ZodRawShape> = z.infer<z.ZodObject<Shape>> & Access;
 
+/** Of the keys that every election has, those that say where its members and its store come from. */
+type Sources = { members?: readonly unknown[]; discovery?: unknown; store?: unknown };
+
 export interface ElectionKind<Shape extends z.ZodRawShape = z.ZodRawShape> {
   /** The election's keys that are particular to this kind. */
   fields: Shape;
@@ -54,14 +57,14 @@ export interface ElectionKind<Shape extends z.ZodRawShape = z.ZodRawShape> {
   /** Whether members that do not lead report the current term too. If not, only a leader's term is followed. */
   followersKnowTerm?: boolean;
   /** A rule across keys. Returns the key at fault and what was expected. */
-  check?(election: Settings<Shape>): [key: string, message: string] | undefined;
+  check?(election: Settings<Shape> & Sources): [key: string, message: string] | undefined;
   connect(member: Settings<Shape> & Target & Endpoint): ClaimSource;
   /** The store that the election's own keys imply, if they do. */
   store?(election: Settings<Shape>): StoreSource | undefined;
   /** That store's `lag`. */
   storeLag?: Duration;
   /** The members that the election's own keys imply, if they do. */
-  discover?(election: Settings<Shape>): MemberSource | undefined;
+  discover?(election: Settings<Shape> & Sources): MemberSource | undefined;
 }
 
 export interface StoreKind<Shape extends z.ZodRawShape = z.ZodRawShape> {

@@ -17,6 +17,7 @@ const election = electionKind({
   schemes: ['http', 'https'],
   interval: 1,
   fenced: false,
+  check: ({ pods, discovery }) => (pods && discovery ? ['discovery', 'expected either this or "pods"'] : undefined),
   connect(member) {
     const source = metricClaim(member, member.metric ?? `leader_election_master_status{name="${member.lease}"}`);
     // A node is often registered under its full name while its processes know the short one.
