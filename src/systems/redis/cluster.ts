@@ -6,6 +6,8 @@ const SLOTS = 16_384;
 /** A node's shard, as that node sees it. */
 export interface Shard {
   primaryId: string;
+  /** Whether the node that was asked is that primary. */
+  isPrimary: boolean;
   /** Whether the primary owns the slot, and is not handing it over. */
   owns(slot: number): boolean;
 }
@@ -23,7 +25,7 @@ export function parseShard(nodes: string): Shard {
     const [, leaving] = /^\[(\d+)->-/.exec(entry) ?? [];
     if (leaving) owned[Number(leaving)] = 0;
   }
-  return { primaryId, owns: (slot) => owned[slot] === 1 };
+  return { primaryId, isPrimary: primaryId === myself[0], owns: (slot) => owned[slot] === 1 };
 }
 
 export const readShard = async ({ send }: Session): Promise<Shard> =>

@@ -18,12 +18,17 @@ function takesWrites(info: Fields): boolean | undefined {
   return good === 0 ? false : undefined;
 }
 
-/** A Cluster primary that is cut off, or has just restarted, keeps its role but declares itself down and serves nothing. */
+/**
+ * A Cluster primary that is cut off, or has just restarted, keeps its role but declares itself down and serves nothing.
+ * It may come back up as a replica, and INFO calls even a replica a master while it loads its data. So the role is read again
+ * after the state.
+ */
 async function clusterClaim(session: Session, claim: Claim): Promise<Claim> {
-  const slot = anchorSlot(await readShard(session));
-  if (slot === undefined) throw new ProbeError('unavailable', 'the node belongs to no shard that has slots');
   const cluster = infoFields(await session.send('CLUSTER', 'INFO'));
-  const leader = claim.leader && cluster.cluster_state === 'ok';
+  const shard = await readShard(session);
+  const slot = anchorSlot(shard);
+  if (slot === undefined) throw new ProbeError('unavailable', 'the node belongs to no shard that has slots');
+  const leader = claim.leader && cluster.cluster_state === 'ok' && shard.isPrimary;
   return {
     ...claim,
     leader,
@@ -62,8 +67,11 @@ export const redisElection = electionKind({
   fenced: false,
   // A Sentinel learns of a promotion from INFO, once a second, and tells the others every two seconds.
   storeLag: 5,
+  check: ({ sentinel, members, discovery, store }) =>
+    sentinel || members?.length || discovery || store
+      ? undefined
+      : ['members', 'expected at least one member, or "sentinel", or "discovery"'],
   connect,
   store: ({ sentinel }) => sentinel && sentinelStore(sentinel),
-  discover: ({ sentinel, members }: { sentinel?: Parameters<typeof sentinelMembers>[0]; members?: unknown[] }) =>
-    sentinel && !members?.length ? sentinelMembers(sentinel) : undefined,
+  discover: ({ sentinel, members }) => (sentinel && !members?.length ? sentinelMembers(sentinel) : undefined),
 });
