@@ -1,6 +1,7 @@
 import { createServer as createHttpServer } from 'node:http';
 import { createServer } from 'node:net';
 import { text } from 'node:stream/consumers';
+import { BSON } from 'mongodb';
 import { afterEach, describe, expect, test } from 'vitest';
 import { ttlSchema } from '../../src/config/ttl.js';
 import { asProbeError } from '../../src/systems/failure.js';
@@ -100,6 +101,16 @@ describe('Vault', () => {
     expect(await reasonOf(connect('vault', await serveJson(() => [503, { error: 'no backend' }])))).toBe('malformed');
   });
 
+  test.each([
+    [429, 'status'],
+    [502, 'status'],
+    [404, { leader: true, identity: undefined }],
+  ])('reads an active node whose /sys/leader answers %i as %j', async (status, expected) => {
+    const active = { sealed: false, standby: false };
+    const port = await serveJson(({ url }) => (url === '/v1/sys/health' ? [200, active] : [status, { errors: [] }]));
+    expect(await reasonOf(connect('vault', port))).toEqual(expected);
+  });
+
   test('does not take two nodes with no active time for one', async () => {
     const body = { sealed: false, standby: false, active_time: '0001-01-01T00:00:00Z' };
     const claim = await connect('vault', await serveJson(() => [200, body])).claim();
@@ -125,6 +136,37 @@ describe('ZooKeeper', () => {
 
 test('a MongoDB URL with several hosts is not followed', async () => {
   expect(await reasonOf(connect('mongodb', 0, { url: 'mongodb://127.0.0.1,127.0.0.1:1' }))).toBe('not_member');
+});
+
+describe('a MongoDB reply', () => {
+  /** Answers each command with a `hello` that is padded by what `padding` gives for the command's bytes. */
+  const serveHello = (padding) =>
+    listen(
+      createServer((socket) =>
+        socket
+          .on('error', () => {})
+          .on('data', (request) => {
+            const hello = { ok: 1, isWritablePrimary: true, minWireVersion: 0, maxWireVersion: 21 };
+            const body = BSON.serialize({ ...hello, pad: 'x'.repeat(padding(request)) });
+            // An OP_MSG: its length, its id, the request's id and the opcode, then no flags and one body section.
+            const head = Buffer.alloc(21);
+            for (const [i, word] of [21 + body.length, 1, request.readInt32LE(4), 2013].entries())
+              head.writeInt32LE(word, 4 * i);
+            socket.write(Buffer.concat([head, body]));
+          }),
+      ),
+    );
+  const isHandshake = (request) => request.includes('skewwatch');
+
+  test.each([true, false])('that is huge is refused (in the handshake: %s)', async (handshake) => {
+    const port = await serveHello((request) => (isHandshake(request) === handshake ? 2 ** 21 : 0));
+    expect(await reasonOf(connect('mongodb', port))).toBe('too_large');
+  });
+
+  test('is not counted with those before it', async () => {
+    const source = connect('mongodb', await serveHello(() => 2 ** 19));
+    for (let i = 0; i < 3; i++) expect(await source.claim()).toMatchObject({ leader: true });
+  });
 });
 
 describe.each(['etcd', 'zookeeper', 'consul', 'vault', 'mongodb'])('a member of kind %s', (kind) => {

@@ -3,6 +3,7 @@ import { ProbeError } from '../../model/probe.js';
 import { readLogin, readTls, type Target } from '../access.js';
 import type { Connection } from '../election-kind.js';
 import { asProbeError } from '../failure.js';
+import { boundedReplies } from './bounded.js';
 
 const BY_SERVER_CODE: [codes: number[], reason: string, message: string][] = [
   [[18], 'unauthorized', 'MongoDB refused the login; check username, the password and authSource'],
@@ -41,6 +42,7 @@ function optionsFor(target: Target, login: boolean): MongoClientOptions {
     heartbeatFrequencyMS: 3_600_000,
     // Closing the client does not reach a socket that is still in its handshake.
     connectTimeoutMS: 10_000,
+    ...boundedReplies(),
     ...(secure && { tls: true, ...readTls(target) }),
     ...(username !== undefined && {
       auth: { username, password: password ?? '' },

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import type { Claim } from '../../model/leader.js';
 import { ProbeError } from '../../model/probe.js';
 import { electionKind } from '../election-kind.js';
-import { HttpClient, jsonOf } from '../http/client.js';
+import { expectStatus, HttpClient, jsonOf } from '../http/client.js';
 
 /** Each is a state of the node, and comes with the same body. 429 is a standby, not a rate limit. */
 const HEALTH_STATUSES = [200, 429, 472, 473, 474, 501, 503, 530];
@@ -21,6 +21,8 @@ const NEVER = '0001-01-01T00:00:00Z';
 /** Only for the active node, which answers from memory. A standby would read the lock from Vault's storage. */
 async function askTenure(client: HttpClient): Promise<Pick<Claim, 'identity' | 'position'>> {
   const reply = await client.request({ path: '/v1/sys/leader' });
+  // A node that lost its identity to a passing failure would read as a second active node beside its other address.
+  if (reply.status === 429 || reply.status >= 500) expectStatus(reply);
   const leader = reply.status === 200 ? leaderReply.safeParse(jsonOf(reply)).data : undefined;
   // A node tells neither its id nor a term. The nanosecond at which it became active stands in for the id.
   const identity = leader?.active_time === NEVER ? undefined : leader?.active_time;
