@@ -70,8 +70,7 @@ async function startServer(flavour, { clock, replicaOf, tls, settings = {} } = {
     ...(tls?.ca_file ? [`--ssl-ca=${tls.ca_file}`] : []),
     ...Object.entries(settings).map(([key, value]) => `--${key}=${value}`),
   ];
-  // With libfaketime's monotonic fix, MySQL's timed waits return at once, and its page cleaner spins on a whole core.
-  const env = { ...bundle.env, ...clock?.env, FAKETIME_FORCE_MONOTONIC_FIX: '0' };
+  const env = { ...bundle.env, ...clock?.env };
   let database;
   const server = {
     port,

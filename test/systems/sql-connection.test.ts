@@ -8,7 +8,7 @@ import { kindOf } from '../../src/systems/table.js';
 import { certificateAuthority } from '../rig/certificates.js';
 import { freePort, listen, onStop, scratchFile, until } from '../rig/processes.js';
 import { startProxy } from '../rig/proxy.js';
-import { FLAVOURS, PASSWORD, startSqlCluster } from '../rig/sql.js';
+import { FLAVOURS, MARIADB, PASSWORD, startSqlCluster } from '../rig/sql.js';
 import { describeWith } from '../rig/suite.js';
 
 const reasonOf = (promise) =>
@@ -155,6 +155,17 @@ for (const sql of FLAVOURS) {
       await until(async () => asked.push(await reasonOf(session(client))) && proxy.connections() > tries + 2);
       expect(new Set(asked)).toEqual(new Set(['answered']));
       client.close();
+    });
+
+    test.runIf(sql === MARIADB)('takes a server with the same names and another start for another server', async () => {
+      const member = kindOf('election', sql.kind).connect({ name: 'a', url: url(plain), password: PASSWORD });
+      const identity = async () => (await member.claim().finally(() => member.close())).identity;
+      const original = await identity();
+      await until(async () => Number((await plain.query(`SHOW STATUS LIKE 'Uptime'`))[0].Value) > 0);
+      expect(await identity()).toBe(original);
+      await plain.stop();
+      await plain.start();
+      expect(await identity()).not.toBe(original);
     });
 
     if (sql.kind !== 'postgres') return;

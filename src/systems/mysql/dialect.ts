@@ -33,7 +33,9 @@ export const mysqlDialect: Dialect = {
     writable: `(${isOff('read_only')} AND ${isOff('innodb_read_only')})`,
     // UNIX_TIMESTAMP(NOW(6)) would be an hour out while the session's zone repeats an hour.
     clock: sinceEpoch('UTC_TIMESTAMP(6)'),
-    identity: `CONCAT_WS('/', @@global.server_id, @@hostname, @@port, ${either('@@server_uuid', '@@datadir')})`,
+    // A machine restored from a snapshot has all the same names. The top of UUID_SHORT() is the second of the start.
+    identity: `CONCAT_WS('/', @@global.server_id, @@hostname, @@port, ${either('@@server_uuid', '@@datadir')},
+      UUID_SHORT() >> 24)`,
     position: either('@@global.gtid_executed', '@@global.gtid_current_pos'),
     now: 'NOW(6)',
     utcNow: 'UTC_TIMESTAMP(6)',
