@@ -26,13 +26,13 @@ const measuredAnything = ({ clock, elections, ttl }: Status) =>
 
 const ORDER = ['fault', 'unknown', 'note'];
 
-/** All that is wrong or unknown, the worst first. */
-export function diagnose(status: Status): Finding[] {
+/** All that is wrong or unknown, the worst first. `leases` names the elections whose store is a Kubernetes Lease. */
+export function diagnose(status: Status, leases: ReadonlySet<string> = new Set()): Finding[] {
   const failing = new Set(status.probes.filter(({ success }) => !success).map(({ target }) => target));
   const findings = [
     ...status.probes.flatMap((probe) => probeFinding(probe, status) ?? []),
     ...clockFindings(status.clock),
-    ...status.elections.flatMap((election) => [...electionFindings(election)]),
+    ...status.elections.flatMap((election) => [...electionFindings(election, leases.has(election.name))]),
     ...status.ttl.flatMap((store) => [...ttlFindings(store, failing)]),
   ];
   if (!measuredAnything(status) && findings.every(({ level }) => level === 'note')) {

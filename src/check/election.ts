@@ -2,6 +2,8 @@ import type { ElectionStatus, MemberStatus, Overlap } from '../model/leader.js';
 import { formatDuration } from '../time/duration.js';
 import { about, type Finding, unsettled } from './finding.js';
 
+export const UNRENEWED = 'unrenewed_lease';
+
 const names = (members: readonly MemberStatus[]) => members.map(({ name }) => name).join(', ');
 
 /** The longest for each pair of members: a gap between answers splits one overlap into several. */
@@ -12,7 +14,7 @@ function provenOverlaps({ overlaps }: ElectionStatus): Overlap[] {
   return [...new Map(proven.map((each) => [JSON.stringify([each.stale, each.successor].sort()), each])).values()];
 }
 
-export function* electionFindings(election: ElectionStatus): Generator<Finding> {
+export function* electionFindings(election: ElectionStatus, onLease: boolean): Generator<Finding> {
   const { store, fenced, expectedMembers, normallyFree } = election;
   const found = about(`election ${election.name}`);
   const servers = election.members.filter(({ aliasOf }) => aliasOf === undefined);
@@ -53,7 +55,8 @@ export function* electionFindings(election: ElectionStatus): Generator<Finding> 
   }
 
   const seesAll = visible.length === servers.length && visible.length >= Math.max(1, expectedMembers);
-  if (leaders.length === 0 && !normallyFree && (holders ? holders.length === 0 || seesAll : seesAll)) {
+  const lacksLeader = leaders.length === 0 && !normallyFree;
+  if (lacksLeader && (holders ? holders.length === 0 || seesAll : seesAll)) {
     const heldElsewhere = holders?.some((holder) => !servers.some(({ name }) => name === holder));
     yield heldElsewhere
       ? unsettled(
@@ -62,6 +65,9 @@ export function* electionFindings(election: ElectionStatus): Generator<Finding> 
       : unsettled(
           found('fault', 'no_leader', "no member leads; read the members' logs, and check their way to the lock"),
         );
+  } else if (lacksLeader && onLease && store && store.leaseLeft === undefined) {
+    const message = `${holders?.join(', ')} was not seen to renew the Lease, and may be gone; raise --timeout past the Lease's duration`;
+    yield unsettled(found('unknown', UNRENEWED, message));
   }
   if (servers.length < expectedMembers) {
     const message = `only ${servers.length} of ${expectedMembers} expected members are listed, so a second leader could be out of sight; list all, or lower expected_members`;

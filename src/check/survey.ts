@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { ElectionConfig } from '../config/election.js';
 import type { Config } from '../config/schema.js';
 import { startDaemon } from '../daemon/daemon.js';
 import { createLog } from '../daemon/log.js';
@@ -7,6 +8,7 @@ import { systemClock } from '../systems/kernel/clock.js';
 import { kindOf } from '../systems/table.js';
 import type { Duration } from '../time/clock.js';
 import { diagnose } from './diagnose.js';
+import { UNRENEWED } from './election.js';
 import type { Finding } from './finding.js';
 
 export interface Survey {
@@ -30,33 +32,39 @@ function quickened(config: Config): Config {
     elections: config.elections.map((election) => ({
       ...election,
       interval: quick(election.interval),
-      max_gap: election.max_gap ?? 2 * election.interval,
       store: election.store && { ...election.store, interval: quick(election.store.interval ?? election.interval) },
     })),
     ttl: config.ttl.map((store) => ({ ...store, interval: quick(store.interval) })),
   };
 }
 
+const storeLag = ({ kind, store }: ElectionConfig): Duration =>
+  (store ? kindOf('store', store.kind).lag : kindOf('election', kind).storeLag) ?? 0;
+
 /** A proof must outlast the staleness of the answers that it rests on. */
 const longestLag = ({ elections }: Config): Duration =>
-  elections.reduce(
-    (most, { claim_lag, store }) => Math.max(most, claim_lag + ((store && kindOf('store', store.kind).lag) ?? 0)),
-    0,
-  );
+  elections.reduce((most, election) => Math.max(most, election.claim_lag + storeLag(election)), 0);
+
+/** The elections whose store goes on naming a dead holder until it has been watched for a lease's length. */
+const onLeases = ({ elections }: Config): Set<string> =>
+  new Set(elections.filter(({ kind, store }) => (store?.kind ?? kind) === 'kubernetes').map(({ name }) => name));
 
 /** Runs the daemon's core, with no port and no journal, until every probe has ended and its findings have settled. */
 export async function survey(config: Config, timeout: Duration): Promise<Survey> {
   const clock = await systemClock();
   const daemon = await startDaemon(quickened(config), { clock, log: createLog('silent'), readOnly: true });
   const patience = PATIENCE + longestLag(config);
-  let deadline = clock.now() + timeout;
+  const leases = onLeases(config);
+  const limit = clock.now() + timeout;
+  let deadline = limit;
   try {
     for (;;) {
       await sleep(LOOK_EVERY_MS);
       const status = daemon.status();
-      const findings = diagnose(status);
+      const findings = diagnose(status, leases);
       const answered = status.probes.every(({ success }) => success !== undefined);
-      if (answered) deadline = Math.min(deadline, status.uptime + patience);
+      if (findings.some(({ code }) => code === UNRENEWED)) deadline = limit;
+      else if (answered) deadline = Math.min(deadline, status.uptime + patience);
       const settled = answered && !findings.some(({ unsettled }) => unsettled);
       if (settled || status.uptime >= deadline) return { status, findings };
     }

@@ -6,6 +6,7 @@ import { configText, skewwatch, startDaemon } from '../rig/daemon.js';
 import { fakeClock, libfaketime } from '../rig/faketime.js';
 import { memcached, startMemcached } from '../rig/memcached.js';
 import { freePort, listen, scratchFile } from '../rig/processes.js';
+import { membersOf, redis, startRedis, startSentinel } from '../rig/redis.js';
 import { describeWith } from '../rig/suite.js';
 
 const check = (config, ...flags) =>
@@ -29,7 +30,7 @@ async function election(...terms) {
   return { name: 'billing', kind: 'http', members };
 }
 
-describeWith([chrony, libfaketime, memcached], 'skewwatch check', () => {
+describeWith([chrony, libfaketime, memcached, redis], 'skewwatch check', () => {
   test('prints a healthy clock, election and store beside a running daemon, and writes no canary', async () => {
     const [ntp, cache] = await Promise.all([startChronyd(), startMemcached()]);
     const watched = { host: 'db-1', clock: { ntp_servers: [ntp.ntp] }, elections: [await election(7, undefined)] };
@@ -68,6 +69,34 @@ describeWith([chrony, libfaketime, memcached], 'skewwatch check', () => {
       elections: [{ name: 'billing', kind: 'http', interval: '1h', members }],
     });
     expect([code, found]).toEqual([1, ['multiple_leaders']]);
+  });
+
+  test('proves a split brain among members that take longer to answer than the interval', async () => {
+    const url = await serve((_, response) => setTimeout(() => response.end('{"leader": true}'), 250));
+    const members = ['a', 'b'].map((name) => ({ name, url: url + name }));
+    const billing = { name: 'billing', kind: 'http', interval: '100ms', members };
+    expect(await checkJson({ elections: [billing] })).toMatchObject({ code: 1, found: ['multiple_leaders'] });
+  });
+
+  test.concurrent("outwaits Sentinel's lag to find a stale master", async ({ expect }) => {
+    const [named, stray] = await Promise.all([startRedis(), startRedis()]);
+    const sentinel = { master_name: 'main', urls: [(await startSentinel({ primary: named })).url] };
+    const cache = { name: 'cache', kind: 'redis', expected_members: 1, sentinel, members: membersOf({ stray }) };
+    expect(await checkJson({ elections: [cache] })).toMatchObject({ code: 1, found: ['stale_leader'] });
+  });
+
+  test.concurrent.for([
+    ['renewed', true, 3600, '30s', { code: 0, found: [] }],
+    ['abandoned', false, 1, '30s', { code: 1, found: ['no_leader'] }],
+    ['neither renewed nor over', false, 3600, '2s', { code: 2 }],
+  ])('judges a Lease alone that is %s', async ([, renewed, leaseDurationSeconds, timeout, expected], { expect }) => {
+    let reads = 0;
+    const url = await serve((_, response) => {
+      const spec = { holderIdentity: 'a', leaseDurationSeconds, renewTime: String(renewed && reads++) };
+      response.end(JSON.stringify({ kind: 'Lease', spec }));
+    });
+    const alone = { name: 'e', kind: 'kubernetes', namespace: 'n', lease: 'l', api: { url }, expected_members: 0 };
+    expect(await checkJson({ elections: [alone] }, `--timeout=${timeout}`)).toMatchObject(expected);
   });
 
   test('waits out a handover in progress', async () => {
