@@ -157,16 +157,17 @@ for (const sql of FLAVOURS) {
       client.close();
     });
 
-    test.runIf(sql === MARIADB)('takes a server with the same names and another start for another server', async () => {
-      const member = kindOf('election', sql.kind).connect({ name: 'a', url: url(plain), password: PASSWORD });
-      const identity = async () => (await member.claim().finally(() => member.close())).identity;
-      const original = await identity();
-      await until(async () => Number((await plain.query(`SHOW STATUS LIKE 'Uptime'`))[0].Value) > 0);
-      expect(await identity()).toBe(original);
-      await plain.stop();
-      await plain.start();
-      expect(await identity()).not.toBe(original);
-    });
+    if (sql === MARIADB)
+      test('takes a server with the same names and another start for another server', async () => {
+        const member = kindOf('election', sql.kind).connect({ name: 'a', url: url(plain), password: PASSWORD });
+        const identity = async () => (await member.claim().finally(() => member.close())).identity;
+        const original = await identity();
+        await until(async () => Number((await plain.query(`SHOW STATUS LIKE 'Uptime'`))[0].Value) > 0);
+        expect(await identity()).toBe(original);
+        await plain.stop();
+        await plain.start();
+        expect(await identity()).not.toBe(original);
+      });
 
     if (sql.kind !== 'postgres') return;
 
