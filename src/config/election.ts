@@ -82,6 +82,8 @@ function schemaFor(kindName: string, kind: ElectionKind) {
         message: 'expected at least one member, or "discovery", or a "store"',
       });
     }
+    const fault = kind.check?.(election);
+    if (fault) context.addIssue({ code: 'custom', path: [fault[0]], message: fault[1] });
     const names = new Map<string, string>();
     election.members.forEach((member, index) => {
       const address = URL.canParse(member.url) ? new URL(member.url).href : member.url;

@@ -41,6 +41,16 @@ describe('a config gives the same result with', () => {
   });
 });
 
+test.each([
+  ['kind: redis', 'members: expected at least one member, or "sentinel", or "discovery"'],
+  [
+    'kind: kubernetes, namespace: n, lease: l, pods: { selector: a=b, port: 1 }, discovery: { file_sd: { targets_file: t.json }, scheme: https }',
+    'discovery: expected either this or "pods"',
+  ],
+])("a kind's own rules are checked: %s", async (keys, message) => {
+  expect(await refusal(`elections: [{ name: e, ${keys} }]`)).toContain(message);
+});
+
 test('a file with only comments is the default config, and an empty one is refused', async () => {
   expect(await refusal('')).toMatch(/^c.yml: the file is empty/);
   expect(await load('# nothing yet\n')).toEqual(await loadConfig());
