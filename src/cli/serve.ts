@@ -23,15 +23,18 @@ interface Flags {
 const SHUTDOWN_MS = 800;
 
 /**
- * Under scrapes V8 would grow its young generation to 48 MiB and its old one fourfold, on every host of a fleet. Only a
- * daemon with many members gains from a larger young one, since one reading of its metrics does not fit in the smallest.
+ * Under scrapes V8 would grow its young generation to 48 MiB and its old one fourfold, on every host of a fleet. Only
+ * two sorts of daemon gain from the room: one with many members, whose reading of its metrics does not fit in the
+ * smallest young generation, and one that reads expositions, whose buffers would force a full collection every few probes.
  */
 function sizeHeapFor({ elections, ttl }: Pick<Config, 'elections' | 'ttl'>): void {
   const isLarge =
     elections.some(({ discovery }) => discovery) ||
     [...elections, ...ttl].flatMap(({ members }) => members).length > 20;
+  const readsExpositions = elections.some(({ kind }) => kind === 'metric' || kind === 'kubernetes');
   setFlagsFromString(`--semi-space-growth-factor=${isLarge ? 2 : 1}`);
-  setFlagsFromString(`--heap-growing-percent=${isLarge ? 100 : 50}`);
+  // 0 leaves it to V8.
+  setFlagsFromString(`--heap-growing-percent=${isLarge || readsExpositions ? 0 : 50}`);
 }
 
 async function serve(flags: Flags): Promise<void> {

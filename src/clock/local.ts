@@ -6,7 +6,7 @@ import type { Motion } from './motion.js';
 import { SlewTracker } from './slew.js';
 import { StepDetector } from './steps.js';
 
-export const POLL_INTERVAL: Duration = 0.25;
+export const POLL_INTERVAL: Duration = 0.5;
 const SHORTEST_STALL: Duration = 1;
 /** Where slews cannot be read, they are taken to stay within NTP's limit. */
 const UNSEEN_SLEW = 500e-6;
