@@ -25,6 +25,6 @@ createServer({ noDelay: true }, (socket) => {
   socket.on('error', () => socket.destroy());
   socket.on('data', (data) => {
     const request = data.toString('latin1');
-    socket[/connection: close/i.test(request) ? 'end' : 'write'](answer(script[request.split(' ', 2)[1]]));
+    socket[/connection: close/i.test(request) ? 'end' : 'write'](answer(script[request.split(/[ ?]/, 2)[1]]));
   });
 }).listen({ port: Number(port), host: '127.0.0.1', backlog: 4096 }, () => console.log('ready'));

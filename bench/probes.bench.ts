@@ -80,7 +80,8 @@ export async function run() {
       kind: 'metric',
       metric,
       interval: `${Math.max(10, bytes / 1e5)}ms`,
-      members: [{ name: 'a', url }],
+      // The peer is asked as fast as it answers, so we get enough members to come near its rate.
+      members: Array.from({ length: Math.max(1, 1e6 / bytes) }, (_, i) => ({ name: `m${i}`, url: `${url}?${i}` })),
     });
     rows.push(row(`metric, ${size}`, own, await theirs(url, 'leader_election_master_status')));
   }
