@@ -4,7 +4,7 @@ import { cpuSeconds, mebibytes, quantile } from './measure.js';
 import { FOREVER, monotonic, startMembers } from './members.js';
 
 const WARM_UP = 20;
-const SECONDS = 50;
+const SECONDS = 100;
 
 /** One daemon watches every member at the default interval. Every other election has an overlap of 600 ms, the rest a zero gap. */
 async function watch(count) {

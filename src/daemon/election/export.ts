@@ -1,10 +1,10 @@
 import { createHash } from 'node:crypto';
 import type { ElectionConfig } from '../../config/election.js';
 import type { Election } from '../../leader/election.js';
-import { isSplitBrain, provenEnd } from '../../leader/ledger.js';
+import { isSplitBrain, type Pair, provenEnd } from '../../leader/ledger.js';
 import type { Member } from '../../leader/member.js';
 import { leaderMetrics as metrics } from '../../metrics/catalogue/leader.js';
-import type { Samples } from '../../metrics/metric.js';
+import type { Labels, Samples } from '../../metrics/metric.js';
 import { evidence } from '../../model/evidence.js';
 import type { Tenure } from '../../model/leader.js';
 import { middle, radius } from '../../time/bracket.js';
@@ -52,6 +52,11 @@ const tenureLabels = once((tenure: Tenure, member: Member, election: Election, e
     latestEnd: mark('latest_end'),
   };
 });
+
+const overlapLabels = once((_: Pair, election: string, epoch: string) => ({
+  end: { election, epoch },
+  parties: new Map<string, Labels<'election' | 'member' | 'host' | 'epoch' | 'party'>>(),
+}));
 
 const recentAge = (at: Instant | undefined, now: Instant) =>
   at !== undefined && now - at < evidence.life ? now - at : undefined;
@@ -113,18 +118,19 @@ function exportOverlaps(samples: Samples, election: Election, epoch: string): vo
   const { overlap } = latestProven;
   samples.add(metrics.overlap, plain, overlap.length.lo);
   samples.add(metrics.overlapAtMost, plain, overlap.length.hi);
-  samples.add(metrics.overlapEnd, { ...plain, epoch }, provenEnd(overlap));
+  const labels = overlapLabels(latestProven, election.name, epoch);
+  samples.add(metrics.overlapEnd, labels.end, provenEnd(overlap));
   const concurrent = pairs.filter(({ overlap: o }) => isSplitBrain(o) && provenEnd(o) >= overlap.since);
   const parties = new Map(
     [...concurrent, latestProven].flatMap(({ tenures }) => tenures.map((t) => [t.member, t.since])),
   );
   for (const [member, since] of parties) {
     const host = election.members.get(member)?.identity.host ?? '';
-    samples.add(
-      metrics.overlapParty,
-      { ...plain, member, host, epoch, party: member === overlap.stale ? 'stale' : 'successor' },
-      since,
-    );
+    const party = member === overlap.stale ? 'stale' : 'successor';
+    const known = labels.parties.get(member);
+    const own = known?.party === party && known.host === host ? known : { ...labels.end, member, host, party };
+    labels.parties.set(member, own);
+    samples.add(metrics.overlapParty, own, since);
   }
 }
 
