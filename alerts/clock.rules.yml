@@ -13,7 +13,7 @@ groups:
         expr: |-
           max without (epoch) (skewwatch:clock_boot_earliest_timestamp_seconds - min_over_time(skewwatch:clock_boot_latest_timestamp_seconds[3m]) >= 0.5)
           unless ignoring (kind, slot)
-          ((skewwatch_clock_event_size_seconds{kind="slew"} < 0) and (skewwatch_clock_event_uptime_seconds{kind="slew"} > ignoring (kind, slot, epoch) group_left () skewwatch_uptime_seconds - 300))
+          ((skewwatch_clock_event_size_seconds{kind="slew"} < 0) and (skewwatch_clock_event_uptime_seconds{kind="slew"} > ignoring (kind, slot, epoch) group_left () (skewwatch_uptime_seconds unless ignoring (epoch) count without (epoch) (skewwatch_uptime_seconds) > 1) - 300))
       - record: skewwatch:clock_boots_moved:count
         expr: (count by (cluster) (skewwatch:clock_boot_moved_seconds) > 1) > count by (cluster) (skewwatch:clock_boot_earliest_timestamp_seconds) / 2
       - record: skewwatch:clock_freeze_size_seconds
@@ -41,7 +41,7 @@ groups:
         expr: skewwatch:clock_freeze_size_seconds{slot="scrape-last"} >= max_over_time(skewwatch:clock_freeze_size_seconds{slot="scrape-last"}[1h])
       - record: skewwatch:clock_event_timestamp_seconds
         expr: |-
-          (((skewwatch_clock_event_uptime_seconds + ignoring (kind, slot, epoch) group_left () skewwatch:clock_boot_earliest_timestamp_seconds) or skewwatch:clock_freeze_timestamp_seconds)
+          (((skewwatch_clock_event_uptime_seconds + ignoring (kind, slot, epoch) group_left () (skewwatch:clock_boot_earliest_timestamp_seconds unless ignoring (epoch) count without (epoch) (skewwatch:clock_boot_earliest_timestamp_seconds) > 1)) or skewwatch:clock_freeze_timestamp_seconds)
           * ignoring (kind, slot, host, exported_host) group_left (host, exported_host) skewwatch_host_info
           or
           (skewwatch:clock_event_timestamp_seconds > time() - 3600))
@@ -96,7 +96,7 @@ groups:
           dashboard_url: http://127.0.0.1:3000/d/skewwatch-clock?from=now-1h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.election }}&var-election={{ urlquery . }}{{ end }}{{ with $labels.store }}&var-store={{ urlquery . }}{{ end }}{{ with $labels.host }}&var-host={{ urlquery . }}{{ end }}
       - alert: ClockStepsRepeated
         expr: |-
-          (skewwatch_clock_recent_steps >= 3 and (skewwatch_uptime_seconds - ignoring (epoch) skewwatch_clock_last_step_age_seconds >= 300))
+          (skewwatch_clock_recent_steps >= 3 and ((skewwatch_uptime_seconds unless ignoring (epoch) count without (epoch) (skewwatch_uptime_seconds) > 1) - ignoring (epoch) skewwatch_clock_last_step_age_seconds >= 300))
           * ignoring (host, exported_host) group_left (host, exported_host) skewwatch_host_info
         labels:
           severity: warning

@@ -64,6 +64,13 @@ export const HOST = 'host, exported_host';
 /** A target's own `host` label would put every member that a central observer watches on the observer's host. */
 export const byOurHost = (expr: string): string => `label_replace(${expr}, "host", "$1", "exported_host", "(.+)")`;
 
+/**
+ * For a join that ignores `epoch`. Pushed series are never marked stale, so for minutes after a reboot a daemon has two,
+ * and nothing tells which its other series belong to. That daemon is left out, or the join would fail for the whole fleet.
+ */
+export const ofOneBoot = (expr: string): string =>
+  `(${expr} unless ignoring (epoch) count without (epoch) (${expr}) > 1)`;
+
 /** Seconds as a Prometheus duration, for `for` and for ranges. */
 export function promDuration(seconds: number): string {
   if (seconds > 0 && seconds % 3600 === 0) return `${seconds / 3600}h`;

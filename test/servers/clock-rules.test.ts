@@ -69,6 +69,15 @@ describeWith([prometheus], 'clock rules', () => {
     const rules = (name, minutes, script) =>
       it.concurrent(`${name}, scraped every ${interval} s`, () => scenario(interval, minutes, script));
 
+    rules("a pushing host's two epochs after a reboot hide no other host's step", 20, (host) => {
+      host('rebooted')
+        .set('uptime_seconds', between(4, 9, 30), 'epoch="next"')
+        .set('clock_last_step_age_seconds', 4000)
+        .event('slew', 1, -0.02);
+      host('a').event('step', 5, -2);
+      return firesOnly('7m', 'ClockStep', 'host="a"');
+    });
+
     rules('a healthy fleet is quiet', 20, (host) => {
       for (const name of ['a', 'b']) {
         host(name, { scrape: during(5, 6, 4, 0.01), boot: (t) => t * 100e-6 - DAY })

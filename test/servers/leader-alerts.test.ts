@@ -286,6 +286,25 @@ describeWith([prometheus], 'the cause on the page', () => {
       })),
       'Likely cause: a clock step of -2s on its host e-a during its tenure.',
     ]),
+    [
+      'a step that the clock rules have yet to record',
+      central,
+      [
+        watched,
+        { series: 'skewwatch_uptime_seconds{epoch="x",instance="clock"}', values: '1000+10x40' },
+        constant('skewwatch_clock_event_size_seconds{kind="step",slot="0",instance="clock"}', -2),
+        constant('skewwatch_clock_event_uptime_seconds{kind="step",slot="0",instance="clock"}', 1299),
+        constant('skewwatch_clock_event_size_seconds{kind="step",slot="1",instance="clock"}', 7),
+        constant('skewwatch_clock_event_uptime_seconds{kind="step",slot="1",instance="clock"}', 1050),
+      ],
+      'Likely cause: a clock step of -2s on its host e-a during its tenure.',
+    ],
+    [
+      'a clock agent that was last scraped before the overlap',
+      central,
+      [{ ...watched, values: '1x29' }],
+      'Its host e-a is watched, but was not scraped since the overlap began',
+    ],
     ['no clock agent', central, [], 'Its host e-a is not watched'],
     ['no known host', { central: { members: ['a', 'b'], host: '' } }, [], 'Its host is not known'],
     [

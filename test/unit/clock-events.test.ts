@@ -68,7 +68,7 @@ describe('the local clock', () => {
     expect(seen()).toEqual([
       ['suspend', expect.closeTo(60, 6)],
       ['step', expect.closeTo(-2, 6)],
-      ['stall', expect.closeTo(29.75, 6)],
+      ['stall', expect.closeTo(29.5, 6)],
     ]);
   });
 

@@ -1,7 +1,7 @@
 import { clockMetrics } from '../../metrics/catalogue/clock.js';
 import { daemonMetrics } from '../../metrics/catalogue/daemon.js';
 import { leaderMetrics } from '../../metrics/catalogue/leader.js';
-import { type AlertRule, byOurHost, HOST, promDuration, type Rule } from '../rule.js';
+import { type AlertRule, byOurHost, HOST, ofOneBoot, promDuration, type Rule } from '../rule.js';
 import { type ClockRuleContext, withHost } from './common.js';
 import { BOOT_EARLIEST, EVENT_SIZE, EVENT_TIME } from './events.js';
 
@@ -67,7 +67,7 @@ export function eventAlerts(context: ClockRuleContext): Rule[] {
   const { series, thresholds } = context;
   const size = '{{ $value | humanizeDuration }}';
   const step = { alert: 'ClockStep', summary: "A host's clock was stepped.", dashboard: 'clock' } as const;
-  const sinceBoot = `${series(daemonMetrics.uptime)} - ignoring (epoch) ${series(clockMetrics.lastStepAge)}`;
+  const sinceBoot = `${ofOneBoot(series(daemonMetrics.uptime))} - ignoring (epoch) ${series(clockMetrics.lastStepAge)}`;
   const alerts: AlertRule[] = [
     {
       ...step,

@@ -1,6 +1,6 @@
 import { clockMetrics } from '../../metrics/catalogue/clock.js';
 import { daemonMetrics } from '../../metrics/catalogue/daemon.js';
-import type { RecordingRule } from '../rule.js';
+import { ofOneBoot, type RecordingRule } from '../rule.js';
 import { type ClockRuleContext, withHost } from './common.js';
 
 /** The last hour's clock events. The two have the same labels: the target's, and `host`, `kind` and `slot`. */
@@ -25,7 +25,7 @@ const LONGEST_FREEZE = { kind: 'freeze', slot: 'scrape-longest' };
 function freezeRules({ series, scoped, thresholds }: ClockRuleContext): RecordingRule[] {
   const uptime = series(daemonMetrics.uptime);
   const slew = 'kind="slew"';
-  const slewedLately = `${series(clockMetrics.eventUptime, slew)} > ignoring (kind, slot, epoch) group_left () ${uptime} - 300`;
+  const slewedLately = `${series(clockMetrics.eventUptime, slew)} > ignoring (kind, slot, epoch) group_left () ${ofOneBoot(uptime)} - 300`;
   const lastSize = `${FREEZE_SIZE}{slot="${LAST_FREEZE.slot}"}`;
   const lastTime = `${FREEZE_TIME}{slot="${LAST_FREEZE.slot}"}`;
   const sameTarget = 'ignoring (kind, slot)';
@@ -74,7 +74,7 @@ function freezeRules({ series, scoped, thresholds }: ClockRuleContext): Recordin
 /** Both series outlive their target, since a host that is cut off in an incident cannot be scraped. */
 export function eventRules(context: ClockRuleContext): RecordingRule[] {
   const { series, scoped } = context;
-  const placed = `${series(clockMetrics.eventUptime)} + ignoring (kind, slot, epoch) group_left () ${BOOT_EARLIEST}`;
+  const placed = `${series(clockMetrics.eventUptime)} + ignoring (kind, slot, epoch) group_left () ${ofOneBoot(BOOT_EARLIEST)}`;
   const hosted = (expr: string) => withHost(context, expr, 'kind', 'slot');
   return [
     ...freezeRules(context),

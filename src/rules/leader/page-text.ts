@@ -1,6 +1,7 @@
+import { clockMetrics } from '../../metrics/catalogue/clock.js';
 import { daemonMetrics } from '../../metrics/catalogue/daemon.js';
 import { leaderMetrics } from '../../metrics/catalogue/leader.js';
-import { promDuration, type RuleContext } from '../rule.js';
+import { ofOneBoot, promDuration, type RuleContext } from '../rule.js';
 import { recorded } from './names.js';
 
 const EVENT_SIZE = 'skewwatch:clock_event_size_seconds';
@@ -36,31 +37,47 @@ export function pageText({ scope, thresholds }: RuleContext<'split_brain_hold'>)
     '{{ else }}{{ $member }} cannot be seen now, so it may still be going on.{{ end }}',
   ].join('');
 
-  const hostEvents = query(
-    `max by (kind, slot) (${EVENT_SIZE}{%[1]s} and topk(3, abs(${EVENT_SIZE}{%[1]s}) >= ${SMALLEST_CAUSE}
-    and ${EVENT_TIME}{%[1]s} >= %[3]f - ${DATING_SLACK}
-    and (${EVENT_TIME}{%[1]s} <= ${until} + ${DATING_SLACK} or ${EVENT_TIME}{%[1]s,kind=~"freeze|slew"} <= ${until} + ${FREEZE_SLACK})))`,
-    '$host',
-    '$election',
-    '.Value',
+  const eventsOf = (matchers: string, size: string, time: (kinds?: string) => string) =>
+    query(
+      `max by (kind, slot) (${size}{%[1]s} and topk(3, abs(${size}{%[1]s}) >= ${SMALLEST_CAUSE}
+      and ${time()} >= %[3]f - ${DATING_SLACK}
+      and (${time()} <= ${until} + ${DATING_SLACK} or ${time(',kind=~"freeze|slew"')} <= ${until} + ${FREEZE_SLACK})))`,
+      matchers,
+      '$election',
+      '$since',
+    );
+  const recordedEvents = eventsOf('$host', EVENT_SIZE, (kinds = '') => `${EVENT_TIME}{%[1]s${kinds}}`);
+  // The clock rules are another group, which may not yet have seen the scrape that brought the proof.
+  const uptime = `${daemonMetrics.uptime.name}{%[1]s}`;
+  const scrapedEvents = eventsOf(
+    '$target',
+    clockMetrics.eventSize.name,
+    (kinds = '') =>
+      `(${clockMetrics.eventUptime.name}{%[1]s${kinds}} + ignoring (kind, slot, epoch) group_left () ${ofOneBoot(`timestamp(${uptime}) - ${uptime}`)})`,
   );
+  const scrapedAt = `timestamp(${daemonMetrics.hostInfo.name}{%[1]s})`;
+  const heardSince = query(`${scrapedAt} unless ${scrapedAt} < ${until} - %[3]f`, '$host', '$election', '$value');
   const stepAge = `${leaderMetrics.clockStepAge.name}{%[2]s,member=%[1]q}`;
   const ownStep = query(
     `${leaderMetrics.clockStep.name}{%[2]s,member=%[1]q}
     and (timestamp(${stepAge}) - ${stepAge} >= %[3]f) <= ${until} + ${DATING_SLACK}`,
     '$member',
     '$election',
-    '.Value',
+    '$since',
   );
   const cause = [
-    `{{ $events := ${hostEvents} }}{{ $steps := ${ownStep} }}`,
+    `{{ $since := .Value }}{{ $events := ${recordedEvents} }}{{ $steps := ${ownStep} }}`,
+    `{{ range ${watched('$host')} }}${matchers('$target', 'instance', '.Labels.instance')}`,
+    `{{ if not $events }}{{ $events = ${scrapedEvents} }}{{ end }}{{ end }}`,
     '{{ if and .Labels.host $events }}Likely cause: {{ range $i, $e := $events }}{{ if $i }} and {{ end }}',
     'a {{ if eq $e.Labels.kind "step" "slew" }}clock {{ end }}{{ $e.Labels.kind }} of {{ humanizeDuration $e.Value }}{{ end }}',
     ' on its host {{ .Labels.host }} during its tenure.',
     '{{ else if $steps }}Likely cause: a clock step of {{ $steps | first | value | humanizeDuration }} on {{ $member }} during its tenure.',
     `{{ else if not .Labels.host }}Its host is not known, so its clock is not watched; set "host" on the member.`,
-    `{{ else if ${watched('$host')} }}`,
+    `{{ else if ${heardSince} }}`,
     'Its host {{ .Labels.host }} is watched, and no clock step, suspend or freeze was seen there during its tenure.',
+    `{{ else if ${watched('$host')} }}`,
+    'Its host {{ .Labels.host }} is watched, but was not scraped since the overlap began, so the cause is not known yet.',
     '{{ else }}Its host {{ .Labels.host }} is not watched, so a clock fault there would not be seen.{{ end }}',
   ].join('');
 
