@@ -5,7 +5,7 @@ import { startDaemon } from '../test/rig/daemon.js';
 import { startMember } from '../test/rig/members.js';
 import { listen, stopAll } from '../test/rig/processes.js';
 import { prometheus, startPrometheus } from '../test/rig/prometheus.js';
-import { quantile } from './measure.js';
+import { cpuSeconds, quantile } from './measure.js';
 import { monotonic } from './members.js';
 
 export const needs = [prometheus, chrony];
@@ -13,7 +13,7 @@ export const long = true;
 
 /** `[elections, scrape interval, share of elections with a handover, seconds of history]` */
 const SIZES = JSON.parse(
-  process.env.SIZES ?? '[[1000, 15, 0.1, 900], [1000, 15, 1, 0], [1000, 60, 0.1, 0], [10000, 60, 0.1, 0]]',
+  process.env.SIZES ?? '[[1000, 15, 0.1, 180], [1000, 15, 1, 180], [3000, 30, 0.1, 180], [10000, 60, 0.1, 240]]',
 );
 
 /** What real agents export beside a leader, a former leader and a follower. The fleet is made of copies. */
@@ -71,11 +71,13 @@ async function measure(agents, [count, interval, contested, warmUp]) {
   // An edge can be placed only after a scrape from before it has been evaluated.
   handover = monotonic() + 2 * interval;
   await sleep(Math.max(warmUp, 3 * interval) * 1000);
+  const cpu = cpuSeconds(server.pid);
   const rounds = [];
   for (let round = 0; round < 3; round++) {
     await sleep(interval * 1000);
     rounds.push((await server.api('rules')).groups);
   }
+  const cpuPerRound = (cpuSeconds(server.pid) - cpu) / rounds.length;
   const broken = rounds
     .flat()
     .flatMap((group) => group.rules)
@@ -102,6 +104,7 @@ async function measure(agents, [count, interval, contested, warmUp]) {
     'with a handover': await total('count(skewwatch:proof_pivot_timestamp_seconds{rank="2"})'),
     'proof, s': time((group) => group.name === 'skewwatch-proof'),
     'all groups, s': time(() => true),
+    'CPU s a round, scrapes included': cpuPerRound.toFixed(1),
     'scraped series': await total('sum(scrape_samples_scraped)'),
     'recorded series': await total('count({__name__=~"skewwatch:.*"})'),
     'bytes a scrape': Math.round(agents.leader.text.length),
