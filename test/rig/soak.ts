@@ -23,12 +23,13 @@ const FAULTS = {
 };
 
 /** An agent whose wall clock and disk are its own, and whose OTLP endpoint is dead. */
-async function startAgent(member, origin, names) {
+async function startAgent(member, origin, names, keys) {
   const election = (name) => ({
     name,
     kind: 'http',
     interval: '100ms',
     timeout: '1s',
+    ...keys,
     members: [{ name: member, url: `${origin}/${name}/${member}` }],
   });
   const config = { host: member, elections: names.map(election) };
@@ -62,8 +63,11 @@ async function startAgent(member, origin, names) {
   return { daemon, troubles };
 }
 
-/** Two agents and a real Prometheus under random faults. Half of the elections overlap at each handover, and half never do. */
-export async function soak(seconds, seed) {
+/**
+ * Two agents and a real Prometheus under random faults. Half of the elections overlap at each handover, and half never
+ * do. `keys` are added to each election's config.
+ */
+export async function soak(seconds, seed, keys = {}) {
   const rolls = fc.sample(fc.noBias(fc.nat(1e6)), { seed, numRuns: 200_000 });
   const roll = (min, max) => min + ((max - min) * rolls.pop()) / (1e6 + 1);
   const pick = (values) => values[Math.floor(roll(0, values.length))];
@@ -79,7 +83,7 @@ export async function soak(seconds, seed) {
   const names = Array.from({ length: ELECTIONS }, (_, i) => `${i % 2 === 0 ? 'split' : 'clean'}${i}`);
   for (const name of names)
     for (const member of 'ab') members[`/${name}/${member}`] = { leader: member === 'a', answers: 0 };
-  const agents = [await startAgent('a', origin, names), await startAgent('b', origin, names)];
+  const agents = [await startAgent('a', origin, names, keys), await startAgent('b', origin, names, keys)];
   const monitor = await startPrometheus({ targets: agents.map((agent) => agent.daemon), interval: '2s' });
   await monitor.settle(1);
 
