@@ -3,6 +3,7 @@ import { stringify } from 'yaml';
 import { startDaemon } from '../test/rig/daemon.js';
 import { scratchFile } from '../test/rig/processes.js';
 import { prometheus, shippedRules, startPrometheus } from '../test/rig/prometheus.js';
+import { quantile } from './measure.js';
 import { FOREVER, monotonic, startMembers } from './members.js';
 
 export const needs = [prometheus];
@@ -97,6 +98,17 @@ export async function run() {
   };
   const proofs = await history('skewwatch:proven_overlap_end_timestamp_seconds');
   const paged = await history('ALERTS{alertname="MultipleLeaders",alertstate="firing"}');
+  const lengths = await history('skewwatch:proven_overlap_seconds');
+  /** By how much each proof falls short of the true overlap, in milliseconds. */
+  const shortfalls = (row) =>
+    elections
+      .filter((election) => election.row === row && !election.clean)
+      .flatMap(({ name, handovers }) =>
+        handovers.map(({ at, overlap }) => {
+          const own = lengths(name).filter(([time]) => time >= at + toUnix && time < at + toUnix + 2 * SCRAPE);
+          return Math.round(1000 * (overlap - Math.max(0, ...own.map(([, length]) => length))));
+        }),
+      );
   const firedAfter = (samples) => (name, at) => samples(name).some(([time]) => time >= at && time < at + 2 * SCRAPE);
   const detectors = {
     // The page is held for 15 minutes, so each handover is credited by a proof that ends at that handover.
@@ -117,6 +129,10 @@ export async function run() {
         rule,
         caught: score(false),
         'false pages': score(true),
+        ...(rule === 'skewwatch' && {
+          'short by, median ms': quantile(shortfalls(row), 0.5),
+          'at worst': quantile(shortfalls(row), 1),
+        }),
       };
     }),
   );
