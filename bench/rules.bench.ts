@@ -35,7 +35,8 @@ async function recordAgents() {
       member.reply = { leader: false };
       await daemon.until(async () => (await daemon.value('skewwatch_is_leader')) === 0);
     }
-    agents[role] = { text: (await daemon.metrics()).text.replace(/^#.*\n/gm, ''), at: monotonic() };
+    const { text } = await daemon.metrics();
+    agents[role] = { text: text.replace(/^#.*\n/gm, ''), bytes: text.length, at: monotonic() };
   }
   await stopAll();
   return agents;
@@ -107,7 +108,7 @@ async function measure(agents, [count, interval, contested, warmUp]) {
     'CPU s a round, scrapes included': cpuPerRound.toFixed(1),
     'scraped series': await total('sum(scrape_samples_scraped)'),
     'recorded series': await total('count({__name__=~"skewwatch:.*"})'),
-    'bytes a scrape': Math.round(agents.leader.text.length),
+    'bytes a scrape': agents.leader.bytes,
     pages: (await server.firing('MultipleLeaders')).length,
   };
   await stopAll();
