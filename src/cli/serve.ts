@@ -33,8 +33,8 @@ function sizeHeapFor({ elections, ttl }: Pick<Config, 'elections' | 'ttl'>): voi
     [...elections, ...ttl].flatMap(({ members }) => members).length > 20;
   const readsExpositions = elections.some(({ kind }) => kind === 'metric' || kind === 'kubernetes');
   setFlagsFromString(`--semi-space-growth-factor=${isLarge ? 2 : 1}`);
-  // 0 leaves it to V8.
-  setFlagsFromString(`--heap-growing-percent=${isLarge || readsExpositions ? 0 : 50}`);
+  // V8 counts up to 32 MiB of dead buffers against the old generation. 0 leaves the growth to it.
+  setFlagsFromString(`--heap-growing-percent=${readsExpositions ? 300 : isLarge ? 0 : 50}`);
 }
 
 async function serve(flags: Flags): Promise<void> {
