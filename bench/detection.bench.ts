@@ -99,20 +99,22 @@ export async function run() {
   const proofs = await history('skewwatch:proven_overlap_end_timestamp_seconds');
   const paged = await history('ALERTS{alertname="MultipleLeaders",alertstate="firing"}');
   const lengths = await history('skewwatch:proven_overlap_seconds');
+  const proofsOf = (name, at) => proofs(name).filter(([, end]) => Math.abs(end - at) < 5);
   /** By how much each proof falls short of the true overlap, in milliseconds. */
   const shortfalls = (row) =>
     elections
       .filter((election) => election.row === row && !election.clean)
       .flatMap(({ name, handovers }) =>
         handovers.map(({ at, overlap }) => {
-          const own = lengths(name).filter(([time]) => time >= at + toUnix && time < at + toUnix + 2 * SCRAPE);
+          const evaluations = proofsOf(name, at + toUnix).map(([time]) => time);
+          const own = lengths(name).filter(([time]) => evaluations.includes(time));
           return Math.round(1000 * (overlap - Math.max(0, ...own.map(([, length]) => length))));
         }),
       );
   const firedAfter = (samples) => (name, at) => samples(name).some(([time]) => time >= at && time < at + 2 * SCRAPE);
   const detectors = {
     // The page is held for 15 minutes, so each handover is credited by a proof that ends at that handover.
-    skewwatch: (name, at) => paged(name).length > 0 && proofs(name).some(([, end]) => Math.abs(end - at) < 5),
+    skewwatch: (name, at) => paged(name).length > 0 && proofsOf(name, at).length > 0,
     'count > 1': firedAfter(await history('ALERTS{alertname="Count",alertstate="firing"}')),
     'count > 1 for 30s': firedAfter(await history('ALERTS{alertname="CountFor30s",alertstate="firing"}')),
   };
