@@ -3,7 +3,7 @@ import { stringify } from 'yaml';
 import { startDaemon } from '../test/rig/daemon.js';
 import { scratchFile } from '../test/rig/processes.js';
 import { prometheus, shippedRules, startPrometheus } from '../test/rig/prometheus.js';
-import { quantile } from './measure.js';
+import { median } from './measure.js';
 import { FOREVER, monotonic, startMembers } from './members.js';
 
 export const needs = [prometheus];
@@ -100,17 +100,19 @@ export async function run() {
   const paged = await history('ALERTS{alertname="MultipleLeaders",alertstate="firing"}');
   const lengths = await history('skewwatch:proven_overlap_seconds');
   const proofsOf = (name, at) => proofs(name).filter(([, end]) => Math.abs(end - at) < 5);
-  /** By how much each proof falls short of the true overlap, in milliseconds. */
-  const shortfalls = (row) =>
+  const handoversOf = (row, clean) =>
     elections
-      .filter((election) => election.row === row && !election.clean)
-      .flatMap(({ name, handovers }) =>
-        handovers.map(({ at, overlap }) => {
-          const evaluations = proofsOf(name, at + toUnix).map(([time]) => time);
-          const own = lengths(name).filter(([time]) => evaluations.includes(time));
-          return Math.round(1000 * (overlap - Math.max(0, ...own.map(([, length]) => length))));
-        }),
-      );
+      .filter((election) => election.row === row && election.clean === clean)
+      .flatMap(({ name, handovers }) => handovers.map(({ at, overlap }) => ({ name, at: at + toUnix, overlap })));
+  /** By how much the proofs fall short of the true overlaps, in milliseconds. */
+  const shortfall = (row) => {
+    const each = handoversOf(row, false).map(({ name, at, overlap }) => {
+      const evaluations = proofsOf(name, at).map(([time]) => time);
+      const own = lengths(name).filter(([time]) => evaluations.includes(time));
+      return Math.round(1000 * (overlap - Math.max(0, ...own.map(([, length]) => length))));
+    });
+    return { 'short by, median ms': median(each), 'at worst': Math.max(...each) };
+  };
   const firedAfter = (samples) => (name, at) => samples(name).some(([time]) => time >= at && time < at + 2 * SCRAPE);
   const detectors = {
     // The page is held for 15 minutes, so each handover is credited by a proof that ends at that handover.
@@ -121,8 +123,7 @@ export async function run() {
   return ROWS.flatMap((row) =>
     Object.entries(detectors).map(([rule, detected]) => {
       const score = (clean) => {
-        const own = elections.filter((election) => election.row === row && election.clean === clean);
-        const results = own.flatMap(({ name, handovers }) => handovers.map(({ at }) => detected(name, at + toUnix)));
+        const results = handoversOf(row, clean).map(({ name, at }) => detected(name, at));
         return `${results.filter(Boolean).length} of ${results.length}`;
       };
       return {
@@ -131,10 +132,7 @@ export async function run() {
         rule,
         caught: score(false),
         'false pages': score(true),
-        ...(rule === 'skewwatch' && {
-          'short by, median ms': quantile(shortfalls(row), 0.5),
-          'at worst': quantile(shortfalls(row), 1),
-        }),
+        ...(rule === 'skewwatch' && shortfall(row)),
       };
     }),
   );

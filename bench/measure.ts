@@ -19,6 +19,8 @@ export const mebibytes = (pid, field = 'VmRSS') =>
 export const quantile = (values, q) =>
   values.toSorted((a, b) => a - b)[Math.min(values.length - 1, Math.floor(values.length * q))];
 
+export const median = (values) => quantile(values, 0.5);
+
 /** Asks one loopback URL as fast as it answers, over four connections. */
 export async function hammer(url, seconds) {
   const run = start(wrk.bin('wrk'), ['-t1', '-c4', `-d${seconds}s`, url], { env: wrk.env });

@@ -5,6 +5,7 @@ import { command, configText, parseExposition } from '../test/rig/daemon.js';
 import { busybox, startNamespace } from '../test/rig/namespace.js';
 import { debian } from '../test/rig/packages.js';
 import { scratchFile, scratchFolder, start } from '../test/rig/processes.js';
+import { median } from './measure.js';
 
 const nodeExporter = debian('prometheus-node-exporter');
 export const needs = [chrony, busybox, nodeExporter];
@@ -15,7 +16,6 @@ const ADDRESSES = Array.from({ length: 16 }, (_, index) => `127.0.0.${index + 1}
 /** On port 123, a loopback server that follows its own clock would be ignored as a mirror. */
 const NTP_PORT = 1123;
 
-const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
 const microseconds = (seconds) => Number((seconds * 1e6).toFixed(1));
 
 /** chronyd serves this machine's own clock, so the true offset is 0 and any other reading is error. */

@@ -4,6 +4,7 @@ import { Samples } from '../src/metrics/metric.js';
 import { startOtlp } from '../src/metrics/otlp.js';
 import { systemClock } from '../src/systems/kernel/clock.js';
 import { freePort, start, until } from '../test/rig/processes.js';
+import { median } from './measure.js';
 
 const PUSHES = 30;
 const SIZES = { 'an agent': 100, 'an observer of 100 members': 1000, 'an observer of 1,000 members': 10_000 };
@@ -48,7 +49,7 @@ export async function run() {
     await until(() => cpuMs.length > PUSHES);
     const costs = cpuMs.slice(1).map((total, i) => total - cpuMs[i]);
     await otlp.stop();
-    rows.push({ daemon, series, 'median CPU ms a push': +costs.sort((a, b) => a - b)[PUSHES / 2].toFixed(1) });
+    rows.push({ daemon, series, 'median CPU ms a push': +median(costs).toFixed(1) });
   }
   delete process.env.OTEL_EXPORTER_OTLP_ENDPOINT;
   return rows;

@@ -4,6 +4,7 @@ import { hashSync } from 'bcryptjs';
 import { stringify } from 'yaml';
 import { parseExposition, startDaemon } from '../test/rig/daemon.js';
 import { listen, scratchFile } from '../test/rig/processes.js';
+import { median, quantile } from './measure.js';
 
 const SECONDS = 10;
 const INTERVAL_MS = 50;
@@ -41,11 +42,10 @@ export async function run() {
     arrivals = [];
     await Promise.all([sleep(SECONDS * 1000), ...Array.from({ length: guessers }, guess)]);
     const jitter = arrivals.slice(1).map((at, i) => Math.abs(at - arrivals[i] - INTERVAL_MS));
-    jitter.sort((a, b) => a - b);
     rows.push({
       'wrong passwords a second': Math.round(guesses / SECONDS),
-      'median probe jitter ms': +jitter[jitter.length >> 1].toFixed(1),
-      'p99 ms': +jitter[Math.floor(jitter.length * 0.99)].toFixed(1),
+      'median probe jitter ms': +median(jitter).toFixed(1),
+      'p99 ms': +quantile(jitter, 0.99).toFixed(1),
       'missed rounds': (await missedRounds()) - missedBefore,
     });
   }

@@ -1,6 +1,7 @@
 import { startDaemon } from '../test/rig/daemon.js';
 import { libfaketime } from '../test/rig/faketime.js';
 import { membersOf, redis, startReplicated } from '../test/rig/redis.js';
+import { median } from './measure.js';
 
 export const needs = [redis, libfaketime];
 
@@ -8,7 +9,6 @@ const SKEWS = [-2.5, -0.1, -0.02, 0, 0.02, 0.1, 2.5];
 const CANARIES = Number(process.env.TTL_CANARIES ?? 20);
 
 const ms = (seconds) => Number((seconds * 1000).toFixed(1));
-const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
 
 /** How far the measured skew of real Redis replicas is from the one injected. TTL_CANARIES shortens the run. */
 export async function run() {
