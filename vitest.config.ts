@@ -17,6 +17,6 @@ export default defineConfig({
   test: {
     globalSetup: 'test/rig/build.ts',
     // Tests with servers mostly wait, so more of them run at once than there are cores.
-    projects: [project('unit', 60_000, 2, 0), project('servers', 180_000, 4, 1), project('systems', 360_000, 3, 2)],
+    projects: [project('unit', 60_000, 2, 0), project('integration', 180_000, 4, 1), project('e2e', 360_000, 3, 2)],
   },
 });

@@ -1,6 +1,6 @@
-import { dashboards, queriesOf, runQuery } from '../test/rig/dashboard-queries.js';
-import { startFleetHistory } from '../test/rig/fleet-history.js';
-import { prometheus } from '../test/rig/prometheus.js';
+import { dashboards, queriesOf, runQuery } from '../test/rig/dashboard-queries.ts';
+import { startFleetHistory } from '../test/rig/fleet-history.ts';
+import { prometheus } from '../test/rig/prometheus.ts';
 
 export const needs = [prometheus];
 

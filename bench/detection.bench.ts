@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { stringify } from 'yaml';
-import { startDaemon } from '../test/rig/daemon.js';
-import { scratchFile } from '../test/rig/processes.js';
-import { prometheus, shippedRules, startPrometheus } from '../test/rig/prometheus.js';
-import { median } from './measure.js';
-import { FOREVER, monotonic, startMembers } from './members.js';
+import { startDaemon } from '../test/rig/daemon.ts';
+import { scratchFile } from '../test/rig/processes.ts';
+import { prometheus, shippedRules, startPrometheus } from '../test/rig/prometheus.ts';
+import { median } from './measure.ts';
+import { FOREVER, monotonic, startMembers } from './members.ts';
 
 export const needs = [prometheus];
 export const long = true;

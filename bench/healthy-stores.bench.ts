@@ -1,15 +1,15 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { startDaemon } from '../test/rig/daemon.js';
-import { etcd, healthyEtcdStore } from '../test/rig/etcd.js';
-import { libfaketime } from '../test/rig/faketime.js';
-import { healthyMemcachedStore, memcached } from '../test/rig/memcached.js';
-import { healthyMongodbStore, mongodb7 } from '../test/rig/mongodb.js';
-import { mariadb, mysql } from '../test/rig/mysql.js';
-import { postgres } from '../test/rig/postgres.js';
-import { prometheus, startPrometheus } from '../test/rig/prometheus.js';
-import { healthyRedisStore, redis, valkey } from '../test/rig/redis.js';
-import { healthyMariadbStore, healthyMysqlStore, healthyPostgresStore } from '../test/rig/sql.js';
-import { healthyHttpStore } from '../test/rig/tokens.js';
+import { startDaemon } from '../test/rig/daemon.ts';
+import { etcd, healthyEtcdStore } from '../test/rig/etcd.ts';
+import { libfaketime } from '../test/rig/faketime.ts';
+import { healthyMemcachedStore, memcached } from '../test/rig/memcached.ts';
+import { healthyMongodbStore, mongodb7 } from '../test/rig/mongodb.ts';
+import { mariadb, mysql } from '../test/rig/mysql.ts';
+import { postgres } from '../test/rig/postgres.ts';
+import { prometheus, startPrometheus } from '../test/rig/prometheus.ts';
+import { healthyRedisStore, redis, valkey } from '../test/rig/redis.ts';
+import { healthyMariadbStore, healthyMysqlStore, healthyPostgresStore } from '../test/rig/sql.ts';
+import { healthyHttpStore } from '../test/rig/tokens.ts';
 
 export const long = true;
 export const needs = [prometheus, libfaketime, redis, valkey, memcached, postgres, mariadb, mysql, etcd, mongodb7];

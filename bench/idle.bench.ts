@@ -1,9 +1,9 @@
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { command } from '../test/rig/daemon.js';
-import { iproute } from '../test/rig/namespaces.js';
-import { scratchFolder, start } from '../test/rig/processes.js';
-import { cpuSeconds, mebibytes, quantile, wrk } from './measure.js';
+import { command } from '../test/rig/daemon.ts';
+import { iproute } from '../test/rig/namespaces.ts';
+import { scratchFolder, start } from '../test/rig/processes.ts';
+import { cpuSeconds, mebibytes, quantile, wrk } from './measure.ts';
 
 export const needs = [wrk, iproute];
 

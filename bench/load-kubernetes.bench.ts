@@ -1,6 +1,6 @@
-import { controlPlane, startKubernetes, startSchedulers } from '../test/rig/kubernetes.js';
-import { scratchFile } from '../test/rig/processes.js';
-import { measureLoad } from './load.js';
+import { controlPlane, startKubernetes, startSchedulers } from '../test/rig/kubernetes.ts';
+import { scratchFile } from '../test/rig/processes.ts';
+import { measureLoad } from './load.ts';
 
 export const needs = controlPlane;
 

@@ -1,13 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { certificateAuthority, openssl } from '../test/rig/certificates.js';
-import { consul, startConsulCluster } from '../test/rig/consul.js';
-import { etcd, secureEtcd, startEtcd } from '../test/rig/etcd.js';
-import { example } from '../test/rig/example.js';
-import { mongodb, prepareCanaries, startReplicaSet } from '../test/rig/mongodb.js';
-import { scratchFile, stopAll } from '../test/rig/processes.js';
-import { startVaultCluster, vault } from '../test/rig/vault.js';
-import { startZooKeeper, zookeeper } from '../test/rig/zookeeper.js';
-import { LOAD_SECONDS, measureLoad } from './load.js';
+import { certificateAuthority, openssl } from '../test/rig/certificates.ts';
+import { consul, startConsulCluster } from '../test/rig/consul.ts';
+import { etcd, secureEtcd, startEtcd } from '../test/rig/etcd.ts';
+import { example } from '../test/rig/example.ts';
+import { mongodb, prepareCanaries, startReplicaSet } from '../test/rig/mongodb.ts';
+import { scratchFile, stopAll } from '../test/rig/processes.ts';
+import { startVaultCluster, vault } from '../test/rig/vault.ts';
+import { startZooKeeper, zookeeper } from '../test/rig/zookeeper.ts';
+import { LOAD_SECONDS, measureLoad } from './load.ts';
 
 export const needs = [etcd, ...zookeeper, consul, vault, mongodb, openssl];
 export const long = true;

@@ -1,5 +1,5 @@
-import { membersOf, redis, startRedis } from '../test/rig/redis.js';
-import { measureLoad } from './load.js';
+import { membersOf, redis, startRedis } from '../test/rig/redis.ts';
+import { measureLoad } from './load.ts';
 
 export const needs = [redis];
 

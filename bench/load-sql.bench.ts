@@ -1,8 +1,8 @@
-import { startEtcd } from '../test/rig/etcd.js';
-import { patroniNeeds, startPatroni } from '../test/rig/patroni.js';
-import { stopAll } from '../test/rig/processes.js';
-import { FLAVOURS, sqlElection, sqlTtlStore, startLeaseTable, startSqlCluster } from '../test/rig/sql.js';
-import { measureLoad } from './load.js';
+import { startEtcd } from '../test/rig/etcd.ts';
+import { patroniNeeds, startPatroni } from '../test/rig/patroni.ts';
+import { stopAll } from '../test/rig/processes.ts';
+import { FLAVOURS, sqlElection, sqlTtlStore, startLeaseTable, startSqlCluster } from '../test/rig/sql.ts';
+import { measureLoad } from './load.ts';
 
 export const needs = [...FLAVOURS.flatMap((sql) => sql.needs), ...patroniNeeds];
 

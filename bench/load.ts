@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { startDaemon } from '../test/rig/daemon.js';
+import { startDaemon } from '../test/rig/daemon.ts';
 
 /** What a process that has just ended leaves is nothing. */
 function read(path) {

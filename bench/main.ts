@@ -1,6 +1,6 @@
 import { readdirSync } from 'node:fs';
 import { cpus } from 'node:os';
-import { stopAll } from '../test/rig/processes.js';
+import { stopAll } from '../test/rig/processes.ts';
 
 // Each `<name>.bench.ts` exports `run`, which resolves to the rows of a table. Those that export `long` run only by name.
 const all = readdirSync(new URL('.', import.meta.url)).flatMap(

@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync } from 'node:fs';
-import { debian } from '../test/rig/packages.js';
-import { start } from '../test/rig/processes.js';
+import { debian } from '../test/rig/packages.ts';
+import { start } from '../test/rig/processes.ts';
 
 export const wrk = debian('wrk');
 

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { createServer } from 'node:net';
-import { claimAt } from '../test/rig/world.js';
-import { monotonic } from './members.js';
+import { claimAt } from '../test/rig/world.ts';
+import { monotonic } from './members.ts';
 
 // Just enough HTTP, so that the members take as little as possible of the cores that they share with the daemon.
 const [port, file] = process.argv.slice(2);

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { skewwatch, startDaemon } from '../test/rig/daemon.js';
-import { cpuSeconds, mebibytes, quantile } from './measure.js';
-import { FOREVER, monotonic, startMembers } from './members.js';
+import { skewwatch, startDaemon } from '../test/rig/daemon.ts';
+import { cpuSeconds, mebibytes, quantile } from './measure.ts';
+import { FOREVER, monotonic, startMembers } from './members.ts';
 
 const WARM_UP = 20;
 const SECONDS = 100;

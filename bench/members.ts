@@ -1,5 +1,5 @@
 import { fileURLToPath } from 'node:url';
-import { freePort, scratchFile, start } from '../test/rig/processes.js';
+import { freePort, scratchFile, start } from '../test/rig/processes.ts';
 
 /** One clock for every process of a benchmark. */
 export const monotonic = () => Number(process.hrtime.bigint()) / 1e9;
@@ -14,13 +14,7 @@ export const FOREVER = 1e12;
 export async function startMembers(script) {
   const port = await freePort();
   const program = fileURLToPath(new URL('members-server.ts', import.meta.url));
-  const server = start(process.execPath, [
-    '--import',
-    'tsx',
-    program,
-    `${port}`,
-    scratchFile('script.json', JSON.stringify(script)),
-  ]);
+  const server = start(process.execPath, [program, `${port}`, scratchFile('script.json', JSON.stringify(script))]);
   await server.until(() => server.output().includes('ready'));
   return `http://127.0.0.1:${port}`;
 }

@@ -1,5 +1,5 @@
-import { nemesisNeeds, runNemesis } from '../test/rig/nemesis.js';
-import { stopAll } from '../test/rig/processes.js';
+import { nemesisNeeds, runNemesis } from '../test/rig/nemesis.ts';
+import { stopAll } from '../test/rig/processes.ts';
 
 export const needs = nemesisNeeds;
 export const long = true;

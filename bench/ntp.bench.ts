@@ -1,11 +1,11 @@
 import { availableParallelism } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { chrony, startChronyd } from '../test/rig/chrony.js';
-import { command, configText, parseExposition } from '../test/rig/daemon.js';
-import { busybox, startNamespace } from '../test/rig/namespace.js';
-import { debian } from '../test/rig/packages.js';
-import { scratchFile, scratchFolder, start } from '../test/rig/processes.js';
-import { median } from './measure.js';
+import { chrony, startChronyd } from '../test/rig/chrony.ts';
+import { command, configText, parseExposition } from '../test/rig/daemon.ts';
+import { busybox, startNamespace } from '../test/rig/namespace.ts';
+import { debian } from '../test/rig/packages.ts';
+import { scratchFile, scratchFolder, start } from '../test/rig/processes.ts';
+import { median } from './measure.ts';
 
 const nodeExporter = debian('prometheus-node-exporter');
 export const needs = [chrony, busybox, nodeExporter];

@@ -1,10 +1,10 @@
-import { createLog } from '../src/daemon/log.js';
-import { leaderMetrics } from '../src/metrics/catalogue/leader.js';
-import { Samples } from '../src/metrics/metric.js';
-import { startOtlp } from '../src/metrics/otlp.js';
-import { systemClock } from '../src/systems/kernel/clock.js';
-import { freePort, start, until } from '../test/rig/processes.js';
-import { median } from './measure.js';
+import { createLog } from '../src/core/log.ts';
+import { Samples } from '../src/core/metric.ts';
+import { leaderMetrics } from '../src/election/metrics.ts';
+import { startOtlp } from '../src/metrics/otlp/index.ts';
+import { systemClock } from '../src/systems/kernel/clock.ts';
+import { freePort, start, until } from '../test/rig/processes.ts';
+import { median } from './measure.ts';
 
 const PUSHES = 30;
 const SIZES = { 'an agent': 100, 'an observer of 100 members': 1000, 'an observer of 1,000 members': 10_000 };

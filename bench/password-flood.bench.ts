@@ -2,9 +2,9 @@ import { createServer } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { hashSync } from 'bcryptjs';
 import { stringify } from 'yaml';
-import { parseExposition, startDaemon } from '../test/rig/daemon.js';
-import { listen, scratchFile } from '../test/rig/processes.js';
-import { median, quantile } from './measure.js';
+import { parseExposition, startDaemon } from '../test/rig/daemon.ts';
+import { listen, scratchFile } from '../test/rig/processes.ts';
+import { median, quantile } from './measure.ts';
 
 const SECONDS = 10;
 const INTERVAL_MS = 50;

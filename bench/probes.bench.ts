@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { startDaemon } from '../test/rig/daemon.js';
-import { debian } from '../test/rig/packages.js';
-import { freePort, scratchFile, start } from '../test/rig/processes.js';
-import { cpuSeconds, hammer, wrk } from './measure.js';
-import { startMembers } from './members.js';
+import { startDaemon } from '../test/rig/daemon.ts';
+import { debian } from '../test/rig/packages.ts';
+import { freePort, scratchFile, start } from '../test/rig/processes.ts';
+import { cpuSeconds, hammer, wrk } from './measure.ts';
+import { startMembers } from './members.ts';
 
 const blackbox = debian('prometheus-blackbox-exporter');
 export const needs = [blackbox, wrk];

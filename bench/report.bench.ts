@@ -1,11 +1,11 @@
 import { statSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { chromium, startBrowser } from '../test/rig/browser.js';
-import { command, startDaemon } from '../test/rig/daemon.js';
-import { scriptedHost } from '../test/rig/journals.js';
-import { scratchFolder, start } from '../test/rig/processes.js';
-import { mebibytes, quantile } from './measure.js';
+import { chromium, startBrowser } from '../test/rig/browser.ts';
+import { command, startDaemon } from '../test/rig/daemon.ts';
+import { scriptedHost } from '../test/rig/journals.ts';
+import { scratchFolder, start } from '../test/rig/processes.ts';
+import { mebibytes, quantile } from './measure.ts';
 
 export const needs = [chromium];
 

@@ -1,12 +1,12 @@
 import { createServer } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { chrony, startChronyd } from '../test/rig/chrony.js';
-import { startDaemon } from '../test/rig/daemon.js';
-import { startMember } from '../test/rig/members.js';
-import { listen, stopAll } from '../test/rig/processes.js';
-import { prometheus, startPrometheus } from '../test/rig/prometheus.js';
-import { cpuSeconds, quantile } from './measure.js';
-import { monotonic } from './members.js';
+import { chrony, startChronyd } from '../test/rig/chrony.ts';
+import { startDaemon } from '../test/rig/daemon.ts';
+import { startMember } from '../test/rig/members.ts';
+import { listen, stopAll } from '../test/rig/processes.ts';
+import { prometheus, startPrometheus } from '../test/rig/prometheus.ts';
+import { cpuSeconds, quantile } from './measure.ts';
+import { monotonic } from './members.ts';
 
 export const needs = [prometheus, chrony];
 export const long = true;

@@ -1,8 +1,8 @@
-import { parseExposition, startDaemon } from '../test/rig/daemon.js';
-import { debian } from '../test/rig/packages.js';
-import { freePort, start } from '../test/rig/processes.js';
-import { hammer, quantile, wrk } from './measure.js';
-import { FOREVER, startMembers } from './members.js';
+import { parseExposition, startDaemon } from '../test/rig/daemon.ts';
+import { debian } from '../test/rig/packages.ts';
+import { freePort, start } from '../test/rig/processes.ts';
+import { hammer, quantile, wrk } from './measure.ts';
+import { FOREVER, startMembers } from './members.ts';
 
 const nodeExporter = debian('prometheus-node-exporter');
 export const needs = [nodeExporter, wrk];

@@ -1,4 +1,4 @@
-import { soak, soakNeeds } from '../test/rig/soak.js';
+import { soak, soakNeeds } from '../test/rig/soak.ts';
 
 export const needs = soakNeeds;
 export const long = true;

@@ -1,7 +1,7 @@
-import { startDaemon } from '../test/rig/daemon.js';
-import { libfaketime } from '../test/rig/faketime.js';
-import { membersOf, redis, startReplicated } from '../test/rig/redis.js';
-import { median } from './measure.js';
+import { startDaemon } from '../test/rig/daemon.ts';
+import { libfaketime } from '../test/rig/faketime.ts';
+import { membersOf, redis, startReplicated } from '../test/rig/redis.ts';
+import { median } from './measure.ts';
 
 export const needs = [redis, libfaketime];
 

@@ -1,9 +1,9 @@
 import { Command } from 'commander';
-import { EXIT_CODES, verdictOf } from '../check/finding.js';
-import { loadConfig } from '../config/load.js';
-import { UserError } from '../model/user-error.js';
-import { exitAtOnce } from '../systems/kernel/exit.js';
-import { parseDuration } from '../time/duration.js';
+import { loadConfig } from '../config/load.ts';
+import { parseDuration } from '../core/duration.ts';
+import { UserError } from '../core/user-error.ts';
+import { EXIT_CODES, verdictOf } from '../findings/finding.ts';
+import { exitAtOnce } from '../systems/kernel/exit.ts';
 
 interface Flags {
   'config.file'?: string;
@@ -21,8 +21,8 @@ async function check(flags: Flags): Promise<void> {
   if (!timeout) throw new UserError('--timeout: expected a duration such as 30s');
   const config = await loadConfig(flags['config.file']);
   const [{ survey }, { renderJson, renderText }] = await Promise.all([
-    import('../check/survey.js'),
-    import('../check/render.js'),
+    import('./check/survey.ts'),
+    import('./check/render.ts'),
   ]);
   const result = await survey(config, timeout);
   const exit = () => exitAtOnce(EXIT_CODES[verdictOf(result.findings)]);

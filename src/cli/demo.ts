@@ -1,5 +1,5 @@
 import { Command, Option } from 'commander';
-import { listen, parseListenAddress } from '../web/server.js';
+import { listen, parseListenAddress } from '../web/server.ts';
 
 interface Flags {
   'web.listenAddress': string;
@@ -15,9 +15,9 @@ const NOTICE =
 async function demo(flags: Flags): Promise<void> {
   const address = parseListenAddress(flags['web.listenAddress']);
   const [{ Story }, { createApp }, { createLog }] = await Promise.all([
-    import('../demo/story.js'),
-    import('../web/app.js'),
-    import('../daemon/log.js'),
+    import('./demo/story.ts'),
+    import('../web/app.ts'),
+    import('../core/log.ts'),
   ]);
   const story = await Story.stage();
   const { daemon } = story;

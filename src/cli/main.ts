@@ -1,12 +1,12 @@
 #!/usr/bin/env node
 import { Command } from 'commander';
-import { version } from '../daemon/process.js';
-import { UserError } from '../model/user-error.js';
-import { checkCommand } from './check.js';
-import { demoCommand } from './demo.js';
-import { reportCommand } from './report.js';
-import { rulesCommand } from './rules.js';
-import { serveCommand } from './serve.js';
+import { UserError } from '../core/user-error.ts';
+import { version } from '../daemon/process.ts';
+import { checkCommand } from './check.ts';
+import { demoCommand } from './demo.ts';
+import { reportCommand } from './report.ts';
+import { rulesCommand } from './rules.ts';
+import { serveCommand } from './serve.ts';
 
 // Each command imports its own code when it runs, so that the daemon carries none of the others.
 const program = new Command('skewwatch')

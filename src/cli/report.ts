@@ -1,18 +1,18 @@
 import { writeFile } from 'node:fs/promises';
 import { extname } from 'node:path';
 import { Command, Option } from 'commander';
-import { UserError } from '../model/user-error.js';
-import type { When } from '../report/gather.js';
-import type { Report } from '../report/timeline.js';
-import type { Access } from '../systems/fields.js';
-import { parseDuration } from '../time/duration.js';
-import { DEFAULT_LISTEN_ADDRESS } from '../web/server.js';
+import { parseDuration } from '../core/duration.ts';
+import { UserError } from '../core/user-error.ts';
+import type { Report } from '../fleet/model.ts';
+import type { When } from '../report/gather.ts';
+import type { Access } from '../systems/fields.ts';
+import { DEFAULT_LISTEN_ADDRESS } from '../web/server.ts';
 
 type Flags = Record<string, string | undefined>;
 
 const FORMATS: Record<string, (report: Report) => Promise<string>> = {
-  html: async (report) => (await import('../report/html.js')).html(report),
-  markdown: async (report) => (await import('../report/markdown.js')).markdown(report),
+  html: async (report) => (await import('../report/html.ts')).html(report),
+  markdown: async (report) => (await import('../report/markdown.ts')).markdown(report),
   json: async (report) => `${JSON.stringify(report)}\n`,
 };
 
@@ -55,14 +55,15 @@ function whenOf(flags: Flags, name: 'since' | 'until'): When | undefined {
   if (text === undefined) return undefined;
   const ago = parseDuration(text);
   if (ago !== undefined) return { ago };
-  const at = /^\d{4}-\d\d-\d\d[T ][\d:.]+(Z|[+-]\d\d:\d\d)$/i.test(text) ? Date.parse(text) / 1000 : Number.NaN;
-  if (Number.isNaN(at))
+  try {
+    return { at: Temporal.Instant.from(text).epochMilliseconds / 1000 };
+  } catch {
     throw new UserError(`--${name}: expected an age such as 1h, or a time with its zone such as 2026-03-01T14:00:00Z`);
-  return { at };
+  }
 }
 
 async function report(given: string[], flags: Flags): Promise<void> {
-  const { gather, isUrl } = await import('../report/gather.js');
+  const { gather, isUrl } = await import('../report/gather.ts');
   const { prometheus: url, election, output } = flags;
   const timeout = parseDuration(flags.timeout ?? '');
   if (!timeout || timeout > 3600) throw new UserError('--timeout: expected a duration up to 1h, such as 30s');

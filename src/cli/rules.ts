@@ -1,5 +1,5 @@
 import { Command, Option } from 'commander';
-import type { RulesFlags } from './print-rules.js';
+import type { RulesFlags } from './rules/print.ts';
 
 const collect = (value: string, earlier: string[] = []) => [...earlier, value];
 
@@ -20,7 +20,7 @@ export const rulesCommand = new Command('rules')
   .option('--label <name=value>', 'a label on the PrometheusRule, such as release=prometheus; repeatable', collect)
   .option('--list', 'list the thresholds instead')
   .action(async (flags: RulesFlags) => {
-    const { printRules } = await import('./print-rules.js');
+    const { printRules } = await import('./rules/print.ts');
     process.stdout.on('error', (error: NodeJS.ErrnoException) => {
       // The reader, such as head, has seen enough.
       if (error.code !== 'EPIPE') throw error;

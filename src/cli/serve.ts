@@ -1,13 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { setFlagsFromString } from 'node:v8';
 import { Command, Option } from 'commander';
-import { loadConfig } from '../config/load.js';
-import type { Config } from '../config/schema.js';
-import { createLog, LOG_FORMATS, LOG_LEVELS } from '../daemon/log.js';
-import { version } from '../daemon/process.js';
-import { defaultFolder } from '../journal/folder.js';
-import { exitAtOnce } from '../systems/kernel/exit.js';
-import { checkWebConfig, DEFAULT_LISTEN_ADDRESS, listen, parseListenAddress } from '../web/server.js';
+import { loadConfig } from '../config/load.ts';
+import type { Config } from '../config/schema.ts';
+import { createLog, LOG_FORMATS, LOG_LEVELS } from '../core/log.ts';
+import { version } from '../daemon/process.ts';
+import { defaultFolder } from '../journal/folder.ts';
+import { exitAtOnce } from '../systems/kernel/exit.ts';
+import { checkWebConfig, DEFAULT_LISTEN_ADDRESS, listen, parseListenAddress } from '../web/server.ts';
 
 interface Flags {
   'config.file'?: string;
@@ -27,21 +27,22 @@ const SHUTDOWN_MS = 800;
  * two sorts of daemon gain from the room: one with many members, whose reading of its metrics does not fit in the
  * smallest young generation, and one that reads expositions, whose buffers would force a full collection every few probes.
  */
-function sizeHeapFor({ elections, ttl }: Pick<Config, 'elections' | 'ttl'>): void {
+async function sizeHeapFor({ elections, ttl }: Pick<Config, 'elections' | 'ttl'>): Promise<void> {
   const isLarge =
     elections.some(({ discovery }) => discovery) ||
     [...elections, ...ttl].flatMap(({ members }) => members).length > 20;
-  const readsExpositions = elections.some(({ kind }) => kind === 'metric' || kind === 'kubernetes');
+  const table = elections.length > 0 ? await import('../systems/table.ts') : undefined;
+  const readsExpositions = elections.some(({ kind }) => table?.kindOf('election', kind).largeReplies);
   setFlagsFromString(`--semi-space-growth-factor=${isLarge ? 2 : 1}`);
   // V8 counts up to 32 MiB of dead buffers against the old generation. 0 leaves the growth to it.
   setFlagsFromString(`--heap-growing-percent=${readsExpositions ? 300 : isLarge ? 0 : 50}`);
 }
 
 async function serve(flags: Flags): Promise<void> {
-  sizeHeapFor({ elections: [], ttl: [] });
+  await sizeHeapFor({ elections: [], ttl: [] });
   const load = async () => {
     const loaded = await loadConfig(flags['config.file']);
-    sizeHeapFor(loaded);
+    await sizeHeapFor(loaded);
     return loaded;
   };
   // Unheard, a SIGHUP during the start would end the process.
@@ -57,10 +58,10 @@ async function serve(flags: Flags): Promise<void> {
   if (flags['config.check']) return console.log('The config is valid.');
 
   const [{ startDaemon }, { systemClock }, { createApp }, { startOtlp }] = await Promise.all([
-    import('../daemon/daemon.js'),
-    import('../systems/kernel/clock.js'),
-    import('../web/app.js'),
-    import('../metrics/otlp.js'),
+    import('../daemon/daemon.ts'),
+    import('../systems/kernel/clock.ts'),
+    import('../web/app.ts'),
+    import('../metrics/otlp/index.ts'),
   ]);
   const log = createLog(flags['log.level'], flags['log.format']);
   const clock = await systemClock();

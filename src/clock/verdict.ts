@@ -1,42 +1,46 @@
-import type { Measurement } from '../model/time-source.js';
-import { type Bracket, intersect, middle, radius } from '../time/bracket.js';
-import { bracketOf } from './motion.js';
+import { formatDuration } from '../core/duration.ts';
+import type { Duration } from '../core/time.ts';
+import { about, type Finding } from '../findings/finding.ts';
+import type { ClockStatus } from './model.ts';
 
-export const VERDICT_STATES = ['selected', 'falseticker', 'no_majority', 'other_timescale'] as const;
-export type VerdictState = (typeof VERDICT_STATES)[number];
+/** The default of the alert ClockOffsetHigh. */
+export const OFFSET_LIMIT: Duration = 0.5;
 
-export interface Candidate extends Measurement {
-  /** Whether it spreads a leap second over hours, during which it is up to a second away from the others. */
-  smears: boolean;
+const found = about('clock');
+
+function judgeOffset(offset: Duration, bound: Duration): Finding | undefined {
+  const size = Math.abs(offset);
+  if (size - bound > OFFSET_LIMIT) {
+    const message = `this host is ${formatDuration(size)} ${offset > 0 ? 'behind' : 'ahead'}; mend its time daemon, and move leaders off it before the clock is stepped`;
+    return found('fault', 'offset', message);
+  }
+  if (size + bound <= OFFSET_LIMIT) return undefined;
+  return found('unknown', 'wide_bound', `the offset is known only within ${formatDuration(bound)}; use nearer sources`);
 }
 
-export interface Verdict {
-  measurement?: Measurement;
-  /** In the order of the candidates. */
-  states: VerdictState[];
-}
-
-/** Marzullo: all that lies in the greatest number of brackets at once, if that is most of them. */
-function majority(brackets: Bracket[]): Bracket | undefined {
-  const votes = (point: number) => brackets.filter(({ lo, hi }) => lo <= point && point <= hi).length;
-  const edges = brackets.flatMap(({ lo, hi }) => [lo, hi]);
-  const most = Math.max(0, ...edges.map(votes));
-  if (most <= brackets.length / 2) return undefined;
-  const agreed = edges.filter((edge) => votes(edge) === most);
-  return { lo: Math.min(...agreed), hi: Math.max(...agreed) };
-}
-
-/** The timescale with more sources decides. In a tie it is that of `hostSmears`: the one that the host follows. */
-export function judge(candidates: readonly Candidate[], hostSmears = false): Verdict {
-  const smearingLead = candidates.reduce((lead, { smears }) => lead + (smears ? 1 : -1), 0);
-  const smearing = smearingLead === 0 ? hostSmears : smearingLead > 0;
-  const agreed = majority(candidates.filter(({ smears }) => smears === smearing).map(bracketOf));
-  return {
-    measurement: agreed && { offset: middle(agreed), error: radius(agreed) },
-    states: candidates.map((candidate) => {
-      if (candidate.smears !== smearing) return 'other_timescale';
-      if (!agreed) return 'no_majority';
-      return intersect(agreed, bracketOf(candidate)) ? 'selected' : 'falseticker';
-    }),
-  };
+export function* clockFindings({ offset, errorBound = 0, sources, synchronised }: ClockStatus): Generator<Finding> {
+  const wrong = offset === undefined ? undefined : judgeOffset(offset, errorBound);
+  if (wrong) yield wrong;
+  if (sources.length === 0) {
+    yield found('note', 'no_source', 'its offset was not measured; run a time daemon, or set clock.ntp_servers');
+  } else if (offset === undefined) {
+    const why = sources.some(({ excluded }) => excluded === 'no_majority')
+      ? 'its sources disagree, with no majority; compare them, and add a third'
+      : 'no source gave a measurement; mend one, or add clock.ntp_servers';
+    yield found('unknown', 'no_offset', why);
+  }
+  for (const { source, excluded, timeDaemon } of sources) {
+    if (excluded !== 'falseticker') continue;
+    const level = timeDaemon ? 'fault' : 'note';
+    yield about(`clock source ${source}`)(level, excluded, 'it disagrees with the majority; check what it follows');
+  }
+  if (synchronised === false) {
+    // The kernel's flag alone proves little: a hypervisor can keep the clock right without clearing it.
+    const level = sources.some(({ timeDaemon }) => timeDaemon) ? 'fault' : 'note';
+    yield found(
+      level,
+      'unsynchronised',
+      'no time daemon keeps it to a reference; check that one runs and reaches its servers',
+    );
+  }
 }

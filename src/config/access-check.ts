@@ -1,7 +1,7 @@
 import type { z } from 'zod';
-import { ProbeError } from '../model/probe.js';
-import { readSecret, readTls, SECRETS, spellings } from '../systems/access.js';
-import type { Access } from '../systems/fields.js';
+import { ProbeError } from '../core/probe.ts';
+import { readSecret, readTls, SECRETS, spellings } from '../systems/access.ts';
+import type { Access } from '../systems/fields.ts';
 
 /** Finds, anywhere in a config, a secret given twice and a file or variable that is not there. */
 export function checkAccess(value: unknown, context: z.RefinementCtx, path: PropertyKey[] = []): void {

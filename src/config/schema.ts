@@ -1,9 +1,9 @@
 import { z } from 'zod';
-import { limits } from '../model/limits.js';
-import { name, section, uniqueNames } from '../systems/fields.js';
-import { clockSchema } from './clock.js';
-import { electionSchema } from './election.js';
-import { ttlSchema } from './ttl.js';
+import { clockSchema } from '../clock/config.ts';
+import { limits } from '../core/limits.ts';
+import { electionSchema } from '../election/config.ts';
+import { name, section, uniqueNames } from '../systems/fields.ts';
+import { ttlSchema } from '../ttl/config.ts';
 
 export const configSchema = section({
   host: name.optional(),

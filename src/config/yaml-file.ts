@@ -2,8 +2,8 @@ import { readFileSync, statSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import { type Document, isAlias, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, visit } from 'yaml';
 import type { z } from 'zod';
-import { limits } from '../model/limits.js';
-import { UserError } from '../model/user-error.js';
+import { limits } from '../core/limits.ts';
+import { UserError } from '../core/user-error.ts';
 
 const MAX_FAULTS_SHOWN = 20;
 

@@ -1,23 +1,23 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Logger } from 'pino';
-import type { ElectionConfig } from '../config/election.js';
-import type { Config } from '../config/schema.js';
-import type { TtlConfig } from '../config/ttl.js';
-import { type Journal, openJournal } from '../journal/journal.js';
-import { daemonMetrics } from '../metrics/catalogue/daemon.js';
-import { NO_LABELS, Samples } from '../metrics/metric.js';
-import type { Event } from '../model/events.js';
-import type { ElectionStatus } from '../model/leader.js';
-import type { Status } from '../model/status.js';
-import type { TtlStatus } from '../model/ttl.js';
-import { UserError } from '../model/user-error.js';
-import type { Clock } from '../time/clock.js';
-import { watchClock } from './clock/watcher.js';
-import type { Context } from './context.js';
-import { Listeners } from './listeners.js';
-import { collectProcess, version } from './process.js';
-import { Scheduler } from './scheduler.js';
-import { WatcherSet } from './watcher-set.js';
+import { watchClock } from '../clock/watcher.ts';
+import type { Config } from '../config/schema.ts';
+import type { Context } from '../core/context.ts';
+import { daemonMetrics } from '../core/daemon-metrics.ts';
+import { NO_LABELS, Samples } from '../core/metric.ts';
+import { Scheduler } from '../core/scheduler.ts';
+import type { Clock } from '../core/time.ts';
+import { UserError } from '../core/user-error.ts';
+import type { ElectionConfig } from '../election/config.ts';
+import type { ElectionStatus } from '../election/model.ts';
+import { type Journal, openJournal } from '../journal/journal.ts';
+import type { Event } from '../journal/model.ts';
+import type { TtlConfig } from '../ttl/config.ts';
+import type { TtlStatus } from '../ttl/model.ts';
+import { Listeners } from './listeners.ts';
+import type { Status } from './model.ts';
+import { collectProcess, version } from './process.ts';
+import { WatcherSet } from './watcher-set.ts';
 
 export interface DaemonOptions {
   clock: Clock;
@@ -53,12 +53,11 @@ export async function startDaemon(initial: Config, { clock, log, storage, readOn
   emit({ type: 'start', at: clock.now(), version });
   const clockWatcher = await watchClock(config.clock, context);
   journal.clockStatus = () => clockWatcher.status();
-  const elections = new WatcherSet<ElectionConfig, ElectionStatus[]>(async () => {
-    const { watchElection } = await import('./election/watcher.js');
-    return (election) => watchElection(election, context);
-  });
+  const elections = new WatcherSet<ElectionConfig, ElectionStatus[]>(async () =>
+    (await import('../election/watcher.ts')).electionWatchers(context),
+  );
   const stores = new WatcherSet<TtlConfig, TtlStatus>(async () => {
-    const { watchTtl } = await import('./ttl/watcher.js');
+    const { watchTtl } = await import('../ttl/watcher.ts');
     return (store) => watchTtl(store, context, { readOnly });
   });
   await elections.apply(config.elections);

@@ -1,4 +1,4 @@
-import type { Event } from '../model/events.js';
+import type { Event } from '../journal/model.ts';
 
 type Listener = (event: Event) => void;
 

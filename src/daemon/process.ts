@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { getHeapStatistics } from 'node:v8';
-import { daemonMetrics } from '../metrics/catalogue/daemon.js';
-import { NO_LABELS, type Samples } from '../metrics/metric.js';
+import { daemonMetrics } from '../core/daemon-metrics.ts';
+import { NO_LABELS, type Samples } from '../core/metric.ts';
 
 export const { version } = JSON.parse(readFileSync(new URL('../../package.json', import.meta.url), 'utf8')) as {
   version: string;

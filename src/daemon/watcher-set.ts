@@ -1,11 +1,15 @@
-import type { ReloadableWatcher } from './context.js';
+import type { ReloadableWatcher } from '../core/context.ts';
 
 /** The watchers for one list in the config, kept in step with it by name. */
 export class WatcherSet<Config extends { name: string }, Status> {
   readonly #watchers = new Map<string, ReloadableWatcher<Config, Status>>();
+  #watch?: (config: Config) => ReloadableWatcher<Config, Status>;
+  readonly #load: () => Promise<(config: Config) => ReloadableWatcher<Config, Status>>;
 
   /** `load` is called only when the list has entries, so that an unused part costs no memory. */
-  constructor(private readonly load: () => Promise<(config: Config) => ReloadableWatcher<Config, Status>>) {}
+  constructor(load: () => Promise<(config: Config) => ReloadableWatcher<Config, Status>>) {
+    this.#load = load;
+  }
 
   get all(): ReloadableWatcher<Config, Status>[] {
     return [...this.#watchers.values()];
@@ -21,7 +25,8 @@ export class WatcherSet<Config extends { name: string }, Status> {
     });
     await Promise.all(stopping);
     if (configs.length === 0) return;
-    const watch = await this.load();
-    for (const config of configs) if (!this.#watchers.has(config.name)) this.#watchers.set(config.name, watch(config));
+    this.#watch ??= await this.#load();
+    for (const config of configs)
+      if (!this.#watchers.has(config.name)) this.#watchers.set(config.name, this.#watch(config));
   }
 }

@@ -1,5 +1,5 @@
-import type { BlindEvent } from '../model/probe.js';
-import type { Duration, Instant } from '../time/clock.js';
+import type { BlindEvent } from '../core/probe.ts';
+import type { Duration, Instant } from '../core/time.ts';
 
 /** Enough for every member of a large config to fail at once. */
 const BURST = 5000;

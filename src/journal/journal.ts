@@ -1,15 +1,15 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Logger } from 'pino';
-import { journalMetrics } from '../metrics/catalogue/journal.js';
-import { NO_LABELS, type Samples } from '../metrics/metric.js';
-import type { ClockStatus } from '../model/clock.js';
-import type { Event, JournalRecord } from '../model/events.js';
-import { UserError } from '../model/user-error.js';
-import type { Clock, Duration, Instant } from '../time/clock.js';
-import { FlapFilter } from './flap-filter.js';
-import { type Entry, numbered } from './format.js';
-import { type Page, pageOf, type Query } from './segments.js';
-import { Store } from './store.js';
+import type { ClockStatus } from '../clock/model.ts';
+import { NO_LABELS, type Samples } from '../core/metric.ts';
+import type { Clock, Duration, Instant } from '../core/time.ts';
+import { UserError } from '../core/user-error.ts';
+import { FlapFilter } from './flap-filter.ts';
+import { type Entry, numbered } from './format.ts';
+import { journalMetrics } from './metrics.ts';
+import type { Event, JournalRecord } from './model.ts';
+import { type Page, pageOf, type Query } from './segments.ts';
+import { SegmentStore } from './store.ts';
 
 export interface JournalOptions {
   /** With none, events are kept in memory only. */
@@ -33,7 +33,7 @@ export class Journal {
   history: readonly JournalRecord[] = [];
   /** The verdict on this host's clock. Each record carries it, so that hosts can be aligned from their files alone. */
   clockStatus?: () => ClockStatus;
-  readonly #store?: Store;
+  readonly #store?: SegmentStore;
   readonly #flaps = new FlapFilter();
   /** Records without their numbers, oldest first. */
   #waiting: string[] = [];
@@ -49,10 +49,12 @@ export class Journal {
   #events = 0;
   #dropped = 0;
   #droppedOnRecord = 0;
+  readonly #options: JournalOptions;
 
-  private constructor(private readonly options: JournalOptions) {
+  private constructor(options: JournalOptions) {
+    this.#options = options;
     const { folder, maxBytes = MAX_BYTES } = options;
-    this.#store = folder === undefined ? undefined : new Store(folder, maxBytes);
+    this.#store = folder === undefined ? undefined : new SegmentStore(folder, maxBytes);
   }
 
   /** Throws only if another daemon has the folder. A disk that fails is tried again until it works. */
@@ -83,7 +85,7 @@ export class Journal {
       return;
     }
     if (this.#waitingCharacters > MAX_WAITING_CHARACTERS) this.#evict();
-    const { host, clock } = this.options;
+    const { host, clock } = this.#options;
     const dropped = this.#dropped - this.#droppedOnRecord || undefined;
     this.#droppedOnRecord = this.#dropped;
     const { offset, errorBound } = (event.type !== 'blind' && this.clockStatus?.()) || {};
@@ -124,7 +126,7 @@ export class Journal {
   }
 
   #writable(): boolean {
-    return !this.#failed && this.options.clock.now() - (this.#writingSince ?? Infinity) < HUNG;
+    return !this.#failed && this.#options.clock.now() - (this.#writingSince ?? Infinity) < HUNG;
   }
 
   #numberWaiting(after: number): Entry[] {
@@ -154,16 +156,16 @@ export class Journal {
     if (this.#store) this.#writing ??= this.#drain(this.#store);
   }
 
-  async #drain(store: Store): Promise<void> {
+  async #drain(store: SegmentStore): Promise<void> {
     // The events of one turn of the event loop share a write.
     await nextTurn();
     try {
       while (this.#waiting.length > 0) {
         const batch = this.#waiting.slice(0, 1024);
         this.#inFlight = batch.length;
-        this.#writingSince = this.options.clock.now();
+        this.#writingSince = this.#options.clock.now();
         this.#remove(0, await store.write(batch));
-        if (this.#failed) this.options.log.info('the journal can be written again');
+        if (this.#failed) this.#options.log.info('the journal can be written again');
         this.#failed = false;
       }
     } catch (error) {
@@ -177,7 +179,7 @@ export class Journal {
   #fail(error: unknown): void {
     if (this.#failed) return;
     this.#failed = true;
-    const { folder, log } = this.options;
+    const { folder, log } = this.#options;
     const cause = error instanceof UserError ? 'another daemon has it' : (error as NodeJS.ErrnoException).code;
     log.error(
       { folder },

@@ -4,7 +4,7 @@ import { access, open, readdir, rm } from 'node:fs/promises';
 import { connect, createServer } from 'node:net';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { UserError } from '../model/user-error.js';
+import { UserError } from '../core/user-error.ts';
 
 export interface Lock {
   /** False once the folder has been removed or replaced. */

@@ -1,6 +1,6 @@
 import { readdir, readFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { decode, type Entry } from './format.js';
+import { decode, type Entry } from './format.ts';
 
 /** A journal is a folder of files, each named for the number of its first record. */
 export interface Segment {

@@ -1,22 +1,24 @@
 import { mkdir, open, rm, stat } from 'node:fs/promises';
-import { decode, encode, numbered } from './format.js';
-import { type Lock, lockFolder } from './lock.js';
-import { listSegments, type Page, type Query, readPage, readSegment, type Segment, segmentAt } from './segments.js';
+import { decode, encode, numbered } from './format.ts';
+import { type Lock, lockFolder } from './lock.ts';
+import { listSegments, type Page, type Query, readPage, readSegment, type Segment, segmentAt } from './segments.ts';
 
 /** Small enough to read and check one in a few milliseconds, between two probes. */
 const SEGMENT_BYTES = 256 * 1024;
 
 /** The journal's files. It shows a record only once the disk has it. */
-export class Store {
+export class SegmentStore {
   #segments: (Segment & { bytes: number })[] = [];
   #lock?: Lock;
   #tornTail = false;
   #lastSeq = 0;
+  readonly #folder: string;
+  readonly #maxBytes: number;
 
-  constructor(
-    private readonly folder: string,
-    private readonly maxBytes: number,
-  ) {}
+  constructor(folder: string, maxBytes: number) {
+    this.#folder = folder;
+    this.#maxBytes = maxBytes;
+  }
 
   get lastSeq(): number {
     return this.#lastSeq;
@@ -30,8 +32,8 @@ export class Store {
   async open(): Promise<void> {
     await this.close();
     try {
-      await mkdir(this.folder, { recursive: true, mode: 0o750 });
-      this.#lock = await lockFolder(this.folder);
+      await mkdir(this.#folder, { recursive: true, mode: 0o750 });
+      this.#lock = await lockFolder(this.#folder);
     } catch (error) {
       await this.#survey().catch(() => {});
       throw error;
@@ -49,10 +51,10 @@ export class Store {
   /** Writes the first of these records, as many as one file has room for, and returns how many. */
   async write(records: readonly string[]): Promise<number> {
     if (!(await this.#lock?.held())) await this.open();
-    const segmentBytes = Math.min(SEGMENT_BYTES, this.maxBytes / 4);
+    const segmentBytes = Math.min(SEGMENT_BYTES, this.#maxBytes / 4);
     const last = this.#segments.at(-1);
     const segment =
-      last && last.bytes < segmentBytes ? last : { ...segmentAt(this.folder, this.#lastSeq + 1), bytes: 0 };
+      last && last.bytes < segmentBytes ? last : { ...segmentAt(this.#folder, this.#lastSeq + 1), bytes: 0 };
     let text = this.#tornTail && segment === last ? '\n' : '';
     let count = 0;
     for (const fields of records) {
@@ -60,7 +62,7 @@ export class Store {
       if (segment.bytes + text.length >= segmentBytes) break;
     }
     const bytes = Buffer.from(text);
-    while (this.#segments.length > 1 && this.bytes + bytes.length > this.maxBytes) await this.#dropOldest();
+    while (this.#segments.length > 1 && this.bytes + bytes.length > this.#maxBytes) await this.#dropOldest();
     await this.#append(segment, bytes);
     segment.bytes += bytes.length;
     if (segment !== last) this.#segments.push(segment);
@@ -76,7 +78,7 @@ export class Store {
   }
 
   async #survey(): Promise<void> {
-    const listed = await listSegments(this.folder);
+    const listed = await listSegments(this.#folder);
     const segments = await Promise.all(listed.map(async (file) => ({ ...file, bytes: (await stat(file.path)).size })));
     const last = segments.at(-1);
     const text = last ? await readSegment(last) : '';
@@ -114,7 +116,7 @@ export class Store {
   }
 
   async #syncFolder(): Promise<void> {
-    const folder = await open(this.folder, 'r');
+    const folder = await open(this.#folder, 'r');
     await folder.sync().finally(() => folder.close());
   }
 }

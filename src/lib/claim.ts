@@ -1,6 +1,6 @@
-import type { ClaimReply } from '../model/claim-reply.js';
-import { type Clocks, hostClocks } from './clock.js';
-import { TenureLog } from './tenure-log.js';
+import type { ClaimReply } from '../systems/http/claim-reply.ts';
+import { type Clocks, hostClocks } from './clock.ts';
+import { TenureLog } from './tenure-log.ts';
 
 export type { ClaimReply, Clocks };
 

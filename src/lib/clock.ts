@@ -1,7 +1,7 @@
 import { uptime } from 'node:os';
-import { systemClock } from '../systems/kernel/clock.js';
-import { loadLibc } from '../systems/kernel/libc.js';
-import type { Clock } from '../time/clock.js';
+import type { Clock, Duration } from '../core/time.ts';
+import { systemClock } from '../systems/kernel/clock.ts';
+import { loadLibc } from '../systems/kernel/libc.ts';
 
 /** `now` is in seconds, never steps and runs through a suspend. `wall` is Unix seconds. */
 export type Clocks = Pick<Clock, 'now' | 'wall'>;
@@ -24,4 +24,10 @@ export async function hostClocks(): Promise<Clocks> {
   const clock = await systemClock();
   if (process.platform !== 'linux' || (await loadLibc())) return clock;
   return { now: throughSuspend(clock.now, uptime), wall: clock.wall };
+}
+
+/** What a clock reads, in Unix seconds. True time is within `errorBound` seconds of it; absent means unknown. */
+export interface TimeReading {
+  now: number;
+  errorBound?: Duration;
 }

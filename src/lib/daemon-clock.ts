@@ -1,7 +1,6 @@
-import { type Bracket, middle, radius, shift, widen } from '../time/bracket.js';
-import type { Duration, Instant } from '../time/clock.js';
-import { type Clocks, hostClocks } from './clock.js';
-import type { TimeReading } from './expiry.js';
+import { type Bracket, middle, radius, shift, widen } from '../core/bracket.ts';
+import type { Duration, Instant } from '../core/time.ts';
+import { type Clocks, hostClocks, type TimeReading } from './clock.ts';
 
 export interface DaemonClockOptions {
   /** The metrics of the skewwatch daemon on this very host. `http://127.0.0.1:19123/metrics` by default. */

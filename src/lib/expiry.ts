@@ -1,12 +1,9 @@
-import type { Duration } from '../time/clock.js';
+import type { Duration } from '../core/time.ts';
 
-export { type DaemonClock, type DaemonClockOptions, followDaemonClock } from './daemon-clock.js';
+import type { TimeReading } from './clock.ts';
 
-/** What a clock reads, in Unix seconds. True time is within `errorBound` seconds of it; absent means unknown. */
-export interface TimeReading {
-  now: number;
-  errorBound?: Duration;
-}
+export { type DaemonClock, type DaemonClockOptions, followDaemonClock } from './daemon-clock.ts';
+export type { TimeReading };
 
 /** How many seconds before or after its deadline a record may stop being served. A limit left out is no limit. */
 export type Contract = 'never-early' | 'never-late' | { maxEarly?: Duration; maxLate?: Duration };

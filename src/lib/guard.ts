@@ -1,15 +1,16 @@
-import type { Duration } from '../time/clock.js';
-import { checkSeconds, checkTable, checkText, ensureTable, type Pool, type PoolClient, transact } from './postgres.js';
+import type { Duration } from '../core/time.ts';
+import { checkSeconds, checkTable, checkText, ensureTable, type Pool, type PoolClient, transact } from './postgres.ts';
 
 /** A write was refused because a later token has written. Nothing of it was committed. */
 export class StaleTokenError extends Error {
   override readonly name = 'StaleTokenError';
+  readonly resource: string;
+  readonly token: number;
 
-  constructor(
-    readonly resource: string,
-    readonly token: number,
-  ) {
+  constructor(resource: string, token: number) {
     super(`token ${token} is stale: a later one has written to "${resource}"`);
+    this.resource = resource;
+    this.token = token;
   }
 }
 

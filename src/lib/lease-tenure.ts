@@ -1,9 +1,9 @@
 import { setMaxListeners } from 'node:events';
-import type { Duration, Instant } from '../time/clock.js';
-import type { Claim } from './claim.js';
-import type { Line } from './lease-line.js';
-import { type LeaseSql, NOT_HELD } from './lease-sql.js';
-import { checkSeconds, type Pool, type PoolClient, sqlState, transact } from './postgres.js';
+import type { Duration, Instant } from '../core/time.ts';
+import type { Claim } from './claim.ts';
+import type { LeaseConnection } from './lease-connection.ts';
+import { type LeaseSql, NOT_HELD } from './lease-sql.ts';
+import { checkSeconds, type Pool, type PoolClient, sqlState, transact } from './postgres.ts';
 
 const ENDINGS = {
   expired: 'no heartbeat was answered in time',
@@ -14,12 +14,13 @@ const ENDINGS = {
 /** The reason of a tenure's aborted signal. A transaction that fails with it has committed nothing. */
 export class LeaseLostError extends Error {
   override readonly name = 'LeaseLostError';
+  readonly reason: keyof typeof ENDINGS;
+  readonly token: number;
 
-  constructor(
-    readonly reason: keyof typeof ENDINGS,
-    readonly token: number,
-  ) {
+  constructor(reason: keyof typeof ENDINGS, token: number) {
     super(`the lease with token ${token} has ended: ${ENDINGS[reason]}`);
+    this.reason = reason;
+    this.token = token;
   }
 }
 
@@ -45,7 +46,7 @@ export interface Tenure<Client extends PoolClient = PoolClient> {
 
 export interface LeaseParts<Client extends PoolClient> {
   pool: Pool<Client>;
-  line: Line;
+  line: LeaseConnection;
   sql: LeaseSql;
   claim: Claim;
   ttl: Duration;

@@ -1,14 +1,14 @@
 import { hostname } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Duration } from '../time/clock.js';
-import { type ClaimOptions, type ClaimView, createClaim } from './claim.js';
-import { Line } from './lease-line.js';
-import { LEASE_COLUMNS, leaseSql } from './lease-sql.js';
-import { holdTenure, type Tenure } from './lease-tenure.js';
-import { checkSeconds, checkTable, checkText, ensureTable, type Pool, type PoolClient, sqlState } from './postgres.js';
+import type { Duration } from '../core/time.ts';
+import { type ClaimOptions, type ClaimView, createClaim } from './claim.ts';
+import { LeaseConnection } from './lease-connection.ts';
+import { LEASE_COLUMNS, leaseSql } from './lease-sql.ts';
+import { holdTenure, type Tenure } from './lease-tenure.ts';
+import { checkSeconds, checkTable, checkText, ensureTable, type Pool, type PoolClient, sqlState } from './postgres.ts';
 
-export { createGuard, type Guard, type GuardOptions, StaleTokenError } from './guard.js';
-export { LeaseLostError, type Tenure } from './lease-tenure.js';
+export { createGuard, type Guard, type GuardOptions, StaleTokenError } from './guard.ts';
+export { LeaseLostError, type Tenure } from './lease-tenure.ts';
 export type { Pool, PoolClient };
 
 /** Covers the holder's clock slowed and the database's sped up, both at chrony's fastest slew of 1/12. */
@@ -66,7 +66,7 @@ export async function createLease<Client extends PoolClient>({
   const claim = await createClaim({ clock });
   await ensureTable(pool, table, LEASE_COLUMNS);
   // A request that hangs leaves time for another on a new connection.
-  const line = new Line(pool, (validity - heartbeat) / 2);
+  const line = new LeaseConnection(pool, (validity - heartbeat) / 2);
   const sql = leaseSql(table, ttl);
   const parts = { pool, line, sql, claim, ttl, heartbeat, validity, onError };
   const closing = new AbortController();

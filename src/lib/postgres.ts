@@ -1,4 +1,4 @@
-import type { Duration } from '../time/clock.js';
+import type { Duration } from '../core/time.ts';
 
 /** The part of `pg`'s PoolClient that is used here. */
 export interface PoolClient {

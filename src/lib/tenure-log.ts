@@ -1,5 +1,5 @@
-import type { ClaimReply } from '../model/claim-reply.js';
-import type { Instant } from '../time/clock.js';
+import type { Instant } from '../core/time.ts';
+import type { ClaimReply } from '../systems/http/claim-reply.ts';
 
 const KEPT_TENURES = 32;
 

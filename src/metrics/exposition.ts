@@ -1,33 +1,40 @@
-import { Registry } from 'prom-client';
-import type { Labels, Metric, Samples } from './metric.js';
+import { Counter, Gauge, Registry } from 'prom-client';
+import type { Labels, Metric, Samples } from '../core/metric.ts';
 
-const registry = new Registry();
+export const EXPOSITION_TYPE = Registry.PROMETHEUS_CONTENT_TYPE;
 
-export const EXPOSITION_TYPE = registry.contentType;
-
-type Formatter = { getMetricsAsString(metric: { get(): object }): Promise<string> };
-
-/** prom-client's own metric classes are passed over: they export 0 for a gauge never set, and can merge two label sets. */
-const format = ({ name, help, type }: Metric, values: { labels: Labels; value: number }[]) =>
-  (registry as unknown as Formatter).getMetricsAsString({ get: () => ({ name, help, type, values }) });
-
-/** The text of one metric that does not change between scrapes: all but its values. */
+/**
+ * The text of one metric that does not change between scrapes: all but its values. prom-client writes that text, one
+ * label set at a time. It does not hold the values, since it exports 0 for a gauge never set and can merge two label sets.
+ */
 class FamilyText {
-  readonly #lineStarts = new WeakMap<Labels, string>();
+  header = '';
+  readonly lineStarts = new WeakMap<Labels, string>();
+  readonly #metric: Metric;
+  /** One for each list of label names, since users can add labels of their own. */
+  readonly #writers = new Map<string, { registry: Registry; series: Counter | Gauge }>();
 
-  constructor(
-    private readonly metric: Metric,
-    readonly header: string,
-  ) {}
-
-  knownLineStart(labels: Labels): string | undefined {
-    return this.#lineStarts.get(labels);
+  constructor(metric: Metric) {
+    this.#metric = metric;
   }
 
-  async lineStart(labels: Labels): Promise<string> {
-    const text = await format(this.metric, [{ labels, value: 0 }]);
-    const start = text.slice(this.header.length, -'0'.length);
-    this.#lineStarts.set(labels, start);
+  async learn(labels: Labels): Promise<string> {
+    const { name, help, type } = this.#metric;
+    const labelNames = Object.keys(labels);
+    const { registry, series } = this.#writers.getOrInsertComputed(labelNames.join(), () => {
+      const registry = new Registry();
+      return {
+        registry,
+        series: new (type === 'counter' ? Counter : Gauge)({ name, help, labelNames, registers: [registry] }),
+      };
+    });
+    series.reset();
+    series.inc(labels, 1);
+    const text = await registry.getSingleMetricAsString(name);
+    const lastLine = text.lastIndexOf('\n');
+    const start = text.slice(lastLine, -'1'.length);
+    this.header ||= text.slice(0, lastLine);
+    this.lineStarts.set(labels, start);
     return start;
   }
 }
@@ -38,12 +45,11 @@ const texts = new Map<Metric, FamilyText>();
 export async function expose(samples: Samples): Promise<string> {
   let body = '';
   for (const [metric, family] of samples.families) {
-    const text = texts.get(metric) ?? new FamilyText(metric, await format(metric, []));
-    texts.set(metric, text);
-    body += text.header;
+    const text = texts.getOrInsertComputed(metric, () => new FamilyText(metric));
+    let lines = '';
     for (const { labels, value } of family)
-      body += (text.knownLineStart(labels) ?? (await text.lineStart(labels))) + value;
-    body += '\n';
+      lines += (text.lineStarts.get(labels) ?? (await text.learn(labels))) + value;
+    body += `${text.header}${lines}\n`;
   }
   return body;
 }

@@ -1,6 +1,6 @@
-import type { Duration } from '../time/clock.js';
-import { firstWhere } from './collections.js';
-import { isClockJump, type Lane, type Mark, type Time, type Timeline } from './timeline.js';
+import { firstWhere } from '../core/collections.ts';
+import type { Duration } from '../core/time.ts';
+import { isClockJump, type Lane, type Mark, type Time, type Timeline } from '../fleet/model.ts';
 
 /** A member's step is seen at its next probe, some time after its host saw it. */
 const SAME_STEP_WITHIN: Duration = 15;

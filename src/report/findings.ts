@@ -1,10 +1,18 @@
-import type { Duration } from '../time/clock.js';
-import { formatDuration } from '../time/duration.js';
-import { type Hosts, hostLanes, magnitude } from './clock-marks.js';
-import { ensure, largest } from './collections.js';
-import { allClear, electionFindings } from './overlap-findings.js';
-import { type Finding, type Group, isClockJump, type Report, type Span, type Time, type Timeline } from './timeline.js';
-import { count, moment, named, some, subject } from './words.js';
+import { largest } from '../core/collections.ts';
+import { formatDuration } from '../core/duration.ts';
+import type { Duration } from '../core/time.ts';
+import { count, moment, named, some, subject } from '../findings/words.ts';
+import {
+  type Finding,
+  type Group,
+  isClockJump,
+  type Report,
+  type Span,
+  type Time,
+  type Timeline,
+} from '../fleet/model.ts';
+import { type Hosts, hostLanes, magnitude } from './clock-marks.ts';
+import { allClear, electionFindings } from './overlap-findings.ts';
 
 /** The size from which the ClockStep alert warns. */
 const NOTABLE_JUMP: Duration = 0.1;
@@ -61,7 +69,7 @@ export function unseenIn({ groups, gaps }: Timeline): string[] {
   for (const { kind, name, lanes } of groups) {
     for (const lane of lanes) {
       for (const spot of lane.blind) {
-        const cause = ensure(byCause, spot.why, () => ({ lanes: new Set<string>(), spots: new Map() }));
+        const cause = byCause.getOrInsertComputed(spot.why, () => ({ lanes: new Set<string>(), spots: new Map() }));
         cause.lanes.add(
           kind === 'clock' ? `the clock of ${lane.name}` : kind === 'probe' ? lane.name : `${name}/${lane.name}`,
         );

@@ -1,18 +1,18 @@
-import { ProbeError } from '../model/probe.js';
-import { UserError } from '../model/user-error.js';
-import type { Target } from '../systems/access.js';
-import type { Access } from '../systems/fields.js';
-import type { Duration } from '../time/clock.js';
-import { Evidence } from './evidence.js';
-import { reportOn } from './findings.js';
-import { LOOKBACK, merge, presentOf } from './merge.js';
-import { readDaemon } from './sources/daemon.js';
-import { readerNow } from './sources/daemon-api.js';
-import { filesOf, readFiles } from './sources/files.js';
-import { anchorToScrapes, findDaemons, type KnownDaemon, prometheusNow } from './sources/prometheus.js';
-import { shown, withServer } from './sources/remote.js';
-import type { Report, Span, Time } from './timeline.js';
-import { printable, some } from './words.js';
+import { ProbeError } from '../core/probe.ts';
+import type { Duration } from '../core/time.ts';
+import { UserError } from '../core/user-error.ts';
+import { printable, some } from '../findings/words.ts';
+import { Evidence } from '../fleet/evidence.ts';
+import { LOOKBACK, merge, presentOf } from '../fleet/merge.ts';
+import type { Report, Span, Time } from '../fleet/model.ts';
+import type { Target } from '../systems/access.ts';
+import type { Access } from '../systems/fields.ts';
+import { reportOn } from './findings.ts';
+import { readDaemon } from './sources/daemon.ts';
+import { readerNow } from './sources/daemon-api.ts';
+import { filesOf, readFiles } from './sources/files.ts';
+import { anchorToScrapes, findDaemons, type KnownDaemon, prometheusNow } from './sources/prometheus.ts';
+import { shown, withServer } from './sources/remote.ts';
 
 export type When = { ago: Duration } | { at: Time };
 
@@ -120,7 +120,7 @@ export async function gather(request: Request): Promise<Report> {
       step(line);
     }
   });
-  if (evidence.witnesses.length === 0) throw new UserError('No source could be read.');
+  if (evidence.readers.length === 0) throw new UserError('No source could be read.');
 
   if (prometheus) {
     progress("aligning hosts on Prometheus's scrapes");

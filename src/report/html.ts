@@ -1,13 +1,13 @@
 import { createHash } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
-import { STYLE } from './style.js';
-import type { Report } from './timeline.js';
+import type { Report } from '../fleet/model.ts';
+import { STYLE } from './style.ts';
 
 const hashOf = (source: string) => `'sha256-${createHash('sha256').update(source).digest('base64')}'`;
 
 /** One file that needs nothing else. With no report it is the daemon's page, which asks the API for its data. */
 export async function html(report?: Report): Promise<string> {
-  const script = await readFile(new URL('browser.js', import.meta.url), 'utf8');
+  const script = await readFile(new URL('../../dist/browser.js', import.meta.url), 'utf8');
   const policy = `default-src 'none'; script-src ${hashOf(script)}; style-src ${hashOf(STYLE)}; img-src data:; base-uri 'none'${report ? '' : "; connect-src 'self'"}`;
   const data = report && JSON.stringify(report).replaceAll('<', '\\u003c');
   return `<!doctype html>

@@ -1,7 +1,7 @@
-import { abridge, chronicle } from './chronicle.js';
-import { LOOKBACK } from './merge.js';
-import type { Report } from './timeline.js';
-import { alignmentRow, moment, printable, stamp } from './words.js';
+import { alignmentRow, moment, printable, stamp } from '../findings/words.ts';
+import { LOOKBACK } from '../fleet/merge.ts';
+import type { Report } from '../fleet/model.ts';
+import { abridge, eventsIn } from './event-list.ts';
 
 const MAX_EVENTS = 200;
 
@@ -18,7 +18,7 @@ const table = (head: string[], rows: string[][]) =>
 const list = (items: string[]) => items.map((item) => `- ${text(item)}`).join('\n');
 
 export function markdown({ findings, unseen, timeline }: Report): string {
-  const { shown, note } = abridge(chronicle(timeline, { from: timeline.from - LOOKBACK, to: timeline.to }), MAX_EVENTS);
+  const { shown, note } = abridge(eventsIn(timeline, { from: timeline.from - LOOKBACK, to: timeline.to }), MAX_EVENTS);
   const blocks = [
     '# Incident report',
     ...findings.flatMap(({ headline, details }) => [`**${text(headline)}**`, list(details)]),

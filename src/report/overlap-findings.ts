@@ -1,7 +1,7 @@
-import { formatDuration } from '../time/duration.js';
-import { type Hosts, magnitude, withHostJumps } from './clock-marks.js';
-import { firstWhere, largest } from './collections.js';
-import { LOOKBACK } from './merge.js';
+import { firstWhere, largest } from '../core/collections.ts';
+import { formatDuration } from '../core/duration.ts';
+import { atMost, BASIS, count, lengthInWords, moment, named, some, subject } from '../findings/words.ts';
+import { LOOKBACK } from '../fleet/merge.ts';
 import {
   type Finding,
   type Group,
@@ -13,8 +13,8 @@ import {
   type Timeline,
   type TimelineOverlap,
   touches,
-} from './timeline.js';
-import { atMost, BASIS, count, lengthInWords, moment, named, some, subject } from './words.js';
+} from '../fleet/model.ts';
+import { type Hosts, magnitude, withHostJumps } from './clock-marks.ts';
 
 /** What a member's clock did before and during an overlap. The focus is widened to show it. */
 function clockStory(lane: Lane, hosts: Hosts, overlap: Span, focus: Span): { told: string[]; otherwise: string } {

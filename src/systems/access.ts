@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import type { ConnectionOptions } from 'node:tls';
-import { ProbeError } from '../model/probe.js';
-import type { Access } from './fields.js';
+import { ProbeError } from '../core/probe.ts';
+import type { Access } from './fields.ts';
 
 /** An address, and how to get in. */
 export type Target = Access & { url: string };

@@ -1,11 +1,11 @@
 import type { z } from 'zod';
-import type { Claim, Holding } from '../model/leader.js';
-import type { Duration } from '../time/clock.js';
-import type { Target } from './access.js';
-import type { Access } from './fields.js';
+import type { Duration } from '../core/time.ts';
+import type { Claim, Holding } from '../election/model.ts';
+import type { Target } from './access.ts';
+import type { Access } from './fields.ts';
 
 /**
- * A line to one server. It connects on first use, asks that very server, and never retries, redirects or queues.
+ * A connection to one server. It connects on first use, asks that very server, and never retries, redirects or queues.
  * It sets no deadline of its own and fails with a `ProbeError`.
  */
 export interface Connection {
@@ -52,6 +52,8 @@ export interface ElectionKind<Shape extends z.ZodRawShape = z.ZodRawShape> {
   fenced: boolean;
   /** How soon a fenced leader gives up. One that goes on answering yes for longer has a quorum of its own, and pages. */
   resignsWithin?: Duration;
+  /** Its members' replies can be megabytes, for which the daemon gives its heap more room. */
+  largeReplies?: boolean;
   /** How old an answer can be. */
   claimLag?: Duration;
   /** Whether members that do not lead report the current term too. If not, only a leader's term is followed. */
@@ -63,6 +65,8 @@ export interface ElectionKind<Shape extends z.ZodRawShape = z.ZodRawShape> {
   store?(election: Settings<Shape>): StoreSource | undefined;
   /** That store's `lag`. */
   storeLag?: Duration;
+  /** That store's `namesDeadHolder`. */
+  storeNamesDeadHolder?: boolean;
   /** The members that the election's own keys imply, if they do. */
   discover?(election: Settings<Shape> & Sources): MemberSource | undefined;
 }
@@ -72,6 +76,8 @@ export interface StoreKind<Shape extends z.ZodRawShape = z.ZodRawShape> {
   fields: Shape;
   /** How long after a clean promotion the store may still name the old leader. */
   lag?: Duration;
+  /** It goes on naming a holder that has died, so only a renewal that we saw shows that the holder lives. */
+  namesDeadHolder?: boolean;
   /** A rule across keys. Returns the key at fault and what was expected. */
   check?(store: Settings<Shape>): [key: string, message: string] | undefined;
   connect(store: Settings<Shape>): StoreSource;

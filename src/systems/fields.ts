@@ -1,6 +1,6 @@
 import { closest, distance } from 'fastest-levenshtein';
 import { z } from 'zod';
-import { parseDuration } from '../time/duration.js';
+import { parseDuration } from '../core/duration.ts';
 
 /** Config fields that every system's schema is built from. No message here repeats a value: it may be a secret. */
 

@@ -1,5 +1,5 @@
-import type { ElectionKind, StoreKind } from './election-kind.js';
-import type { TtlKind } from './ttl-kind.js';
+import type { ElectionKind, StoreKind } from './election-kind.ts';
+import type { TtlKind } from './ttl-kind.ts';
 
 /** What one outside system offers. It loads its driver on first use. */
 export interface System {

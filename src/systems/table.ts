@@ -1,17 +1,17 @@
-import { consul } from './consul/index.js';
-import { etcd } from './etcd/index.js';
-import { http } from './http/index.js';
-import { kubernetes } from './kubernetes/index.js';
-import { memcached } from './memcached/index.js';
-import { metric } from './metric/index.js';
-import { mongodb } from './mongodb/index.js';
-import { mysql } from './mysql/index.js';
-import { patroni } from './patroni/index.js';
-import { postgres } from './postgres/index.js';
-import { redis } from './redis/index.js';
-import type { System } from './system.js';
-import { vault } from './vault/index.js';
-import { zookeeper } from './zookeeper/index.js';
+import { consul } from './consul/index.ts';
+import { etcd } from './etcd/index.ts';
+import { http } from './http/index.ts';
+import { kubernetes } from './kubernetes/index.ts';
+import { memcached } from './memcached/index.ts';
+import { metric } from './metric/index.ts';
+import { mongodb } from './mongodb/index.ts';
+import { mysql } from './mysql/index.ts';
+import { patroni } from './patroni/index.ts';
+import { postgres } from './postgres/index.ts';
+import { redis } from './redis/index.ts';
+import type { System } from './system.ts';
+import { vault } from './vault/index.ts';
+import { zookeeper } from './zookeeper/index.ts';
 
 /** Every system that config can name as a `kind`. */
 const systems: Record<string, System> = {

@@ -1,9 +1,9 @@
 import type { z } from 'zod';
-import type { ExpiryClock, MemberState, Reading } from '../model/ttl.js';
-import type { Duration } from '../time/clock.js';
-import type { Target } from './access.js';
-import type { Connection, Endpoint, MemberSource } from './election-kind.js';
-import type { Access } from './fields.js';
+import type { Duration } from '../core/time.ts';
+import type { ExpiryClock, MemberState, Reading } from '../ttl/model.ts';
+import type { Target } from './access.ts';
+import type { Connection, Endpoint, MemberSource } from './election-kind.ts';
+import type { Access } from './fields.ts';
 
 export type { ExpiryClock, MemberState, Reading };
 
@@ -96,6 +96,8 @@ export interface TtlKind<
   readExpires?: boolean;
   /** The store drops live records when it is full, and `MemberState.evictions` counts them. */
   evicts?: boolean;
+  /** What to do about a member whose clock breaks the contract, where comparing the clocks is not enough. */
+  clockRemedy?: string;
   slack(store: TtlSettings<Shape, CanaryShape> & { members: Fields<MemberShape>[] }): Slack;
   /** A rule across keys. Returns the key at fault and what was expected. */
   check?(store: TtlSettings<Shape, CanaryShape>): [key: string, message: string] | undefined;

@@ -1,7 +1,7 @@
 import express, { type Express } from 'express';
-import type { Daemon } from '../daemon/daemon.js';
-import { EXPOSITION_TYPE, expose } from '../metrics/exposition.js';
-import { reviewRoutes } from './review.js';
+import type { Daemon } from '../daemon/daemon.ts';
+import { EXPOSITION_TYPE, expose } from '../metrics/exposition.ts';
+import { reviewRoutes } from './review.ts';
 
 export function createApp(daemon: Daemon): Express {
   const app = express().disable('x-powered-by').disable('etag').set('env', 'production');

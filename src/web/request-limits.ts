@@ -1,5 +1,5 @@
 import type { OutgoingHttpHeaders, RequestListener, Server, ServerOptions, ServerResponse } from 'node:http';
-import { limits } from '../model/limits.js';
+import { limits } from '../core/limits.ts';
 
 export const SLOW_REQUEST_MS = 10_000;
 const STALLED_REPLY_MS = 30_000;

@@ -1,7 +1,7 @@
 import { Router } from 'express';
-import type { Daemon } from '../daemon/daemon.js';
-import type { Entry } from '../journal/format.js';
-import type { Query } from '../journal/segments.js';
+import type { Daemon } from '../daemon/daemon.ts';
+import type { Entry } from '../journal/format.ts';
+import type { Query } from '../journal/segments.ts';
 
 const DEFAULT_LIMIT = 1000;
 const MAX_LIMIT = 5000;
@@ -25,7 +25,7 @@ export function reviewRoutes(daemon: Daemon): Router {
   let page: Promise<string> | undefined;
   return Router()
     .get('/', async (_, response) => {
-      page ??= import('../report/html.js').then(({ html }) => html());
+      page ??= import('../report/html.ts').then(({ html }) => html());
       response.set({ 'cache-control': 'no-cache', 'x-content-type-options': 'nosniff' }).send(await page);
     })
     .use('/api', (_, response, next) => {

@@ -2,8 +2,8 @@ import { once } from 'node:events';
 import { createServer, type RequestListener } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import type { Logger } from 'pino';
-import { UserError } from '../model/user-error.js';
-import { limitConnections, limitRequests, SERVER_OPTIONS } from './request-limits.js';
+import { UserError } from '../core/user-error.ts';
+import { limitConnections, limitRequests, SERVER_OPTIONS } from './request-limits.ts';
 
 export interface ListenAddress {
   /** Absent means every interface. */
@@ -37,7 +37,7 @@ export async function listen(
   const { server, scheme } =
     configFile === undefined
       ? { server: createServer(SERVER_OPTIONS, limited), scheme: 'http' }
-      : (await import('./auth/guarded-server.js')).createGuardedServer(limited, configFile, log);
+      : (await import('./auth/guarded-server.ts')).createGuardedServer(limited, configFile, log);
   limitConnections(server);
   await once(server.listen(port, host), 'listening').catch((error: NodeJS.ErrnoException) => {
     throw new UserError(`cannot listen on port ${port} (${error.code}); choose another --web.listen-address`);
@@ -51,5 +51,5 @@ export async function listen(
 
 /** Throws a UserError if the file could not be used. */
 export async function checkWebConfig(file: string): Promise<void> {
-  (await import('./auth/web-config.js')).readWebConfig(file);
+  (await import('./auth/web-config.ts')).readWebConfig(file);
 }

@@ -3,10 +3,10 @@ import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { json } from 'node:stream/consumers';
 import { parse, stringify } from 'yaml';
-import { debian } from './packages.js';
-import { freePort, listen, scratchFile, scratchFolder, start } from './processes.js';
+import { debianTesting } from './packages.ts';
+import { freePort, listen, scratchFile, scratchFolder, start } from './processes.ts';
 
-export const alertmanager = debian('prometheus-alertmanager');
+export const alertmanager = debianTesting('prometheus-alertmanager');
 
 /** Debian's build reads its templates from a fixed folder. This copy reads them from its working folder instead. */
 export function relocatedProgram() {

@@ -2,7 +2,7 @@ import http from 'node:http';
 import net from 'node:net';
 import { buffer } from 'node:stream/consumers';
 import { BSON } from 'mongodb';
-import { freePort, listen } from './processes.js';
+import { freePort, listen } from './processes.ts';
 
 function int32(value, order) {
   const bytes = Buffer.alloc(4);

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { chromium as playwright } from 'playwright-core';
-import { debian } from './packages.js';
-import { onStop, scratchFile } from './processes.js';
+import { debian } from './packages.ts';
+import { onStop, scratchFile } from './processes.ts';
 
 export const chromium = debian('chromium', 'fonts-dejavu-core');
 

@@ -1,7 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { join } from 'node:path';
-import { debian } from './packages.js';
-import { scratchFolder } from './processes.js';
+import { debian } from './packages.ts';
+import { scratchFolder } from './processes.ts';
 
 export const openssl = debian('openssl');
 

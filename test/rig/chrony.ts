@@ -1,7 +1,7 @@
 import { createSocket } from 'node:dgram';
 import { join } from 'node:path';
-import { debian } from './packages.js';
-import { freePort, scratchFile, scratchFolder, start } from './processes.js';
+import { debian } from './packages.ts';
+import { freePort, scratchFile, scratchFolder, start } from './processes.ts';
 
 export const chrony = debian('chrony');
 

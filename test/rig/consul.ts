@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
-import { HttpClient } from '../../src/systems/http/client.js';
-import { conda } from './packages.js';
-import { freePort, scratchFile, scratchFolder, start, until } from './processes.js';
+import { HttpClient } from '../../src/systems/http/client.ts';
+import { conda } from './packages.ts';
+import { freePort, scratchFile, scratchFolder, start, until } from './processes.ts';
 
 export const consul = conda('consul');
 

@@ -1,7 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { stringify } from 'yaml';
-import { freePort, scratchFile, scratchFolder, start } from './processes.js';
+import { freePort, scratchFile, scratchFolder, start } from './processes.ts';
 
 export const command = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));
 

@@ -1,4 +1,4 @@
-import { dashboardFiles } from '../../src/dashboards/index.js';
+import { dashboardFiles } from '../../tools/dashboards/index.ts';
 
 /** The dashboards by their short name, such as `overview`. */
 export const dashboards = Object.fromEntries(

@@ -1,7 +1,7 @@
 import { Resolver } from 'node:dns/promises';
 import { writeFileSync } from 'node:fs';
-import { debian } from './packages.js';
-import { freePort, scratchFile, start } from './processes.js';
+import { debian } from './packages.ts';
+import { freePort, scratchFile, start } from './processes.ts';
 
 export const dnsmasq = debian('dnsmasq-base');
 

@@ -1,6 +1,6 @@
-import { conda } from './packages.js';
-import { freePort, scratchFolder, start } from './processes.js';
-import { startProxy } from './proxy.js';
+import { conda } from './packages.ts';
+import { freePort, scratchFolder, start } from './processes.ts';
+import { startProxy } from './proxy.ts';
 
 export const etcd = conda('etcd');
 

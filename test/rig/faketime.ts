@@ -1,7 +1,7 @@
 import { renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { debian } from './packages.js';
-import { scratchFile } from './processes.js';
+import { debian } from './packages.ts';
+import { scratchFile } from './processes.ts';
 
 export const libfaketime = debian('libfaketime');
 

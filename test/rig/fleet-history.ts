@@ -1,13 +1,13 @@
 import { closeSync, openSync, writeSync } from 'node:fs';
 import { join } from 'node:path';
-import { clockMetrics as clock } from '../../src/metrics/catalogue/clock.js';
-import { daemonMetrics as daemon } from '../../src/metrics/catalogue/daemon.js';
-import { leaderMetrics as leader } from '../../src/metrics/catalogue/leader.js';
-import { ttlMetrics as ttl } from '../../src/metrics/catalogue/ttl.js';
-import { recorded } from '../../src/rules/leader/names.js';
-import { scratchFolder } from './processes.js';
-import { startPrometheus } from './prometheus.js';
-import { promtool } from './promtool.js';
+import { clockMetrics as clock } from '../../src/clock/metrics.ts';
+import { daemonMetrics as daemon } from '../../src/core/daemon-metrics.ts';
+import { recorded } from '../../src/election/alerts/names.ts';
+import { leaderMetrics as leader } from '../../src/election/metrics.ts';
+import { ttlMetrics as ttl } from '../../src/ttl/metrics.ts';
+import { scratchFolder } from './processes.ts';
+import { startPrometheus } from './prometheus.ts';
+import { promtool } from './promtool.ts';
 
 // A made-up hour of a fleet, for the size of the dashboards' answers. Times are seconds into that hour. Every three
 // hosts share an election and every tenth three a store. The last three suffer both reference incidents.

@@ -5,9 +5,9 @@ import { connect } from 'node:net';
 import { basename, dirname, join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { fileURLToPath } from 'node:url';
-import { chrony } from './chrony.js';
-import { debian } from './packages.js';
-import { freePort, onStop, scratchFolder, start } from './processes.js';
+import { chrony } from './chrony.ts';
+import { debian } from './packages.ts';
+import { freePort, onStop, scratchFolder, start } from './processes.ts';
 
 const qemu = debian('qemu-system-x86', 'busybox-static');
 const kernel = debian('linux-image-cloud-amd64');

@@ -1,7 +1,7 @@
 import { fileURLToPath } from 'node:url';
 import { parseAllDocuments, stringify } from 'yaml';
-import { conda } from './packages.js';
-import { scratchFile, scratchFolder, start } from './processes.js';
+import { conda } from './packages.ts';
+import { scratchFile, scratchFolder, start } from './processes.ts';
 
 export const helm = conda('kubernetes-helm');
 

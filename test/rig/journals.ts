@@ -1,7 +1,7 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
-import { encode, numbered } from '../../src/journal/format.js';
-import { segmentAt } from '../../src/journal/segments.js';
-import { scratchFolder } from './processes.js';
+import { encode, numbered } from '../../src/journal/format.ts';
+import { segmentAt } from '../../src/journal/segments.ts';
+import { scratchFolder } from './processes.ts';
 
 /** 2026-03-01 14:00:00 UTC. Scripts count true seconds from here. */
 export const T0 = 1_772_373_600;
@@ -37,13 +37,13 @@ export function scriptedHost(
       ahead += size;
       return script.add(second, { type: 'step', size });
     },
-    /** Each edge is known to within `blur` on either side. With `open`, `to` is the last yes. */
-    leads(election, member, from, to, { blur = 0.01, open = false, fenced = false, ...extra } = {}) {
-      const edge = (second) => ({ lo: up(second) - blur, hi: up(second) + blur });
-      const tenure = { member, serial: ++serial, since: up(from) + blur, start: edge(from), ...extra };
+    /** Each edge is known to within `edgeError` on either side. With `open`, `to` is the last yes. */
+    leads(election, member, from, to, { edgeError = 0.01, open = false, fenced = false, ...extra } = {}) {
+      const edge = (second) => ({ lo: up(second) - edgeError, hi: up(second) + edgeError });
+      const tenure = { member, serial: ++serial, since: up(from) + edgeError, start: edge(from), ...extra };
       const event = { type: 'tenure', election, host, fenced };
-      script.add(from + blur, { ...event, tenure: { ...tenure, end: edge(from), open: true } });
-      return script.add(to + blur, { ...event, tenure: { ...tenure, end: edge(to), open } });
+      script.add(from + edgeError, { ...event, tenure: { ...tenure, end: edge(from), open: true } });
+      return script.add(to + edgeError, { ...event, tenure: { ...tenure, end: edge(to), open } });
     },
     /** Writes the records as a daemon would have, and returns the folder. */
     write(folder = scratchFolder()) {

@@ -3,10 +3,10 @@ import { copyFileSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Agent, request } from 'undici';
 import { parse, stringify } from 'yaml';
-import { certificateAuthority, openssl } from './certificates.js';
-import { etcd, startEtcd } from './etcd.js';
-import { conda } from './packages.js';
-import { freePort, onStop, scratchFile, scratchFolder, start } from './processes.js';
+import { certificateAuthority, openssl } from './certificates.ts';
+import { etcd, startEtcd } from './etcd.ts';
+import { conda } from './packages.ts';
+import { freePort, onStop, scratchFile, scratchFolder, start } from './processes.ts';
 
 const server = conda('kubernetes-server');
 

@@ -1,5 +1,5 @@
 import { createServer } from 'node:http';
-import { listen } from './processes.js';
+import { listen } from './processes.ts';
 
 /** A member of kind `http` whose reply the test sets. */
 export async function startMember(name, leader = false) {

@@ -1,7 +1,7 @@
-import { MemcachedClient } from '../../src/systems/memcached/client.js';
-import { fakeClock } from './faketime.js';
-import { debian } from './packages.js';
-import { freePort, onStop, scratchFile, start } from './processes.js';
+import { MemcachedClient } from '../../src/systems/memcached/client.ts';
+import { fakeClock } from './faketime.ts';
+import { debian } from './packages.ts';
+import { freePort, onStop, scratchFile, start } from './processes.ts';
 
 export const memcached = debian('memcached');
 

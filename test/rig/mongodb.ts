@@ -1,9 +1,9 @@
 import { chmodSync, readFileSync } from 'node:fs';
 import { MongoClient } from 'mongodb';
-import { fakeClock } from './faketime.js';
-import { conda } from './packages.js';
-import { freePort, scratchFile, scratchFolder, start } from './processes.js';
-import { startProxy } from './proxy.js';
+import { fakeClock } from './faketime.ts';
+import { conda } from './packages.ts';
+import { freePort, scratchFile, scratchFolder, start } from './processes.ts';
+import { startProxy } from './proxy.ts';
 
 export const mongodb = conda('mongodb');
 /** Runs wherever a test gives the server a clock of its own: the allocator of 8.3 hangs under libfaketime. */

@@ -1,8 +1,8 @@
 import { userInfo } from 'node:os';
 import { join } from 'node:path';
 import { createConnection } from 'mysql2/promise';
-import { conda, debian } from './packages.js';
-import { freePort, scratchFolder, start } from './processes.js';
+import { conda, debian } from './packages.ts';
+import { freePort, scratchFolder, start } from './processes.ts';
 
 export const mariadb = debian('mariadb-server');
 export const mysql = conda('mysql-server');

@@ -1,5 +1,5 @@
-import { debian } from './packages.js';
-import { start } from './processes.js';
+import { debian } from './packages.ts';
+import { start } from './processes.ts';
 
 export const busybox = debian('busybox-static');
 

@@ -1,4 +1,4 @@
-import { debian } from './packages.js';
+import { debian } from './packages.ts';
 
 export const iproute = debian('iproute2');
 

@@ -1,12 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
-import fc from 'fast-check';
-import { LEASE_COLUMNS } from '../../src/lib/lease-sql.js';
-import { startDaemon } from './daemon.js';
-import { fakeClock, libfaketime } from './faketime.js';
-import { postgres, startPostgres } from './postgres.js';
-import { freePort, start, until } from './processes.js';
-import { startProxy } from './proxy.js';
+import * as fc from 'fast-check';
+import { LEASE_COLUMNS } from '../../src/lib/lease-sql.ts';
+import { startDaemon } from './daemon.ts';
+import { fakeClock, libfaketime } from './faketime.ts';
+import { postgres, startPostgres } from './postgres.ts';
+import { freePort, start, until } from './processes.ts';
+import { startProxy } from './proxy.ts';
 
 export const nemesisNeeds = [postgres, libfaketime];
 
@@ -112,7 +112,7 @@ export async function runNemesis({ kind = 'safe', handovers, seed, ttl = 1, step
     await fell();
     leader.step(plan.holderStep);
     if (stepDatabase) stepDatabaseClock(plan.databaseStep);
-    // A holder that has yet to hear of its win has nothing to release, so the fault is repeated.
+    // A holder that has yet to noteAnswer of its win has nothing to release, so the fault is repeated.
     await until(async () => (await lease())?.token > before.token || void (await fell()));
     // Time for a deposed leader to do harm, and to be seen.
     await sleep(ttl * 500);

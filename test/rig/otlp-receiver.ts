@@ -1,6 +1,6 @@
 import { createServer } from 'node:http';
 import { buffer } from 'node:stream/consumers';
-import { listen } from './processes.js';
+import { listen } from './processes.ts';
 
 const plain = (attributes = []) => Object.fromEntries(attributes.map(({ key, value }) => [key, value.stringValue]));
 

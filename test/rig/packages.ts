@@ -1,5 +1,5 @@
 import { execFile } from 'node:child_process';
-import { existsSync, mkdirSync, mkdtempSync, readdirSync, renameSync, rmSync } from 'node:fs';
+import { existsSync, mkdirSync, mkdtempSync, readdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { promisify } from 'node:util';
@@ -7,6 +7,9 @@ import { promisify } from 'node:util';
 const run = promisify(execFile);
 
 export const cache = join(process.env.XDG_CACHE_HOME ?? join(homedir(), '.cache'), 'skewwatch-rig');
+
+const TESTING = 'forky';
+const KEYRING = '/usr/share/keyrings/debian-archive-keyring.gpg';
 
 const onPath = (program) => (process.env.PATH ?? '').split(delimiter).some((dir) => existsSync(join(dir, program)));
 
@@ -55,41 +58,97 @@ async function exclusively(work) {
   }
 }
 
-/** apt with package lists of its own, so that it needs no root. */
-async function apt(args, cwd) {
-  const state = join(cache, 'apt');
+/** apt with package lists of its own, so that it needs no root. `suite` is a Debian release other than the machine's. */
+async function apt(suite, args, cwd) {
+  const state = join(cache, suite ? `apt-${suite}` : 'apt');
   mkdirSync(join(state, 'lists/partial'), { recursive: true });
   const options = [`Dir::State::Lists=${state}/lists`, `Dir::Cache=${state}`, 'Debug::NoLocking=1'];
+  if (suite) options.push(`Dir::Etc::SourceList=${await sourceList(suite, state)}`, 'Dir::Etc::SourceParts=-');
   const { stdout } = await run('apt-get', [...options.flatMap((option) => ['-o', option]), ...args], { cwd });
   return stdout;
 }
 
-let listsUpdated;
+/** Another release, from the mirror that this machine already uses. */
+async function sourceList(suite, state) {
+  await update();
+  const targets = await apt(undefined, ['indextargets', '--format', '$(REPO_URI)', 'Label: Debian']);
+  const file = join(state, 'sources.list');
+  writeFileSync(file, `deb [signed-by=${KEYRING}] ${targets.split('\n')[0]} ${suite} main\n`);
+  return file;
+}
 
-/** Debian packages and the dependencies that this machine lacks, unpacked into the cache. Nothing is installed. */
+const updates = new Map();
+const update = (suite = undefined) => updates.getOrInsertComputed(suite, () => apt(suite, ['update']));
+
+async function unpack(suite, packages, root) {
+  const downloads = mkdtempSync(join(cache, 'download-'));
+  await apt(suite, ['download', ...new Set(packages)], downloads);
+  const unpacked = join(downloads, 'root');
+  for (const file of readdirSync(downloads)) await run('dpkg', ['-x', join(downloads, file), unpacked]);
+  renameSync(unpacked, root);
+  rmSync(downloads, { recursive: true });
+}
+
+const fromDebian = {
+  tool: 'apt-get',
+  remedy: 'run the tests on Debian 12, or in a Debian 12 container',
+  bins: ['usr/bin', 'usr/sbin', 'bin', 'sbin'],
+};
+
+/**
+ * Debian packages, unpacked into the cache. Nothing is installed. A shared library that the machine already has is left
+ * out, since the loader finds it there. A program looks for its own data beside itself, so the other packages built from
+ * its source are always unpacked, whatever the machine has.
+ */
 export function debian(...packages) {
   const triplet = `${process.arch === 'arm64' ? 'aarch64' : 'x86_64'}-linux-gnu`;
   return bundle({
+    ...fromDebian,
     folder: `debian-${packages.join('+')}`,
     label: packages.join(', '),
-    tool: 'apt-get',
-    remedy: 'run the tests on Debian 12, or in a Debian 12 container',
-    bins: ['usr/bin', 'usr/sbin', 'bin', 'sbin'],
     libs: [`usr/lib/${triplet}`, `lib/${triplet}`, 'usr/lib'],
     async fill(root) {
-      listsUpdated ??= apt(['update']);
-      await listsUpdated;
-      const plan = await apt(['install', '--simulate', '--no-install-recommends', ...packages]);
-      const missing = [...plan.matchAll(/^Inst (\S+)/gm)].map((match) => match[1]);
-      const downloads = mkdtempSync(join(cache, 'download-'));
-      await apt(['download', ...new Set([...packages, ...missing])], downloads);
-      const unpacked = join(downloads, 'root');
-      for (const file of readdirSync(downloads)) await run('dpkg', ['-x', join(downloads, file), unpacked]);
-      renameSync(unpacked, root);
-      rmSync(downloads, { recursive: true });
+      await update();
+      const plan = async (...options) => {
+        const text = await apt(undefined, [
+          'install',
+          '--simulate',
+          '--no-install-recommends',
+          ...options,
+          ...packages,
+        ]);
+        return [...text.matchAll(/^Inst (\S+)/gm)].map((match) => match[1]);
+      };
+      const onBareMachine = await plan('-o', 'Dir::State::status=/dev/null');
+      const sourceOf = await sourcePackages(onBareMachine);
+      const own = new Set(packages.map((name) => sourceOf.get(name)));
+      const siblings = onBareMachine.filter((name) => own.has(sourceOf.get(name)));
+      await unpack(undefined, [...packages, ...siblings, ...(await plan())], root);
     },
   });
 }
+
+async function sourcePackages(packages) {
+  const options = ['-o', `Dir::State::Lists=${cache}/apt/lists`, '-o', `Dir::Cache=${cache}/apt`];
+  const { stdout } = await run('apt-cache', [...options, 'show', '--no-all-versions', ...packages], { maxBuffer: 1e8 });
+  const field = (entry, name) => new RegExp(`^${name}: (\\S+)`, 'm').exec(entry)?.[1];
+  return new Map(
+    stdout.split('\n\n').map((entry) => [field(entry, 'Package'), field(entry, 'Source') ?? field(entry, 'Package')]),
+  );
+}
+
+/** Go and Rust programs from Debian testing. They need no library but the machine's own libc. */
+export const debianTesting = (...packages) =>
+  bundle({
+    ...fromDebian,
+    folder: `debian-${TESTING}-${packages.join('+')}`,
+    label: `${packages.join(', ')} from Debian testing`,
+    libs: [],
+    async fill(root) {
+      await update(TESTING);
+      await unpack(TESTING, packages, root);
+    },
+  });
 
 /** conda-forge packages, in an environment of their own in the cache. */
 export function conda(...packages) {

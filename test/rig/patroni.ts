@@ -1,11 +1,11 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { stringify } from 'yaml';
-import { etcd } from './etcd.js';
-import { debian } from './packages.js';
-import { POSTGRES_SETTINGS, postgres, postgresPrograms, postgresQuery } from './postgres.js';
-import { freePort, onStop } from './processes.js';
-import { unprivileged } from './unprivileged.js';
+import { etcd } from './etcd.ts';
+import { debian } from './packages.ts';
+import { POSTGRES_SETTINGS, postgres, postgresPrograms, postgresQuery } from './postgres.ts';
+import { freePort, onStop } from './processes.ts';
+import { unprivileged } from './unprivileged.ts';
 
 export const patroni = debian('patroni', 'python3-etcd');
 

@@ -1,10 +1,10 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import pg from 'pg';
-import { libfaketime } from './faketime.js';
-import { debian } from './packages.js';
-import { freePort, onStop, until } from './processes.js';
-import { unprivileged } from './unprivileged.js';
+import { libfaketime } from './faketime.ts';
+import { debian } from './packages.ts';
+import { freePort, onStop, until } from './processes.ts';
+import { unprivileged } from './unprivileged.ts';
 
 export const postgres = debian('postgresql-15');
 

@@ -1,10 +1,12 @@
 import { fileURLToPath } from 'node:url';
 import { stringify } from 'yaml';
-import { areas, defaultRuleOptions, ruleGroups, toYaml } from '../../src/rules/render.js';
-import { debian } from './packages.js';
-import { freePort, scratchFile, scratchFolder, start } from './processes.js';
+import { areas, defaultRuleOptions, ruleGroups, toYaml } from '../../src/cli/rules/render.ts';
+import { debian, debianTesting } from './packages.ts';
+import { freePort, scratchFile, scratchFolder, start } from './processes.ts';
 
-export const prometheus = debian('prometheus');
+export const prometheus = debianTesting('prometheus', 'promtool');
+/** The oldest that the rules are run on. */
+export const prometheus2 = debian('prometheus');
 
 export const shippedRules = fileURLToPath(new URL('../../alerts/*.rules.yml', import.meta.url));
 
@@ -21,6 +23,7 @@ export async function startPrometheus({
   storage = scratchFolder(),
   args = [],
   env = {},
+  build = prometheus,
 }) {
   const address = `127.0.0.1:${await freePort()}`;
   const url = `http://${address}`;
@@ -35,7 +38,7 @@ export async function startPrometheus({
     }),
   );
   const flags = [`--config.file=${file}`, `--web.listen-address=${address}`, `--storage.tsdb.path=${storage}`];
-  const server = start(prometheus.bin('prometheus'), [...flags, ...args], { env: { ...prometheus.env, ...env } });
+  const server = start(build.bin('prometheus'), [...flags, ...args], { env: { ...build.env, ...env } });
 
   async function api(path, parameters = {}) {
     const reply = await (await fetch(`${url}/api/v1/${path}?${new URLSearchParams(parameters)}`)).json();

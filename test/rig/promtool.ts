@@ -1,7 +1,7 @@
 import { stringify } from 'yaml';
-import { parseDuration } from '../../src/time/duration.js';
-import { scratchFile, start } from './processes.js';
-import { prometheus, shippedRules } from './prometheus.js';
+import { parseDuration } from '../../src/core/duration.ts';
+import { scratchFile, start } from './processes.ts';
+import { prometheus, shippedRules } from './prometheus.ts';
 
 export async function promtool(args, input = '') {
   const run = start(prometheus.bin('promtool'), args, { env: prometheus.env });

@@ -1,6 +1,6 @@
 import { existsSync, readdirSync, readFileSync, readlinkSync } from 'node:fs';
 import { connect, createServer } from 'node:net';
-import { listen } from './processes.js';
+import { listen } from './processes.ts';
 
 /** Whether the process `pid` holds the far end of this loopback connection. */
 function comesFrom(pid, client) {

@@ -1,6 +1,6 @@
 import { expect } from 'vitest';
-import { startDaemon } from './daemon.js';
-import { startPrometheus } from './prometheus.js';
+import { startDaemon } from './daemon.ts';
+import { startPrometheus } from './prometheus.ts';
 
 const SHORT_WAITS = { no_leader_for: 2, leader_unreachable_for: 2, superseded_for: 0.5 };
 

@@ -1,9 +1,9 @@
 import { readFileSync } from 'node:fs';
 import { createClient } from '@redis/client';
-import { fakeClock } from './faketime.js';
-import { conda, debian } from './packages.js';
-import { freePort, scratchFile, scratchFolder, start } from './processes.js';
-import { startProxy } from './proxy.js';
+import { fakeClock } from './faketime.ts';
+import { conda, debian } from './packages.ts';
+import { freePort, scratchFile, scratchFolder, start } from './processes.ts';
+import { startProxy } from './proxy.ts';
 
 export const redis = debian('redis-server', 'redis-tools');
 export const valkey = conda('valkey-server');

@@ -1,6 +1,6 @@
-import { skewwatch, startDaemon } from './daemon.js';
-import { startMember } from './members.js';
-import { until } from './processes.js';
+import { skewwatch, startDaemon } from './daemon.ts';
+import { startMember } from './members.ts';
+import { until } from './processes.ts';
 
 /** Every record that a daemon's API shows, read a page at a time. */
 export async function recordsOf({ url }, limit = 1000) {

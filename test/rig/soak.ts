@@ -1,11 +1,11 @@
 import { readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
-import fc from 'fast-check';
-import { startDaemon } from './daemon.js';
-import { fakeClock, libfaketime } from './faketime.js';
-import { freePort, listen, scratchFolder, until } from './processes.js';
-import { prometheus, startPrometheus } from './prometheus.js';
+import * as fc from 'fast-check';
+import { startDaemon } from './daemon.ts';
+import { fakeClock, libfaketime } from './faketime.ts';
+import { freePort, listen, scratchFolder, until } from './processes.ts';
+import { prometheus, startPrometheus } from './prometheus.ts';
 
 export const soakNeeds = [prometheus, libfaketime];
 

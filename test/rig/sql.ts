@@ -1,10 +1,10 @@
 import { readFileSync } from 'node:fs';
 import { parse } from 'yaml';
-import { certificateAuthority, openssl } from './certificates.js';
-import { fakeClock, libfaketime } from './faketime.js';
-import { mariadb, mysql, startMariadb, startMysql } from './mysql.js';
-import { postgres, startPostgres } from './postgres.js';
-import { scratchFile } from './processes.js';
+import { certificateAuthority, openssl } from './certificates.ts';
+import { fakeClock, libfaketime } from './faketime.ts';
+import { mariadb, mysql, startMariadb, startMysql } from './mysql.ts';
+import { postgres, startPostgres } from './postgres.ts';
+import { scratchFile } from './processes.ts';
 
 const docs = (path) => readFileSync(new URL(`../../docs/${path}`, import.meta.url), 'utf8');
 

@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, describe } from 'vitest';
-import { stopAll } from './processes.js';
+import { stopAll } from './processes.ts';
 
 /**
  * A suite that needs real programs. They are fetched first. Where they cannot be had the suite is skipped with

@@ -1,6 +1,6 @@
 import { fileURLToPath } from 'node:url';
-import { fakeClock } from './faketime.js';
-import { freePort, scratchFile, start } from './processes.js';
+import { fakeClock } from './faketime.ts';
+import { freePort, scratchFile, start } from './processes.ts';
 
 const SITE = fileURLToPath(new URL('token-site.mjs', import.meta.url));
 

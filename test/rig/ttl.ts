@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { expect } from 'vitest';
 import { parse } from 'yaml';
-import { startDaemon } from './daemon.js';
-import { until as eventually } from './processes.js';
+import { startDaemon } from './daemon.ts';
+import { until as eventually } from './processes.ts';
 
 /** The first store of `docs/examples/<file>`, with `changes` laid over it. */
 export function exampleStore(file, changes = {}) {

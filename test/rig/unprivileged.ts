@@ -2,8 +2,8 @@ import { execFile } from 'node:child_process';
 import { chmodSync, chownSync, copyFileSync, mkdirSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { promisify } from 'node:util';
-import { cache } from './packages.js';
-import { onStop, scratchFolder, start } from './processes.js';
+import { cache } from './packages.ts';
+import { onStop, scratchFolder, start } from './processes.ts';
 
 const NOBODY = 65_534;
 const isRoot = process.getuid?.() === 0;

@@ -1,6 +1,6 @@
-import { expectStatus, HttpClient, jsonOf } from '../../src/systems/http/client.js';
-import { conda } from './packages.js';
-import { freePort, scratchFile, scratchFolder, start } from './processes.js';
+import { expectStatus, HttpClient, jsonOf } from '../../src/systems/http/client.ts';
+import { conda } from './packages.ts';
+import { freePort, scratchFile, scratchFolder, start } from './processes.ts';
 
 export const vault = conda('vault');
 

@@ -1,11 +1,11 @@
 import { createServer } from 'node:http';
-import { chrony, startChronyd } from './chrony.js';
-import { startDaemon } from './daemon.js';
-import { fakeClock, libfaketime } from './faketime.js';
-import { postgres, startPostgres } from './postgres.js';
-import { listen, until } from './processes.js';
-import { prometheus, startPrometheus } from './prometheus.js';
-import { redis, startRedis } from './redis.js';
+import { chrony, startChronyd } from './chrony.ts';
+import { startDaemon } from './daemon.ts';
+import { fakeClock, libfaketime } from './faketime.ts';
+import { postgres, startPostgres } from './postgres.ts';
+import { listen, until } from './processes.ts';
+import { prometheus, startPrometheus } from './prometheus.ts';
+import { redis, startRedis } from './redis.ts';
 
 export const fleetPrograms = [prometheus, chrony, libfaketime, redis, postgres];
 

@@ -1,6 +1,6 @@
 import { expect } from 'vitest';
-import { startDaemon } from './daemon.js';
-import { startPrometheus } from './prometheus.js';
+import { startDaemon } from './daemon.ts';
+import { startPrometheus } from './prometheus.ts';
 
 /** The election alerts that have ever fired, once the rules have caught up. */
 export async function electionAlerts(prometheus) {

@@ -1,7 +1,7 @@
-import { exportElection } from '../../src/daemon/election/export.js';
-import { takeHistory } from '../../src/daemon/election/history.js';
-import { Election } from '../../src/leader/election.js';
-import { Samples } from '../../src/metrics/metric.js';
+import { Samples } from '../../src/core/metric.ts';
+import { TenureHistory } from '../../src/election/history.ts';
+import { exportElection } from '../../src/election/samples.ts';
+import { Election } from '../../src/election/trackers/election.ts';
 
 // A simulated election, watched by the real trackers and exporter. All times here are true seconds.
 
@@ -48,7 +48,7 @@ export function agent(name, truth, options) {
     clock.epoch = `boot${bootOf(now) ?? 0}`;
     election = new Election(name, rules, clock, (event) => journal.push({ epoch: clock.epoch, event }));
     const history = journal.filter((record) => record.epoch === clock.epoch).slice(0, options.journalKeeps);
-    election.restore(takeHistory(history, name, clock.now()));
+    election.restore(new TenureHistory(history).take(name, clock.now()));
     for (const member of members) election.join({ name: member, host: host ?? `${name}-${member}`, aliases: [] });
   }
 
@@ -63,8 +63,8 @@ export function agent(name, truth, options) {
         const answer = { sent: uptime(next), received: uptime(now), value };
         if (within(silent[member.name] ?? [], next)) election.miss(member);
         else {
-          election.hear(member, answer);
-          election.weigh(member, answer);
+          election.noteAnswer(member, answer);
+          election.track(member, answer);
         }
       }
     }

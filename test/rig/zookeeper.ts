@@ -1,7 +1,7 @@
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { conda, debian } from './packages.js';
-import { freePort, scratchFile, scratchFolder, start } from './processes.js';
+import { conda, debian } from './packages.ts';
+import { freePort, scratchFile, scratchFolder, start } from './processes.ts';
 
 const jars = debian('libzookeeper-java');
 // Debian's Java cannot run from an unpacked package: it reads its settings from /etc.

@@ -1,13 +1,13 @@
 import { expect, test } from 'vitest';
-import { OFFSET_LIMIT } from '../../src/check/clock.js';
-import { diagnose } from '../../src/check/diagnose.js';
-import { renderText } from '../../src/check/render.js';
-import { thresholds } from '../../src/rules/clock/common.js';
+import { renderText } from '../../src/cli/check/render.ts';
+import { thresholds } from '../../src/clock/alerts/common.ts';
+import { OFFSET_LIMIT } from '../../src/clock/verdict.ts';
+import { diagnose } from '../../src/daemon/diagnose.ts';
 
 const GOOD_CLOCK = {
   offset: 0.001,
   errorBound: 0.002,
-  sources: [{ source: 'chrony', offset: 0.001, errorBound: 0.002 }],
+  sources: [{ source: 'chrony', timeDaemon: true, offset: 0.001, errorBound: 0.002 }],
 };
 const statusWith = (parts) => ({ host: 'h', clock: GOOD_CLOCK, elections: [], ttl: [], probes: [], ...parts });
 const found = (parts) => diagnose(statusWith(parts)).map(({ level, code }) => `${level} ${code}`);

@@ -1,10 +1,10 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { stepWhileDown } from '../../src/clock/downtime.ts';
-import { FreezeDetector } from '../../src/clock/freeze.ts';
-import { LocalClock } from '../../src/clock/local.ts';
-import { carry } from '../../src/clock/motion.ts';
-import { RecentEvents } from '../../src/clock/recent.ts';
+import { stepWhileDown } from '../../src/clock/trackers/downtime.ts';
+import { FreezeDetector } from '../../src/clock/trackers/freeze.ts';
+import { LocalClock } from '../../src/clock/trackers/local.ts';
+import { carry } from '../../src/clock/trackers/motion.ts';
+import { RecentEvents } from '../../src/clock/trackers/recent.ts';
 import { plainReading } from '../../src/systems/kernel/readings.ts';
 
 const MIDNIGHT = 1_814_400_000;
@@ -42,9 +42,9 @@ function host(wall = MIDNIGHT + 1000) {
 }
 
 describe('the local clock', () => {
-  it('gives any step its exact size, after a step of decades too', () => {
+  it('gives any step its exact size, after a step of decades too', async () => {
     const sizes = fc.array(fc.oneof(fc.integer(), fc.constantFrom(1, -1, 1.6e18)).filter(Boolean));
-    fc.assert(
+    await fc.assert(
       fc.property(sizes, (nanoseconds) => {
         const { step, run, seen } = host();
         for (const size of nanoseconds) {
@@ -107,9 +107,9 @@ describe('the local clock', () => {
     expect(carry(sample, local.motion)).toEqual({ offset: 0, error: expect.closeTo(0.31, 6) });
   });
 
-  it('with a millisecond clock, invents no step however reads are interrupted, and misses none of 10 ms', () => {
+  it('with a millisecond clock, invents no step however reads are interrupted, and misses none of 10 ms', async () => {
     const pauses = fc.array(fc.constantFrom(0, 0, 1e-6, 3e-4, 0.02, 5), { minLength: 1, maxLength: 100 });
-    fc.assert(
+    await fc.assert(
       fc.property(pauses, fc.constantFrom(-0.01, 0.01), (script, size) => {
         let [time, shift] = [0.0004, MIDNIGHT + 1000];
         const interruptions = [];
@@ -132,9 +132,9 @@ describe('the local clock', () => {
 describe('recent events', () => {
   const step = (at, size) => ({ type: 'step', at, size });
 
-  it('keeps the largest and the newest that could alert, in few slots', () => {
+  it('keeps the largest and the newest that could alert, in few slots', async () => {
     const size = fc.tuple(fc.constantFrom(1, -1), fc.double({ min: -6, max: 3, noNaN: true }));
-    fc.assert(
+    await fc.assert(
       fc.property(fc.array(size, { minLength: 1, maxLength: 200, size: 'max' }), (drawn) => {
         const recent = new RecentEvents();
         const all = drawn.map(([sign, exponent], at) => step(at, sign * 10 ** exponent));

@@ -1,38 +1,38 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { DaemonOffset } from '../../src/clock/daemon-offset.ts';
-import { Discipline } from '../../src/clock/discipline.ts';
-import { isPool, PollPlan } from '../../src/clock/poll-plan.ts';
-import { ServerFilter } from '../../src/clock/server-filter.ts';
-import { knownToSmear } from '../../src/clock/smear.ts';
-import { judge } from '../../src/clock/verdict.ts';
-import { clockSchema } from '../../src/config/clock.ts';
+import { clockSchema } from '../../src/clock/config.ts';
+import { DaemonOffset } from '../../src/clock/trackers/daemon-offset.ts';
+import { Discipline } from '../../src/clock/trackers/discipline.ts';
+import { isPool, PollPlan } from '../../src/clock/trackers/poll-plan.ts';
+import { ServerFilter } from '../../src/clock/trackers/server-filter.ts';
+import { knownToSmear } from '../../src/clock/trackers/smear.ts';
+import { selectSources } from '../../src/clock/trackers/source-selection.ts';
 
 const seeded = { seed: 4, numRuns: 300 };
 const between = (min, max) => fc.double({ min, max, noNaN: true });
-const motion = (at, moved = 0) => ({ at, moved, steps: Number(moved !== 0), crept: 0, doubt: 0 });
+const motion = (at, moved = 0) => ({ at, moved, steps: Number(moved !== 0), slowSlew: 0, uncertainty: 0 });
 const source = (offset, error = 0.01, smears = false) => ({ offset, error, smears });
 
 describe('the verdict', () => {
   it('is the intersection, without the falseticker', () => {
-    expect(judge([source(1, 0.5), source(1.5, 0.25), source(9)])).toEqual({
+    expect(selectSources([source(1, 0.5), source(1.5, 0.25), source(9)])).toEqual({
       measurement: { offset: 1.375, error: 0.125 },
       states: ['selected', 'selected', 'falseticker'],
     });
   });
 
   it('is absent with no source, or no majority', () => {
-    expect(judge([]).measurement).toBeUndefined();
-    const split = judge([source(0), source(0), source(5), source(5)]);
+    expect(selectSources([]).measurement).toBeUndefined();
+    const split = selectSources([source(0), source(0), source(5), source(5)]);
     expect(split).toEqual({ states: Array(4).fill('no_majority') });
   });
 
-  it('holds the truth whenever most sources do and the rest are clear of them', () => {
+  it('holds the truth whenever most sources do and the rest are clear of them', async () => {
     const honest = fc.tuple(between(-0.99, 0.99), between(1e-6, 1)).map(([bias, error]) => source(bias * error, error));
     const liar = between(4, 5).map((offset) => source(offset, 1));
-    fc.assert(
+    await fc.assert(
       fc.property(fc.array(honest, { minLength: 1 }), fc.array(liar), (good, bad) => {
-        const { measurement } = judge([...bad.slice(0, good.length - 1), ...good]);
+        const { measurement } = selectSources([...bad.slice(0, good.length - 1), ...good]);
         expect(Math.abs(measurement.offset)).toBeLessThanOrEqual(measurement.error);
       }),
       seeded,
@@ -41,9 +41,9 @@ describe('the verdict', () => {
 
   it('never combines smearing and other servers, even while they agree', () => {
     const [smeared, plain] = [source(0, 0.01, true), source(0.005)];
-    expect(judge([smeared, smeared, plain]).states).toEqual(['selected', 'selected', 'other_timescale']);
-    expect(judge([smeared, plain]).measurement.offset).toBeCloseTo(0.005, 9);
-    expect(judge([smeared, plain], true).measurement.offset).toBe(0);
+    expect(selectSources([smeared, smeared, plain]).states).toEqual(['selected', 'selected', 'other_timescale']);
+    expect(selectSources([smeared, plain]).measurement.offset).toBeCloseTo(0.005, 9);
+    expect(selectSources([smeared, plain], true).measurement.offset).toBe(0);
   });
 
   it('knows who smears', () => {
@@ -74,9 +74,9 @@ describe("a server's samples", () => {
     expect(filter.read(motion(129)).offset).toBe(0.002);
   });
 
-  it('keep the truth within the bound through drift, lopsided delays and steps', () => {
+  it('keep the truth within the bound through drift, lopsided delays and steps', async () => {
     const poll = fc.record({ out: between(1e-5, 0.2), back: between(1e-5, 0.2), step: fc.constantFrom(0, 0, -2, 40) });
-    fc.assert(
+    await fc.assert(
       fc.property(between(-100e-6, 100e-6), fc.array(poll, { maxLength: 20 }), (drift, polls) => {
         const filter = new ServerFilter();
         let moved = 0;

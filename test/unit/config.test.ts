@@ -1,11 +1,11 @@
 import { writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { afterAll, describe, expect, test } from 'vitest';
-import { loadConfig } from '../../src/config/load.js';
-import { limits } from '../../src/model/limits.js';
-import { inherit, readSecret } from '../../src/systems/access.js';
-import { parseDuration } from '../../src/time/duration.js';
-import { scratchFile, stopAll } from '../rig/processes.js';
+import { loadConfig } from '../../src/config/load.ts';
+import { parseDuration } from '../../src/core/duration.ts';
+import { limits } from '../../src/core/limits.ts';
+import { inherit, readSecret } from '../../src/systems/access.ts';
+import { scratchFile, stopAll } from '../rig/processes.ts';
 
 afterAll(stopAll);
 

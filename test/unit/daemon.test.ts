@@ -1,10 +1,10 @@
 import { createServer } from 'node:http';
 import { createServer as createTcpServer } from 'node:net';
 import { afterEach, describe, expect, test } from 'vitest';
-import { limits } from '../../src/model/limits.js';
-import { skewwatch, startDaemon } from '../rig/daemon.js';
-import { startMember } from '../rig/members.js';
-import { freePort, listen, scratchFile, stopAll, until } from '../rig/processes.js';
+import { limits } from '../../src/core/limits.ts';
+import { skewwatch, startDaemon } from '../rig/daemon.ts';
+import { startMember } from '../rig/members.ts';
+import { freePort, listen, scratchFile, stopAll, until } from '../rig/processes.ts';
 
 afterEach(stopAll);
 

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { expose } from '../../src/metrics/exposition.js';
-import { counter, gauge, NO_LABELS, Samples } from '../../src/metrics/metric.js';
+import { counter, gauge, NO_LABELS, Samples } from '../../src/core/metric.ts';
+import { expose } from '../../src/metrics/exposition.ts';
 
 const claim = gauge('claim', ['member'], 'A claim.');
 const runs = counter('runs_total', [], 'Runs.');

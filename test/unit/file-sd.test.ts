@@ -1,9 +1,9 @@
 import { truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, expect, onTestFinished, test, vi } from 'vitest';
-import { limits } from '../../src/model/limits.js';
-import { discoverMembers, discoverySchemaFor } from '../../src/systems/discovery/index.js';
-import { scratchFile, scratchFolder, stopAll } from '../rig/processes.js';
+import { limits } from '../../src/core/limits.ts';
+import { discoverMembers, discoverySchemaFor } from '../../src/systems/discovery/index.ts';
+import { scratchFile, scratchFolder, stopAll } from '../rig/processes.ts';
 
 afterAll(stopAll);
 

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { generatedFiles } from '../generated/files.js';
+import { generatedFiles } from '../../tools/generated-files.ts';
 
 test.each(generatedFiles)('%s is what `npm run generate` writes', (path, text) => {
   expect(readFileSync(path, 'utf8')).toBe(text());

@@ -1,10 +1,10 @@
 import { createServer } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { afterAll, describe, expect, test } from 'vitest';
-import { ttlSchema } from '../../src/config/ttl.js';
-import { inherit } from '../../src/systems/access.js';
-import { httpTtl } from '../../src/systems/http/ttl.js';
-import { listen, onStop, stopAll } from '../rig/processes.js';
+import { inherit } from '../../src/systems/access.ts';
+import { httpTtl } from '../../src/systems/http/ttl.ts';
+import { ttlSchema } from '../../src/ttl/config.ts';
+import { listen, onStop, stopAll } from '../rig/processes.ts';
 
 afterAll(stopAll);
 

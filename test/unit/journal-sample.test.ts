@@ -1,9 +1,9 @@
 import { cpSync } from 'node:fs';
 import { afterEach, expect, test } from 'vitest';
-import { createLog } from '../../src/daemon/log.js';
-import { openJournal } from '../../src/journal/journal.js';
-import { gather } from '../../src/report/gather.js';
-import { scratchFolder, stopAll } from '../rig/processes.js';
+import { createLog } from '../../src/core/log.ts';
+import { openJournal } from '../../src/journal/journal.ts';
+import { gather } from '../../src/report/gather.ts';
+import { scratchFolder, stopAll } from '../rig/processes.ts';
 
 // Every release must open this sample, so never write it again. It has two boots, and a torn line between them.
 const SAMPLE = 'test/samples/journal-format-1';

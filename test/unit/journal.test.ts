@@ -12,13 +12,13 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { join } from 'node:path';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { afterEach, describe, expect, it } from 'vitest';
-import { createLog } from '../../src/daemon/log.js';
-import { decode, encode, numbered } from '../../src/journal/format.js';
-import { openJournal } from '../../src/journal/journal.js';
-import { Samples } from '../../src/metrics/metric.js';
-import { onStop, scratchFile, scratchFolder, stopAll } from '../rig/processes.js';
+import { createLog } from '../../src/core/log.ts';
+import { Samples } from '../../src/core/metric.ts';
+import { decode, encode, numbered } from '../../src/journal/format.ts';
+import { openJournal } from '../../src/journal/journal.ts';
+import { onStop, scratchFile, scratchFolder, stopAll } from '../rig/processes.ts';
 
 afterEach(stopAll);
 
@@ -50,8 +50,8 @@ describe('the format', () => {
   const names = ['plain', 'two\nlines', '{"format":1,"crc":"', 'é😀\ud800', 'last'];
   const lines = names.map((host, index) => Buffer.from(encode(numbered(index + 1, JSON.stringify({ host })))));
 
-  it('loses only the line in which a byte was damaged', () => {
-    fc.assert(
+  it('loses only the line in which a byte was damaged', async () => {
+    await fc.assert(
       fc.property(fc.nat(lines.length - 1), fc.nat(), fc.nat(255), (hit, position, byte) => {
         const copies = lines.map((line) => Buffer.from(line));
         copies[hit][position % copies[hit].length] = byte;

@@ -3,12 +3,12 @@ import { createServer } from 'node:http';
 import { dirname, join } from 'node:path';
 import { afterAll, describe, expect, test } from 'vitest';
 import { stringify } from 'yaml';
-import { loadConfig } from '../../src/config/load.js';
-import { limits } from '../../src/model/limits.js';
-import { readKubeconfig } from '../../src/systems/kubernetes/kubeconfig.js';
-import { LeaseTimer, leaseStore } from '../../src/systems/kubernetes/lease.js';
-import { PodMembers } from '../../src/systems/kubernetes/pods.js';
-import { listen, scratchFile, stopAll } from '../rig/processes.js';
+import { loadConfig } from '../../src/config/load.ts';
+import { limits } from '../../src/core/limits.ts';
+import { readKubeconfig } from '../../src/systems/kubernetes/kubeconfig.ts';
+import { LeaseTimer, leaseStore } from '../../src/systems/kubernetes/lease.ts';
+import { PodMembers } from '../../src/systems/kubernetes/pods.ts';
+import { listen, scratchFile, stopAll } from '../rig/processes.ts';
 
 afterAll(stopAll);
 

@@ -1,11 +1,11 @@
 import { createServer } from 'node:http';
 import express from 'express';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { afterAll, describe, expect, test } from 'vitest';
-import { createClaim, wrapElection } from '../../src/lib/claim.js';
-import { throughSuspend } from '../../src/lib/clock.js';
-import { readClaimReply } from '../../src/model/claim-reply.js';
-import { listen, stopAll } from '../rig/processes.js';
+import { createClaim, wrapElection } from '../../src/lib/claim.ts';
+import { throughSuspend } from '../../src/lib/clock.ts';
+import { readClaimReply } from '../../src/systems/http/claim-reply.ts';
+import { listen, stopAll } from '../rig/processes.ts';
 
 afterAll(stopAll);
 

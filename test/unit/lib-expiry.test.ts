@@ -1,8 +1,8 @@
 import { createServer } from 'node:http';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { afterAll, describe, expect, test } from 'vitest';
-import { decide, fixDeadline, followDaemonClock } from '../../src/lib/expiry.js';
-import { listen, stopAll } from '../rig/processes.js';
+import { decide, fixDeadline, followDaemonClock } from '../../src/lib/expiry.ts';
+import { listen, stopAll } from '../rig/processes.ts';
 
 afterAll(stopAll);
 
@@ -17,8 +17,8 @@ const clocks = quarters(0, 5).chain((errorBound) =>
 );
 
 describe('for any clock error inside the bound', () => {
-  const holds = (contract, check) =>
-    fc.assert(
+  const holds = async (contract, check) =>
+    await fc.assert(
       fc.property(clocks, clocks, quarters(0, 60), (authority, replica, age) => {
         const deadline = fixDeadline(30, contract, authority(T));
         const decision = decide({ deadline, fresh: true }, contract, replica(T + age));
@@ -40,8 +40,8 @@ describe('for any clock error inside the bound', () => {
       if (pastDeadline < 0) expect(purge).toBe('no');
     }));
 
-  test('a bounded contract is kept, and the authority is asked only if the bound is too wide for it', () =>
-    fc.assert(
+  test('a bounded contract is kept, and the authority is asked only if the bound is too wide for it', async () =>
+    await fc.assert(
       fc.property(clocks, quarters(0, 4), quarters(0, 4), quarters(-12, 12), (replica, maxEarly, maxLate, past) => {
         const time = replica(T + past);
         const { serve, purge } = decide({ deadline: T, fresh: true }, { maxEarly, maxLate }, time);

@@ -1,13 +1,13 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { afterEach, describe, expect, test, vi } from 'vitest';
-import { daemonMetrics } from '../../src/metrics/catalogue/daemon.js';
-import { Samples } from '../../src/metrics/metric.js';
-import { PushLog } from '../../src/metrics/otlp/exporter.js';
-import { risingTime } from '../../src/metrics/otlp/rising-time.js';
-import { readSettings } from '../../src/metrics/otlp/settings.js';
-import { startOtlp } from '../../src/metrics/otlp.js';
-import { otlpReceiver } from '../rig/otlp-receiver.js';
-import { stopAll } from '../rig/processes.js';
+import { daemonMetrics } from '../../src/core/daemon-metrics.ts';
+import { Samples } from '../../src/core/metric.ts';
+import { PushLog } from '../../src/metrics/otlp/exporter.ts';
+import { startOtlp } from '../../src/metrics/otlp/index.ts';
+import { risingTime } from '../../src/metrics/otlp/rising-time.ts';
+import { readSettings } from '../../src/metrics/otlp/settings.ts';
+import { otlpReceiver } from '../rig/otlp-receiver.ts';
+import { stopAll } from '../rig/processes.ts';
 
 function manualClock() {
   const clock = {
@@ -64,7 +64,7 @@ describe('OTLP settings', () => {
 });
 
 describe('OTLP timestamps', () => {
-  test('rise by a whole millisecond under any steps, and are never behind the wall clock', () => {
+  test('rise by a whole millisecond under any steps, and are never behind the wall clock', async () => {
     const moves = fc.array(fc.tuple(fc.nat(60_000), fc.integer({ min: -1e8, max: 1e8 })));
     const property = fc.property(moves, (history) => {
       const clock = manualClock();
@@ -79,7 +79,7 @@ describe('OTLP timestamps', () => {
         last = next;
       }
     });
-    fc.assert(property, { seed: 1 });
+    await fc.assert(property, { seed: 1 });
   });
 
   test('rejoin the wall clock after twice the size of a backward step', () => {

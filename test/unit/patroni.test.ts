@@ -1,9 +1,9 @@
 import { createServer } from 'node:http';
 import { afterAll, expect, test } from 'vitest';
-import { kindOf } from '../../src/systems/table.js';
-import { listen, stopAll } from '../rig/processes.js';
+import { kindOf } from '../../src/systems/table.ts';
+import { listen, stopAll } from '../rig/processes.ts';
 
-// The states that the real Patroni of test/systems passes through too quickly to be asked in, and version 4's words.
+// The states that the real Patroni of test/e2e passes through too quickly to be asked in, and version 4's words.
 
 afterAll(stopAll);
 

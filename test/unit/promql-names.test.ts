@@ -1,8 +1,8 @@
 import { parser } from '@prometheus-io/lezer-promql';
 import { describe, expect, test } from 'vitest';
-import { catalogue } from '../../src/metrics/catalogue/index.js';
-import { areas, ruleGroups } from '../../src/rules/render.js';
-import { dashboards, interpolate, queriesOf } from '../rig/dashboard-queries.js';
+import { areas, ruleGroups } from '../../src/cli/rules/render.ts';
+import { catalogue } from '../../src/daemon/catalogue.ts';
+import { dashboards, interpolate, queriesOf } from '../rig/dashboard-queries.ts';
 
 const TARGET_LABELS = ['cluster', 'instance', 'job', 'exported_host', '__name__'];
 const rules = ruleGroups(Object.values(areas)).flatMap((group) => group.rules);

@@ -3,10 +3,10 @@ import { createServer } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { BSON } from 'mongodb';
 import { afterEach, describe, expect, test } from 'vitest';
-import { ttlSchema } from '../../src/config/ttl.js';
-import { asProbeError } from '../../src/systems/failure.js';
-import { kindOf } from '../../src/systems/table.js';
-import { freePort, listen, onStop, stopAll } from '../rig/processes.js';
+import { asProbeError } from '../../src/core/failure.ts';
+import { kindOf } from '../../src/systems/table.ts';
+import { ttlSchema } from '../../src/ttl/config.ts';
+import { freePort, listen, onStop, stopAll } from '../rig/processes.ts';
 
 // Replies that the real servers give only in other releases, for an instant, or when broken.
 

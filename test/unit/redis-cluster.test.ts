@@ -1,8 +1,8 @@
 import { createServer } from 'node:net';
 import { afterAll, expect, test, vi } from 'vitest';
-import { anchorSlot, hashTagFor, parseShard } from '../../src/systems/redis/cluster.js';
-import { kindOf } from '../../src/systems/table.js';
-import { listen, stopAll } from '../rig/processes.js';
+import { anchorSlot, hashTagFor, parseShard } from '../../src/systems/redis/cluster.ts';
+import { kindOf } from '../../src/systems/table.ts';
+import { listen, stopAll } from '../rig/processes.ts';
 
 // Vitest unwraps a CommonJS default export, and Node does not.
 vi.mock('@redis/client/dist/lib/RESP/encoder.js', async (original) => ({ default: await original() }));

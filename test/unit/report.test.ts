@@ -1,16 +1,16 @@
 import { appendFileSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { afterEach, describe, expect, it } from 'vitest';
-import { Evidence } from '../../src/report/evidence.js';
-import { reportOn } from '../../src/report/findings.js';
-import { gather } from '../../src/report/gather.js';
-import { markdown } from '../../src/report/markdown.js';
-import { merge } from '../../src/report/merge.js';
-import { Witness } from '../../src/report/witness.js';
-import { atLeast, atMost } from '../../src/report/words.js';
-import { leaseIncident, scriptedHost, T0 } from '../rig/journals.js';
-import { scratchFile, scratchFolder, stopAll } from '../rig/processes.js';
+import { atLeast, atMost } from '../../src/findings/words.ts';
+import { Evidence } from '../../src/fleet/evidence.ts';
+import { JournalReader } from '../../src/fleet/journal-reader.ts';
+import { merge } from '../../src/fleet/merge.ts';
+import { reportOn } from '../../src/report/findings.ts';
+import { gather } from '../../src/report/gather.ts';
+import { markdown } from '../../src/report/markdown.ts';
+import { leaseIncident, scriptedHost, T0 } from '../rig/journals.ts';
+import { scratchFile, scratchFolder, stopAll } from '../rig/processes.ts';
 
 afterEach(stopAll);
 
@@ -28,9 +28,9 @@ const MEASURED = { errorBound: 0.005 };
 function scraped(...hosts) {
   const evidence = new Evidence();
   for (const [{ records }, scrapes] of hosts) {
-    const witness = new Witness(evidence);
-    for (const record of records) witness.add(record);
-    witness.finish();
+    const reader = new JournalReader(evidence);
+    for (const record of records) reader.add(record);
+    reader.finish();
     for (const [second, at, took = 0.002] of scrapes) {
       evidence.base(records[0].epoch).anchor('prometheus', { at, lo: T0 + second - at - took, hi: T0 + second - at });
     }
@@ -80,8 +80,8 @@ describe('the finding', () => {
   it('counts an overlap once however many saw it', async () => {
     const central = scriptedHost('observer')
       .start(-60)
-      .leads('billing', 'a', 0, 32, { blur: 0.2 })
-      .leads('billing', 'b', 31, 80, { blur: 0.2 });
+      .leads('billing', 'a', 0, 32, { edgeError: 0.2 })
+      .leads('billing', 'b', 31, 80, { edgeError: 0.2 });
     const agents = leaseIncident(MEASURED, MEASURED);
     const report = await reportOf([central, ...agents, agents[0]]);
     expect(overlapsOf(report).filter(({ certainty }) => certainty === 'proven')).toMatchObject([
@@ -236,7 +236,7 @@ describe('alignment', () => {
     expect(wronglyMeasured(32, -5)).toEqual([['proven', 'prometheus']]);
   });
 
-  it('always brackets the true overlap, and proves any that is clear of the doubt', () => {
+  it('always brackets the true overlap, and proves any that is clear of the doubt', async () => {
     const number = (min, max) => fc.double({ min, max, noNaN: true });
     const host = fc.record({
       booted: number(-1e6, -100),
@@ -246,7 +246,7 @@ describe('alignment', () => {
       phase: number(0, 15),
       last: number(20, 100),
     });
-    fc.assert(
+    await fc.assert(
       fc.property(host, host, number(-1, 1), (first, second, truth) => {
         const watched = (name, { booted, ahead, rate, took, phase, last }, from, to) => {
           const own = (instant) => instant * (1 + rate);

@@ -1,10 +1,10 @@
 import { once } from 'node:events';
 import { connect } from 'node:net';
 import { afterEach, expect, test } from 'vitest';
-import { createLog } from '../../src/daemon/log.js';
-import { limits } from '../../src/model/limits.js';
-import { listen } from '../../src/web/server.js';
-import { onStop, stopAll, until } from '../rig/processes.js';
+import { limits } from '../../src/core/limits.ts';
+import { createLog } from '../../src/core/log.ts';
+import { listen } from '../../src/web/server.ts';
+import { onStop, stopAll, until } from '../rig/processes.ts';
 
 afterEach(stopAll);
 

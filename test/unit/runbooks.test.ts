@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { areas, ruleGroups } from '../../src/rules/render.js';
+import { areas, ruleGroups } from '../../src/cli/rules/render.ts';
 
 const alerts = [
   ...new Set(ruleGroups(Object.values(areas)).flatMap((group) => group.rules.flatMap((rule) => rule.alert ?? []))),

@@ -1,6 +1,6 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { parseSelector, selectValue, selectValues } from '../../src/systems/metric/selector.js';
+import { parseSelector, selectValue, selectValues } from '../../src/systems/metric/selector.ts';
 
 const EXPOSITION = Buffer.from(
   [
@@ -25,14 +25,14 @@ test.each([
   ['leads{name!="a"}', [0, 1]],
   ['plain', [1]],
   ['lead', []],
-])('%s picks %j, wherever the chunks are cut', (source, values) => {
+])('%s picks %j, wherever the chunks are cut', async (source, values) => {
   const cuts = fc.array(fc.nat(EXPOSITION.length), { maxLength: 8 });
   const property = fc.property(cuts, (at) => {
     const bounds = [0, ...at.sort((a, b) => a - b), EXPOSITION.length];
     const chunks = bounds.slice(1).map((end, i) => EXPOSITION.subarray(bounds[i], end));
     expect(selectValues(chunks, parseSelector(source))).toEqual(values);
   });
-  fc.assert(property, { seed: 1 });
+  await fc.assert(property, { seed: 1 });
 });
 
 test('series that disagree, or none, are no answer', () => {

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { assignSlot } from '../../src/leader/slots.js';
+import { assignSlot } from '../../src/election/trackers/slots.ts';
 
 /** The starts of the pieces that stay exported. Each claim is a list of the moments at which its pieces began. */
 function kept(...claims) {

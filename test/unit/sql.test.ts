@@ -1,12 +1,12 @@
 import { createServer } from 'node:net';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { afterAll, describe, expect, test } from 'vitest';
 import { stringify } from 'yaml';
-import { loadConfig } from '../../src/config/load.js';
-import { ProbeError } from '../../src/model/probe.js';
-import { countTransactions } from '../../src/systems/mysql/dialect.js';
-import { kindOf } from '../../src/systems/table.js';
-import { listen, scratchFile, stopAll } from '../rig/processes.js';
+import { loadConfig } from '../../src/config/load.ts';
+import { ProbeError } from '../../src/core/probe.ts';
+import { countTransactions } from '../../src/systems/mysql/dialect.ts';
+import { kindOf } from '../../src/systems/table.ts';
+import { listen, scratchFile, stopAll } from '../rig/processes.ts';
 
 afterAll(stopAll);
 
@@ -93,10 +93,12 @@ describe('a server that is not what the kind expects', () => {
   test.each([
     ['postgres', messages.map((all) => Buffer.concat(all.map(([type, bytes]) => postgresMessage(type, bytes))))],
     ['mysql', body.map(mysqlPacket)],
-  ])('%s: any reply fails the probe in our own words, and nothing else', (kind, replies) =>
-    fc.assert(
-      fc.asyncProperty(replies, async (bytes) => (await failureOn(kind, bytes)) instanceof ProbeError),
-      { seed: 1, numRuns: 150 },
-    ),
+  ])(
+    '%s: any reply fails the probe in our own words, and nothing else',
+    async (kind, replies) =>
+      await fc.assert(
+        fc.asyncProperty(replies, async (bytes) => (await failureOn(kind, bytes)) instanceof ProbeError),
+        { seed: 1, numRuns: 150 },
+      ),
   );
 });

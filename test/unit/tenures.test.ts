@@ -1,10 +1,10 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { Election } from '../../src/leader/election.js';
-import { findOverlaps } from '../../src/leader/overlap.js';
-import { Probation } from '../../src/leader/probation.js';
-import { readClaimReply } from '../../src/model/claim-reply.js';
-import { agent, claimAt } from '../rig/world.js';
+import { Election } from '../../src/election/trackers/election.ts';
+import { PendingClaims } from '../../src/election/trackers/pending-claims.ts';
+import { readClaimReply } from '../../src/systems/http/claim-reply.ts';
+import { findOverlaps } from '../rig/overlaps.ts';
+import { agent, claimAt } from '../rig/world.ts';
 
 /** An election with members a, b and c, fed by hand. Each answer takes a millisecond unless it says otherwise. */
 function watch(rules = {}) {
@@ -16,8 +16,8 @@ function watch(rules = {}) {
   const answer = (name, sent, value, received = sent + 0.001) => {
     now = received;
     const timed = { sent, received, value: typeof value === 'boolean' ? { leader: value } : value };
-    election.hear(members[name], timed);
-    election.weigh(members[name], timed);
+    election.noteAnswer(members[name], timed);
+    election.track(members[name], timed);
   };
   return {
     election,
@@ -35,10 +35,10 @@ function watch(rules = {}) {
     },
     store(sent, holders, term) {
       now = sent + 0.001;
-      election.hearStore({ sent, received: now, value: { holders, term } });
+      election.noteStore({ sent, received: now, value: { holders, term } });
     },
-    counts: election.ledger.counts,
-    proven: () => election.ledger.latestProven?.overlap,
+    counts: election.overlaps.counts,
+    proven: () => election.overlaps.latestProven?.overlap,
   };
 }
 
@@ -92,7 +92,7 @@ describe('the proof', () => {
       const e = watch();
       e.beats(1, 2, { a: yes });
       e.beats(5, 6, { a: yes });
-      expect(e.election.ledger.tenures).toHaveLength(count);
+      expect(e.election.overlaps.tenures).toHaveLength(count);
       expect(e.members.a.takeovers).toBe(1);
     }
   });
@@ -179,9 +179,9 @@ describe('over random histories', () => {
   });
   const member = fc.record({ spells, probes, edges: fc.boolean(), terms: fc.boolean(), wallStep: seconds(-50, 50) });
 
-  test('a lower bound never exceeds the true overlap, and the true overlap never exceeds the upper bound', () => {
+  test('a lower bound never exceeds the true overlap, and the true overlap never exceeds the upper bound', async () => {
     let provenRuns = 0;
-    const property = fc.property(member, member, (...described) => {
+    const property = fc.property(fc.tuple(member, member), (described) => {
       const e = watch({ maxGap: MAX_GAP });
       const truth = {};
       const answers = described.flatMap(({ spells, probes, edges, terms, wallStep }, index) => {
@@ -204,7 +204,7 @@ describe('over random histories', () => {
         if (lost) e.miss(name, received);
         else e.answer(name, sent, value, received);
       }
-      const { tenures } = e.election.ledger;
+      const { tenures } = e.election.overlaps;
       const overlaps = findOverlaps(tenures, false);
       const watchedUntil = Math.min(...['a', 'b'].map((name) => answers.findLast((x) => x.name === name).sent));
       const wasSeen = (name, [start, end]) =>
@@ -218,11 +218,11 @@ describe('over random histories', () => {
       );
 
       for (const { since, length } of overlaps.filter((overlap) => overlap.proven)) {
-        const witnesses = real.filter(
+        const matching = real.filter(
           ({ from, to }) => to > from && from <= since + 1e-9 && to - from >= length.lo - 1e-9,
         );
-        expect(witnesses).not.toEqual([]);
-        if (length.lo > 0) expect(witnesses.some(({ to }) => to >= since + length.lo - 1e-9)).toBe(true);
+        expect(matching).not.toEqual([]);
+        if (length.lo > 0) expect(matching.some(({ to }) => to >= since + length.lo - 1e-9)).toBe(true);
       }
       // Gaps can split one true overlap among several reported ones, which together must cover it.
       const covers = (name, at) => tenures.some((t) => t.member === name && t.start.lo <= at && at <= t.end.hi);
@@ -234,7 +234,7 @@ describe('over random histories', () => {
       expect(e.counts.proven).toBe(overlaps.filter((overlap) => overlap.proven).length);
       if (e.counts.proven > 0) provenRuns++;
     });
-    fc.assert(property, { seed: 3, numRuns: 400 });
+    await fc.assert(property, { seed: 3, numRuns: 400 });
     expect(provenRuns).toBeGreaterThan(100);
   });
 });
@@ -282,19 +282,19 @@ describe('the store', () => {
   });
 });
 
-test('a claim on probation waits for a witness asked after it, and keeps its place in the order', () => {
+test('a claim of a member that may be leaving waits for an answer asked after it, and keeps its place in the order', () => {
   const weighed = [];
-  const probation = new Probation((answer, counts) => weighed.push([answer.sent, counts]));
+  const pending = new PendingClaims((answer, counts) => weighed.push([answer.sent, counts]));
   for (const [sent, leader] of [
     [1, false],
     [2, true],
     [3, false],
     [4, true],
   ])
-    probation.add({ sent, received: sent + 0.1, value: { leader } });
-  probation.release(2.05, true);
+    pending.add({ sent, received: sent + 0.1, value: { leader } });
+  pending.release(2.05, true);
   expect(weighed).toEqual([[1, true]]);
-  probation.release(3.5, false);
+  pending.release(3.5, false);
   expect(weighed.map(([sent]) => sent)).toEqual([1, 2, 3]);
   expect(weighed[1]).toEqual([2, false]);
 });

@@ -1,11 +1,11 @@
 import { createSocket } from 'node:dgram';
 import { once } from 'node:events';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { afterEach, describe, expect, it } from 'vitest';
-import { watchServer } from '../../src/daemon/clock/server-source.ts';
-import { createLog } from '../../src/daemon/log.ts';
-import { Scheduler } from '../../src/daemon/scheduler.ts';
-import { ProbeError } from '../../src/model/probe.ts';
+import { watchServer } from '../../src/clock/server-source.ts';
+import { createLog } from '../../src/core/log.ts';
+import { ProbeError } from '../../src/core/probe.ts';
+import { Scheduler } from '../../src/core/scheduler.ts';
 import * as chrony from '../../src/systems/chrony/protocol.ts';
 import { systemClock } from '../../src/systems/kernel/clock.ts';
 import { loadLibc } from '../../src/systems/kernel/libc.ts';
@@ -101,8 +101,8 @@ describe('an NTP reply', () => {
     expect(parse(ntpReply(fields))).toBe(reason);
   });
 
-  it('survives fuzzing, and gives an offset only if it is whole and ours', () => {
-    fc.assert(
+  it('survives fuzzing, and gives an offset only if it is whole and ours', async () => {
+    await fc.assert(
       fc.property(damaged(ntpReply()), (packet) => {
         const report = parse(packet);
         if (typeof report === 'string') return;
@@ -214,10 +214,10 @@ describe("chronyd's replies", () => {
     ['tracking', chrony.parseTracking],
     ['source', chrony.parseSource],
     ['sourceCount', chrony.parseSourceCount],
-  ])('to %s survive fuzzing', (name, parse) => {
+  ])('to %s survive fuzzing', async (name, parse) => {
     const command = chrony.COMMANDS[name];
     const good = replyTo(command);
-    fc.assert(
+    await fc.assert(
       fc.property(damaged(good), (packet) => {
         const checked = outcome(() => chrony.checkReply(packet, command, 77));
         if (typeof checked === 'string') return;
@@ -259,8 +259,8 @@ describe("ntpd's replies", () => {
     expect(withText('leap=0', 'leap=3').measurement).toBe('unsynchronised');
   });
 
-  it('survive fuzzing', () => {
-    fc.assert(
+  it('survive fuzzing', async () => {
+    await fc.assert(
       fc.property(fc.tuple(...fragments.map(damaged)), damaged(peer), (packets, peerText) => {
         const add = ntpd.reassembler(2, 9);
         for (const payload of packets.map((packet) => outcome(() => add(packet))).filter(Buffer.isBuffer)) {
@@ -294,8 +294,8 @@ describe("timesyncd's properties", () => {
     expect(parse(message.with(13, 0)).measurement).toBe('unsynchronised');
   });
 
-  it('survive fuzzing', () => {
-    fc.assert(
+  it('survive fuzzing', async () => {
+    await fc.assert(
       fc.property(fc.nat(message.length - 1), fc.jsonValue(), (index, junk) => {
         const { measurement } = parse(message.with(index, junk));
         if (typeof measurement === 'object') expectSound(measurement);

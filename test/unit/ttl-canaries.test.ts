@@ -1,7 +1,7 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { afterEach, describe, expect, test, vi } from 'vitest';
-import { radius } from '../../src/time/bracket.js';
-import { simulate } from './ttl-world.js';
+import { radius } from '../../src/core/bracket.ts';
+import { simulate } from './ttl-world.ts';
 
 afterEach(() => vi.useRealTimers());
 
@@ -15,8 +15,8 @@ const contains = ({ lo, hi }, value) => lo <= value + 1e-9 && value - 1e-9 <= hi
 const NO_CLOCKS = { kind: { deadlineClock: 'none' } };
 
 describe('brackets', () => {
-  test('hold the true skew, whatever the network and the replication lag', () =>
-    fc.assert(
+  test('hold the true skew, whatever the network and the replication lag', async () =>
+    await fc.assert(
       fc.asyncProperty(seconds(-12, 6), seconds(0, 2), delays, async (offset, lag, delay) => {
         const world = simulate({ a: {}, b: { offset, lag } }, { delay, rows: true });
         await world.run(50);
@@ -47,8 +47,8 @@ describe('a healthy store', () => {
     size: seconds(0, 30),
   });
 
-  test('is never in violation, through stalls, outages and lag', () =>
-    fc.assert(
+  test('is never in violation, through stalls, outages and lag', async () =>
+    await fc.assert(
       fc.asyncProperty(fc.array(mishap, { maxLength: 4 }), delays, async (mishaps, delay) => {
         const b = { offset: 0.05 };
         const world = simulate({ a: {}, b }, { delay });

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { ttlSchema } from '../../src/config/ttl.js';
+import { ttlSchema } from '../../src/ttl/config.ts';
 
 const store = (kind, changes) => ({
   name: 's',

@@ -1,11 +1,11 @@
 import { vi } from 'vitest';
-import { Listeners } from '../../src/daemon/listeners.js';
-import { createLog } from '../../src/daemon/log.js';
-import { Scheduler } from '../../src/daemon/scheduler.js';
-import { watchTtl } from '../../src/daemon/ttl/watcher.js';
-import { Samples } from '../../src/metrics/metric.js';
-import { ProbeError } from '../../src/model/probe.js';
-import * as table from '../../src/systems/table.js';
+import { createLog } from '../../src/core/log.ts';
+import { Samples } from '../../src/core/metric.ts';
+import { ProbeError } from '../../src/core/probe.ts';
+import { Scheduler } from '../../src/core/scheduler.ts';
+import { Listeners } from '../../src/daemon/listeners.ts';
+import * as table from '../../src/systems/table.ts';
+import { watchTtl } from '../../src/ttl/watcher.ts';
 
 /**
  * The real watcher and scheduler on simulated time, for what a real server cannot be made to show: a frozen observer,

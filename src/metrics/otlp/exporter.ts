@@ -1,9 +1,9 @@
 import { DiagLogLevel, diag } from '@opentelemetry/api';
 import type { PushMetricExporter } from '@opentelemetry/sdk-metrics';
 import type { Logger } from 'pino';
-import { UserError } from '../../model/user-error.js';
-import type { Clock, Duration } from '../../time/clock.js';
-import type { OtlpSettings } from './settings.js';
+import type { Clock, Duration } from '../../core/time.ts';
+import { UserError } from '../../core/user-error.ts';
+import type { OtlpSettings } from './settings.ts';
 
 const LOG_SPACING: Duration = 600;
 
@@ -18,11 +18,13 @@ export class PushLog {
   #warnedAt = Number.NEGATIVE_INFINITY;
   #warned = false;
   #refusedPoints = false;
+  readonly #log: Logger;
+  readonly #clock: Clock;
 
-  constructor(
-    private readonly log: Logger,
-    private readonly clock: Clock,
-  ) {}
+  constructor(log: Logger, clock: Clock) {
+    this.#log = log;
+    this.#clock = clock;
+  }
 
   /** Replaces the console logger that `OTEL_LOG_LEVEL` sets up. Points refused are told nowhere else. */
   captureSdkLog(): void {
@@ -44,16 +46,16 @@ export class PushLog {
       this.#warn('partial_success', "check the receiver's log for the points that it refused");
     } else if (this.#warned) {
       this.#warned = false;
-      this.log.info('OTLP pushes work again');
+      this.#log.info('OTLP pushes work again');
     }
     this.#refusedPoints = false;
   }
 
   #warn(code: string, advice: string): void {
-    if (this.clock.now() - this.#warnedAt < LOG_SPACING) return;
-    this.#warnedAt = this.clock.now();
+    if (this.#clock.now() - this.#warnedAt < LOG_SPACING) return;
+    this.#warnedAt = this.#clock.now();
     this.#warned = true;
-    this.log.warn({ code }, `an OTLP push failed; ${advice}`);
+    this.#log.warn({ code }, `an OTLP push failed; ${advice}`);
   }
 }
 

@@ -1,6 +1,6 @@
 import { type HrTime, ValueType } from '@opentelemetry/api';
 import { AggregationTemporality, DataPointType, type MetricData } from '@opentelemetry/sdk-metrics';
-import type { Samples } from '../metric.js';
+import type { Samples } from '../../core/metric.ts';
 
 const toHrTime = (seconds: number): HrTime => [Math.floor(seconds), Math.floor((seconds % 1) * 1e9)];
 

@@ -2,11 +2,23 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { defaultResource, envDetector, resourceFromAttributes } from '@opentelemetry/resources';
 import { type MetricProducer, PeriodicExportingMetricReader } from '@opentelemetry/sdk-metrics';
 import { NodeSDK } from '@opentelemetry/sdk-node';
-import type { OtlpOptions } from '../otlp.js';
-import { createExporter, PushLog } from './exporter.js';
-import { toMetricData } from './points.js';
-import { risingTime } from './rising-time.js';
-import type { OtlpSettings } from './settings.js';
+import type { Logger } from 'pino';
+import type { Samples } from '../../core/metric.ts';
+import type { Clock } from '../../core/time.ts';
+import { createExporter, PushLog } from './exporter.ts';
+import { toMetricData } from './points.ts';
+import { risingTime } from './rising-time.ts';
+import type { OtlpSettings } from './settings.ts';
+
+export interface OtlpOptions {
+  collect(): Samples;
+  clock: Clock;
+  host: string;
+  /** Tells two daemons on one host apart, as the address of a scrape does. */
+  port: number;
+  version: string;
+  log: Logger;
+}
 
 /** Keeps a request far below gRPC's usual 4 MiB, and the pause to encode it short. */
 const POINTS_PER_REQUEST = 2000;

@@ -1,4 +1,4 @@
-import type { Clock } from '../../time/clock.js';
+import type { Clock } from '../../core/time.ts';
 
 /** Prometheus keeps milliseconds, and drops a second value for the same one. */
 const LEAST_ADVANCE = 0.002;

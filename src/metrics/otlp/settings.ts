@@ -1,5 +1,5 @@
 import { accessSync, constants } from 'node:fs';
-import { UserError } from '../../model/user-error.js';
+import { UserError } from '../../core/user-error.ts';
 
 const PROTOCOLS = ['http/protobuf', 'http/json', 'grpc'] as const;
 const LONGEST_TIMER_MS = 2 ** 31 - 1;

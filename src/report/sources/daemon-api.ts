@@ -1,5 +1,5 @@
-import type { EventsReply, StatusReply, StoredRecord } from '../../model/journal.js';
-import type { Duration, Timed } from '../../time/clock.js';
+import type { Duration, Timed } from '../../core/time.ts';
+import type { EventsReply, StatusReply, StoredRecord } from '../../journal/model.ts';
 
 /** Asks one daemon for the JSON at a path under its address. */
 export type Ask = (path: string) => Promise<unknown>;

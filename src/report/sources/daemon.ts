@@ -1,9 +1,9 @@
-import type { StoredRecord } from '../../model/journal.js';
-import { ProbeError } from '../../model/probe.js';
-import type { Duration } from '../../time/clock.js';
-import type { Evidence } from '../evidence.js';
-import { Witness } from '../witness.js';
-import { type Ask, askBackward, askStatus } from './daemon-api.js';
+import { ProbeError } from '../../core/probe.ts';
+import type { Duration } from '../../core/time.ts';
+import type { Evidence } from '../../fleet/evidence.ts';
+import { JournalReader } from '../../fleet/journal-reader.ts';
+import type { StoredRecord } from '../../journal/model.ts';
+import { type Ask, askBackward, askStatus } from './daemon-api.ts';
 
 /** Reads a running daemon's journal as far back as `age`. With `host`, a daemon of another host is refused. */
 export async function readDaemon(
@@ -34,7 +34,7 @@ export async function readDaemon(
   // The quickest of a few readings pins the daemon's uptime best.
   const readings = [await askStatus(ask), await askStatus(ask), await askStatus(ask)];
   const [present] = readings.sort((a, b) => a.received - a.sent - (b.received - b.sent));
-  const witness = new Witness(evidence, undefined, clusterOf(first.host));
-  for (const record of records.concat(unsaved)) witness.add(record);
-  witness.finish(present);
+  const reader = new JournalReader(evidence, undefined, clusterOf(first.host));
+  for (const record of records.concat(unsaved)) reader.add(record);
+  reader.finish(present);
 }

@@ -1,13 +1,13 @@
 import { open, stat } from 'node:fs/promises';
 import { dirname, resolve } from 'node:path';
-import { decode } from '../../journal/format.js';
-import { listSegments } from '../../journal/segments.js';
-import type { StoredRecord } from '../../model/journal.js';
-import { UserError } from '../../model/user-error.js';
-import type { Evidence } from '../evidence.js';
-import { Witness } from '../witness.js';
-import { count } from '../words.js';
-import { Journald } from './journald.js';
+import { UserError } from '../../core/user-error.ts';
+import { count } from '../../findings/words.ts';
+import type { Evidence } from '../../fleet/evidence.ts';
+import { JournalReader } from '../../fleet/journal-reader.ts';
+import { decode } from '../../journal/format.ts';
+import type { StoredRecord } from '../../journal/model.ts';
+import { listSegments } from '../../journal/segments.ts';
+import { Journald } from './journald.ts';
 
 /** Far above any record. A file with no line breaks is refused before it fills the memory. */
 const MAX_LINE = 16 * 1024 * 1024;
@@ -55,7 +55,7 @@ export async function readFiles(
   clusterOf: (host: string) => string | undefined,
 ): Promise<void> {
   // A file made with `cat` may hold the journals of several hosts.
-  const witnesses = new Map<string, Witness>();
+  const readers = new Map<string, JournalReader>();
   const journald = new Journald();
   const lines = { good: 0, damaged: 0, unknown: 0 };
   const readOne = async (file: string) => {
@@ -64,9 +64,9 @@ export async function readFiles(
       const { entries, damaged, unknown } = decode(block);
       for (const { json } of entries) {
         const record = JSON.parse(json) as StoredRecord;
-        const witness = witnesses.get(record.host) ?? new Witness(evidence, undefined, clusterOf(record.host));
-        witnesses.set(record.host, witness);
-        witness.add(record);
+        const reader = readers.get(record.host) ?? new JournalReader(evidence, undefined, clusterOf(record.host));
+        readers.set(record.host, reader);
+        reader.add(record);
       }
       lines.good += entries.length;
       lines.damaged += damaged;
@@ -79,10 +79,10 @@ export async function readFiles(
       if (error.code !== 'ENOENT') refuse(file)(error);
     });
   }
-  if (journald.entries > 0) return journald.testify(evidence, name);
+  if (journald.entries > 0) return journald.addTo(evidence, name);
   if (lines.good + lines.unknown === 0)
     throw new UserError(`${name}: neither a skewwatch journal nor the output of journalctl -o json`);
-  for (const witness of witnesses.values()) witness.finish();
+  for (const reader of readers.values()) reader.finish();
   if (lines.damaged > 0) evidence.gaps.push(`${name}: ${count(lines.damaged, 'damaged line')} could not be read.`);
   if (lines.unknown > 0)
     evidence.gaps.push(`${name}: ${count(lines.unknown, 'line')} of a later format; upgrade skewwatch to read them.`);

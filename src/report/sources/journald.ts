@@ -1,23 +1,16 @@
-import type { Duration, Instant } from '../../time/clock.js';
-import { formatDuration } from '../../time/duration.js';
-import { isSameJump } from '../clock-marks.js';
-import { ensure } from '../collections.js';
-import type { Evidence } from '../evidence.js';
-import type { Mark } from '../timeline.js';
-import { Witness } from '../witness.js';
-import { count, stepInWords } from '../words.js';
+import { formatDuration } from '../../core/duration.ts';
+import type { Duration, Instant } from '../../core/time.ts';
+import { count, stepInWords } from '../../findings/words.ts';
+import type { Evidence } from '../../fleet/evidence.ts';
+import { JournalReader } from '../../fleet/journal-reader.ts';
+import type { Mark } from '../../fleet/model.ts';
+import { timeDaemons } from '../../systems/time-daemons.ts';
+import { isSameJump } from '../clock-marks.ts';
 
 /** journald reads its two clocks one after the other, and can be held up in between. */
 const SMALLEST_STEP: Duration = 0.05;
 
-const NUMBER = String.raw`([-+]?\d+(?:\.\d+)?)`;
-/** What each time daemon logs for a step, new minus old. chronyd's "System clock wrong by" may end in a slew. */
-const MESSAGES: [writer: RegExp, message: RegExp, unit: Duration][] = [
-  [/^chronyd$/, new RegExp(`System clock was stepped by ${NUMBER} seconds`), 1],
-  [/^ntpd$/, new RegExp(`(?:clock_step|time set|time reset|time stepped by) ${NUMBER}`), 1],
-  [/^ntpdate$/, new RegExp(`step time server \\S+ offset ${NUMBER} sec`), 1],
-  [/^ntp-daemon$/, new RegExp(`Jumped offset by ${NUMBER}ms`), 1e-3],
-];
+const STEP_MESSAGES = Object.values(timeDaemons).flatMap(({ stepMessages = [] }) => stepMessages);
 
 interface Boot {
   host: string;
@@ -46,7 +39,7 @@ function jumpsOf({ readings, announced, suspends }: Boot): Jump[] {
     const source = writer ? `by ${writer}` : `by the log's timestamps${when}`;
     jumps.push({ type: 'step', at, size, text: `${stepInWords(size)} (${source})` });
   }
-  // ntpsec logs one step twice.
+  // Some daemons log one step twice.
   for (const { at, size, writer } of announced) {
     if (jumps.some((jump) => isSameJump(jump, { at, size }))) continue;
     jumps.push({ type: 'step', at, size, text: `${stepInWords(size)} (by ${writer})` });
@@ -75,8 +68,8 @@ export class Journald {
     return this.entries > 0;
   }
 
-  testify(evidence: Evidence, name: string): void {
-    const witnesses = new Map<string, Witness>();
+  addTo(evidence: Evidence, name: string): void {
+    const readers = new Map<string, JournalReader>();
     for (const [id, boot] of this.#boots) {
       const host = boot.host || name;
       const readings = boot.readings.sort((a, b) => a.at - b.at);
@@ -84,10 +77,11 @@ export class Journald {
       const base = evidence.base(`journald ${id}`);
       for (const { at, wall } of readings.slice(-1)) base.seeWall(at, wall);
       const ends = [...readings.slice(0, 1), ...readings.slice(-1)].map(({ at }) => ({ base, at }));
-      for (const end of ends) ensure(witnesses, host, () => new Witness(evidence, 'the system log')).advance(host, end);
+      for (const end of ends)
+        readers.getOrInsertComputed(host, () => new JournalReader(evidence, 'the system log')).advance(host, end);
       for (const jump of jumpsOf(boot)) evidence.hostLane(host).marks.push({ base, ...jump });
     }
-    for (const witness of witnesses.values()) witness.finish();
+    for (const reader of readers.values()) reader.finish();
     if (this.#unreadable > 0) evidence.gaps.push(`${name}: ${count(this.#unreadable, 'line')} could not be read.`);
   }
 
@@ -97,15 +91,15 @@ export class Journald {
     const { _BOOT_ID: id, _HOSTNAME: host, MESSAGE: message } = entry;
     if (!Number.isFinite(at + wall) || typeof id !== 'string') return false;
     this.entries++;
-    const boot = ensure(this.#boots, id, () => ({ host: '', readings: [], announced: [], suspends: [] }));
+    const boot = this.#boots.getOrInsertComputed(id, () => ({ host: '', readings: [], announced: [], suspends: [] }));
     // A host is often called localhost early in its boot.
     if (typeof host === 'string') boot.host = host;
     boot.readings.push({ at, wall });
     if (typeof message !== 'string') return true;
     const writer = String(entry.SYSLOG_IDENTIFIER ?? entry._COMM);
     if (writer === 'kernel' && message.startsWith('PM: suspend')) boot.suspends.push(at);
-    for (const [program, pattern, unit] of MESSAGES) {
-      const size = program.test(writer) ? pattern.exec(message)?.[1] : undefined;
+    for (const { program, pattern, unit } of STEP_MESSAGES) {
+      const size = program === writer ? pattern.exec(message)?.[1] : undefined;
       if (size !== undefined) boot.announced.push({ at, size: Number(size) * unit, writer });
     }
     return true;

@@ -1,8 +1,8 @@
-import { ProbeError } from '../../model/probe.js';
-import type { Duration } from '../../time/clock.js';
-import type { Evidence } from '../evidence.js';
-import type { Span } from '../timeline.js';
-import type { Ask } from './daemon-api.js';
+import { ProbeError } from '../../core/probe.ts';
+import type { Duration } from '../../core/time.ts';
+import type { Evidence } from '../../fleet/evidence.ts';
+import type { Span } from '../../fleet/model.ts';
+import type { Ask } from './daemon-api.ts';
 
 type Labels = Record<string, string>;
 

@@ -1,10 +1,10 @@
-import { ProbeError } from '../../model/probe.js';
-import type { Target } from '../../systems/access.js';
-import { asProbeError } from '../../systems/failure.js';
-import { HttpClient } from '../../systems/http/client.js';
-import type { Duration } from '../../time/clock.js';
-import { formatDuration } from '../../time/duration.js';
-import { type Ask, NotADaemon } from './daemon-api.js';
+import { formatDuration } from '../../core/duration.ts';
+import { asProbeError } from '../../core/failure.ts';
+import { ProbeError } from '../../core/probe.ts';
+import type { Duration } from '../../core/time.ts';
+import type { Target } from '../../systems/access.ts';
+import { HttpClient } from '../../systems/http/client.ts';
+import { type Ask, NotADaemon } from './daemon-api.ts';
 
 /** Prometheus's list of targets in a large fleet. */
 const MAX_REPLY_BYTES = 256 * 1024 * 1024;

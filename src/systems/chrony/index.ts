@@ -1,9 +1,10 @@
 import { randomInt } from 'node:crypto';
-import type { DaemonReport, Peer } from '../../model/time-source.js';
-import type { Clock } from '../../time/clock.js';
-import type { Endpoint } from '../ntp/address.js';
-import { DAEMON_TIMEOUT, MOST_PEERS } from '../ntp/limits.js';
-import { reply, withUdp } from '../ntp/udp.js';
+import type { DaemonReport, Peer } from '../../clock/model.ts';
+import type { Clock } from '../../core/time.ts';
+import { type HostPort, parseEndpoint } from '../ntp/address.ts';
+import { DAEMON_TIMEOUT, MOST_PEERS } from '../ntp/limits.ts';
+import { reply, withUdp } from '../ntp/udp.ts';
+import type { TimeDaemonKind } from '../time-daemon-kind.ts';
 import {
   buildRequest,
   COMMANDS,
@@ -12,10 +13,10 @@ import {
   parseSource,
   parseSourceCount,
   parseTracking,
-} from './protocol.js';
+} from './protocol.ts';
 
 /** Reads chronyd over UDP, where it takes monitoring requests only. Its Unix socket would grant full control. */
-export function askChrony(endpoint: Endpoint, signal: AbortSignal, clock: Clock): Promise<DaemonReport> {
+export function askChrony(endpoint: HostPort, signal: AbortSignal, clock: Clock): Promise<DaemonReport> {
   return withUdp(endpoint, signal, async (socket) => {
     function ask(command: Command, index?: number): Promise<Buffer> {
       const sequence = randomInt(2 ** 32);
@@ -29,3 +30,13 @@ export function askChrony(endpoint: Endpoint, signal: AbortSignal, clock: Clock)
     return { ...parseTracking(await ask(COMMANDS.tracking), clock.wall()), peers };
   });
 }
+
+export const chrony: TimeDaemonKind = {
+  usage: 'chrony://<host>:<port>',
+  connect(address = '127.0.0.1') {
+    const endpoint = parseEndpoint(address, 323);
+    return endpoint && ((clock, signal) => askChrony(endpoint, signal, clock));
+  },
+  // Its "System clock wrong by" is left out: that may end in a slew.
+  stepMessages: [{ program: 'chronyd', pattern: /System clock was stepped by ([-+]?\d+(?:\.\d+)?) seconds/, unit: 1 }],
+};

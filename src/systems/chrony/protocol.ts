@@ -1,7 +1,7 @@
 import { SocketAddress } from 'node:net';
-import { ProbeError } from '../../model/probe.js';
-import type { DaemonReport, Peer } from '../../model/time-source.js';
-import { isOwnClock, LEAP_UNSYNCHRONISED, leapSeconds, referenceName } from '../ntp/packet.js';
+import type { DaemonReport, Peer } from '../../clock/model.ts';
+import { ProbeError } from '../../core/probe.ts';
+import { isOwnClock, LEAP_UNSYNCHRONISED, leapSeconds, referenceName } from '../ntp/packet.ts';
 
 /** chronyd's command protocol, version 6. A request is padded to the length of its reply. */
 export const COMMANDS = {

@@ -1,11 +1,11 @@
 import { z } from 'zod';
-import { readTerm } from '../../model/claim-reply.js';
-import type { Claim } from '../../model/leader.js';
-import { ProbeError } from '../../model/probe.js';
-import { electionKind } from '../election-kind.js';
-import { name } from '../fields.js';
-import { expectStatus, jsonOf } from '../http/client.js';
-import { httpClaim } from '../http/election.js';
+import { ProbeError } from '../../core/probe.ts';
+import type { Claim } from '../../election/model.ts';
+import { electionKind } from '../election-kind.ts';
+import { name } from '../fields.ts';
+import { readTerm } from '../http/claim-reply.ts';
+import { expectStatus, jsonOf } from '../http/client.ts';
+import { httpClaim } from '../http/election.ts';
 
 const agentSelf = z.object({
   Config: z.object({ Datacenter: name.optional(), NodeID: z.string().optional() }).optional(),

@@ -1,4 +1,4 @@
-import type { System } from '../system.js';
-import { consulElection } from './election.js';
+import type { System } from '../system.ts';
+import { consulElection } from './election.ts';
 
 export const consul: System = { election: consulElection };

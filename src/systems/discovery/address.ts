@@ -1,6 +1,6 @@
 import { isIPv6 } from 'node:net';
-import type { Connection, Endpoint } from '../election-kind.js';
-import { portField } from './fields.js';
+import type { Connection, Endpoint } from '../election-kind.ts';
+import { portField } from './fields.ts';
 
 /** A member that was found, before the scheme and the path are added. */
 export type Found = Partial<Omit<Endpoint, 'url'>> & { hostname: string; port?: number };

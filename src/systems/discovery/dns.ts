@@ -1,9 +1,9 @@
 import { Resolver } from 'node:dns/promises';
 import { isIP } from 'node:net';
 import { z } from 'zod';
-import { ProbeError } from '../../model/probe.js';
-import { section, text } from '../fields.js';
-import { addressOf, type Finder, type Found, isHostname, splitAddress } from './address.js';
+import { ProbeError } from '../../core/probe.ts';
+import { section, text } from '../fields.ts';
+import { addressOf, type Finder, type Found, isHostname, splitAddress } from './address.ts';
 
 const isDnsServer = (server: string) => isIP(splitAddress(server)?.hostname ?? server) !== 0;
 

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { text } from '../fields.js';
+import { text } from '../fields.ts';
 
 const PORT = 'expected a port from 1 to 65535';
 

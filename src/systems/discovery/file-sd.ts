@@ -2,10 +2,10 @@ import { readdir, readFile, stat } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { parse } from 'yaml';
 import { z } from 'zod';
-import { limits } from '../../model/limits.js';
-import { ProbeError } from '../../model/probe.js';
-import { name, section, text } from '../fields.js';
-import { type Finder, type Found, splitAddress } from './address.js';
+import { limits } from '../../core/limits.ts';
+import { ProbeError } from '../../core/probe.ts';
+import { name, section, text } from '../fields.ts';
+import { type Finder, type Found, splitAddress } from './address.ts';
 
 export const fileSdSchema = section({
   targets_file: text.regex(/^[^*]*(\*[^*/]*)?$/, 'expected at most one *, in the last part of the path'),

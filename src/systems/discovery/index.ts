@@ -1,11 +1,11 @@
 import { z } from 'zod';
-import { ProbeError } from '../../model/probe.js';
-import type { Endpoint, MemberSource } from '../election-kind.js';
-import { period, section } from '../fields.js';
-import { addressOf, type Finder, type Found, isHostname } from './address.js';
-import { dnsFinder, dnsSchema } from './dns.js';
-import { pathField, portField } from './fields.js';
-import { fileSdFinder, fileSdSchema } from './file-sd.js';
+import { ProbeError } from '../../core/probe.ts';
+import type { Endpoint, MemberSource } from '../election-kind.ts';
+import { period, section } from '../fields.ts';
+import { addressOf, type Finder, type Found, isHostname } from './address.ts';
+import { dnsFinder, dnsSchema } from './dns.ts';
+import { pathField, portField } from './fields.ts';
+import { fileSdFinder, fileSdSchema } from './file-sd.ts';
 
 export const discoverySchemaFor = (schemes: readonly string[]) =>
   section({

@@ -1,8 +1,8 @@
-import { limits } from '../../model/limits.js';
-import { ProbeError } from '../../model/probe.js';
-import { readLogin, type Target } from '../access.js';
-import type { Connection } from '../election-kind.js';
-import { expectStatus, fieldAt, HttpClient, type HttpReply, jsonOf, textOf } from '../http/client.js';
+import { limits } from '../../core/limits.ts';
+import { ProbeError } from '../../core/probe.ts';
+import { readLogin, type Target } from '../access.ts';
+import type { Connection } from '../election-kind.ts';
+import { expectStatus, fieldAt, HttpClient, type HttpReply, jsonOf, textOf } from '../http/client.ts';
 
 /** The status codes of these errors differ between etcd versions. Their texts do not. */
 const NEEDS_LOGIN = /user name is empty|invalid auth token|revision of auth store is old/;
@@ -38,8 +38,10 @@ export class EtcdClient implements Connection {
   /** Outlives the socket: a login needs a quorum, and a member that has lost it must still be readable. */
   #token?: string;
   #refusal?: { error: ProbeError; until: number };
+  readonly #target: Target;
 
-  constructor(private readonly target: Target) {
+  constructor(target: Target) {
+    this.#target = target;
     // etcd would take a Basic header for a token.
     const { origin, pathname } = new URL(target.url);
     const noLogin = { username: undefined, password: undefined, password_file: undefined, password_env: undefined };
@@ -77,7 +79,7 @@ export class EtcdClient implements Connection {
   async #login(): Promise<boolean> {
     this.#token = undefined;
     if (this.#refusal && performance.now() < this.#refusal.until) throw this.#refusal.error;
-    const { username: name, password } = readLogin(this.target);
+    const { username: name, password } = readLogin(this.#target);
     if (name === undefined) return false;
     try {
       this.#token = String(fieldAt(read(await this.#post('auth/authenticate', { name, password })), 'token'));

@@ -1,9 +1,9 @@
-import { readTerm } from '../../model/claim-reply.js';
-import type { Claim } from '../../model/leader.js';
-import type { Target } from '../access.js';
-import { type ClaimSource, electionKind } from '../election-kind.js';
-import { fieldAt } from '../http/client.js';
-import { EtcdClient, idAt, identityOf } from './client.js';
+import type { Claim } from '../../election/model.ts';
+import type { Target } from '../access.ts';
+import { type ClaimSource, electionKind } from '../election-kind.ts';
+import { readTerm } from '../http/claim-reply.ts';
+import { fieldAt } from '../http/client.ts';
+import { EtcdClient, idAt, identityOf } from './client.ts';
 
 function readStatus(status: unknown): Claim {
   return {

@@ -1,5 +1,5 @@
-import type { System } from '../system.js';
-import { etcdElection } from './election.js';
-import { etcdTtl } from './ttl.js';
+import type { System } from '../system.ts';
+import { etcdElection } from './election.ts';
+import { etcdTtl } from './ttl.ts';
 
 export const etcd: System = { election: etcdElection, ttl: etcdTtl };

@@ -1,9 +1,9 @@
-import { ProbeError } from '../../model/probe.js';
-import type { Target } from '../access.js';
-import { text } from '../fields.js';
-import { fieldAt } from '../http/client.js';
-import { type MemberState, type NewRecord, type Reading, type TtlSource, ttlKind } from '../ttl-kind.js';
-import { EtcdClient, idAt, identityOf } from './client.js';
+import { ProbeError } from '../../core/probe.ts';
+import type { Target } from '../access.ts';
+import { text } from '../fields.ts';
+import { fieldAt } from '../http/client.ts';
+import { type MemberState, type NewRecord, type Reading, type TtlSource, ttlKind } from '../ttl-kind.ts';
+import { EtcdClient, idAt, identityOf } from './client.ts';
 
 /** The leader looks for expired leases this often. */
 const LEASE_CHECK = 0.5;
@@ -11,11 +11,10 @@ const LEASE_CHECK = 0.5;
 class EtcdCanaries implements TtlSource<string> {
   identity?: string;
   readonly #client: EtcdClient;
+  readonly #prefix: string;
 
-  constructor(
-    target: Target,
-    private readonly prefix: string,
-  ) {
+  constructor(target: Target, prefix: string) {
+    this.#prefix = prefix;
     this.#client = new EtcdClient(target);
   }
 
@@ -52,7 +51,7 @@ class EtcdCanaries implements TtlSource<string> {
   }
 
   #encoded(key: string): string {
-    return Buffer.from(this.prefix + key).toString('base64');
+    return Buffer.from(this.#prefix + key).toString('base64');
   }
 
   /** Serializable, since a linearizable read would wait for the leader and hide a member that lags. */

@@ -1,8 +1,8 @@
 import type { Client, Dispatcher } from 'undici';
-import { limits } from '../../model/limits.js';
-import { ProbeError } from '../../model/probe.js';
-import { readLogin, readSecret, readTls, type Target, type TlsOptions } from '../access.js';
-import type { Connection } from '../election-kind.js';
+import { limits } from '../../core/limits.ts';
+import { ProbeError } from '../../core/probe.ts';
+import { readLogin, readSecret, readTls, type Target, type TlsOptions } from '../access.ts';
+import type { Connection } from '../election-kind.ts';
 
 export interface HttpRequest {
   method?: 'GET' | 'POST' | 'PUT' | 'DELETE' | 'OPTIONS';
@@ -39,12 +39,13 @@ export class HttpClient implements Connection {
   #client?: Client;
   #closings = 0;
   #credentials?: { headers: Record<string, string>; until: number };
+  readonly #target: Target;
+  readonly #tls: () => TlsOptions;
 
   /** `tls` supplies certificates that are not in files. */
-  constructor(
-    private readonly target: Target,
-    private readonly tls: () => TlsOptions = () => readTls(target),
-  ) {
+  constructor(target: Target, tls: () => TlsOptions = () => readTls(target)) {
+    this.#target = target;
+    this.#tls = tls;
     this.#url = new URL(target.url);
   }
 
@@ -92,7 +93,7 @@ export class HttpClient implements Connection {
     undici ??= import('undici');
     const { Client } = await undici;
     if (closings !== this.#closings) throw new ProbeError('timeout', 'the connection was closed');
-    const connect = this.#url.protocol === 'https:' ? this.tls() : {};
+    const connect = this.#url.protocol === 'https:' ? this.#tls() : {};
     // Deadlines are the scheduler's.
     this.#client ??= new Client(this.#url.origin, { connect, headersTimeout: 0, bodyTimeout: 0 });
     return this.#client;
@@ -101,7 +102,7 @@ export class HttpClient implements Connection {
   #headers(): Record<string, string> {
     const now = performance.now();
     if (!this.#credentials || now > this.#credentials.until) {
-      const headers = { 'user-agent': 'skewwatch', ...authorization(this.target) };
+      const headers = { 'user-agent': 'skewwatch', ...authorization(this.#target) };
       this.#credentials = { headers, until: now + CREDENTIALS_LIFE_MS };
     }
     return this.#credentials.headers;

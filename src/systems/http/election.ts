@@ -1,11 +1,11 @@
 import { z } from 'zod';
-import { readClaimReply, readTerm } from '../../model/claim-reply.js';
-import type { Claim } from '../../model/leader.js';
-import { ProbeError } from '../../model/probe.js';
-import type { Target } from '../access.js';
-import { type ClaimSource, electionKind } from '../election-kind.js';
-import { section, text } from '../fields.js';
-import { expectStatus, fieldAt, HttpClient, type HttpReply, type HttpRequest, jsonOf } from './client.js';
+import { ProbeError } from '../../core/probe.ts';
+import type { Claim } from '../../election/model.ts';
+import type { Target } from '../access.ts';
+import { type ClaimSource, electionKind } from '../election-kind.ts';
+import { section, text } from '../fields.ts';
+import { readClaimReply, readTerm } from './claim-reply.ts';
+import { expectStatus, fieldAt, HttpClient, type HttpReply, type HttpRequest, jsonOf } from './client.ts';
 
 /** A member whose claim is read from the reply to one request. */
 export function httpClaim(target: Target, request: HttpRequest, read: (reply: HttpReply) => Claim): ClaimSource {

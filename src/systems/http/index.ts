@@ -1,5 +1,5 @@
-import type { System } from '../system.js';
-import { httpElection } from './election.js';
-import { httpTtl } from './ttl.js';
+import type { System } from '../system.ts';
+import { httpElection } from './election.ts';
+import { httpTtl } from './ttl.ts';
 
 export const http: System = { election: httpElection, ttl: httpTtl };

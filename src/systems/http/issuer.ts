@@ -1,12 +1,12 @@
 import { z } from 'zod';
-import { ProbeError } from '../../model/probe.js';
-import type { Duration } from '../../time/clock.js';
-import { formatDuration } from '../../time/duration.js';
-import { readLogin, type Target } from '../access.js';
-import { accessFields, period, section, text, url } from '../fields.js';
-import type { TtlSource } from '../ttl-kind.js';
-import { expectStatus, fieldAt, HttpClient, type HttpReply, type HttpRequest, jsonOf } from './client.js';
-import { dateOf, knocker, parseHttpDate } from './date.js';
+import { formatDuration } from '../../core/duration.ts';
+import { ProbeError } from '../../core/probe.ts';
+import type { Duration } from '../../core/time.ts';
+import { readLogin, type Target } from '../access.ts';
+import { accessFields, period, section, text, url } from '../fields.ts';
+import type { TtlSource } from '../ttl-kind.ts';
+import { expectStatus, fieldAt, HttpClient, type HttpReply, type HttpRequest, jsonOf } from './client.ts';
+import { dateOf, optionsProbe, parseHttpDate } from './date.ts';
 
 export const issuerSchema = section({
   url: url(['http', 'https']),
@@ -100,7 +100,7 @@ function readToken(
 export function connectIssuer(issuer: Issuer, cookie: string | undefined): TtlSource<string> {
   const { url, tls, password_field } = issuer;
   const client = new HttpClient(password_field ? { url, tls } : issuer);
-  const server = knocker(issuer, { writer: true });
+  const server = optionsProbe(issuer, { writer: true });
   return {
     state: server.state,
     clock: server.clock,

@@ -1,11 +1,11 @@
 import { z } from 'zod';
-import { ProbeError } from '../../model/probe.js';
-import { inherit, type Target } from '../access.js';
-import { duration, text } from '../fields.js';
-import { type Reading, type TtlSource, ttlKind } from '../ttl-kind.js';
-import { expectStatus, HttpClient, type HttpReply, textOf } from './client.js';
-import { knocker } from './date.js';
-import { connectIssuer, cookieOf, issuerSchema } from './issuer.js';
+import { ProbeError } from '../../core/probe.ts';
+import { inherit, type Target } from '../access.ts';
+import { duration, text } from '../fields.ts';
+import { type Reading, type TtlSource, ttlKind } from '../ttl-kind.ts';
+import { expectStatus, HttpClient, type HttpReply, textOf } from './client.ts';
+import { optionsProbe } from './date.ts';
+import { connectIssuer, cookieOf, issuerSchema } from './issuer.ts';
 
 const httpName = text.regex(/^[\w!#$%&'*+.^`|~-]+$/, 'expected a name with no space, colon or equals sign');
 const statuses = z.array(z.int().min(200).max(499)).min(1);
@@ -43,7 +43,7 @@ function connectValidator(validator: Validator): TtlSource<string> {
   const { cookie, leeway = 0, accepted_status = ACCEPTED } = validator;
   const { refused_status = cookie ? SESSION_REFUSED : REFUSED } = validator;
   const client = new HttpClient(validator);
-  const server = knocker(validator, { writer: false });
+  const server = optionsProbe(validator, { writer: false });
   const ask = (headers = {}) => client.request({ headers: { 'cache-control': 'no-cache', ...headers } });
   const accepts = (reply: HttpReply) => accepted_status.includes(reply.status);
   let knownToRefuse = false;

@@ -1,7 +1,7 @@
 import { createHash, randomBytes } from 'node:crypto';
 import { readFileSync } from 'node:fs';
-import type { Clock } from '../../time/clock.js';
-import { CLOCK, loadLibc } from './libc.js';
+import type { Clock } from '../../core/time.ts';
+import { CLOCK, loadLibc } from './libc.ts';
 
 /** Undefined where this kernel or container does not offer the file. */
 export function readKernelFile(path: string): string | undefined {

@@ -1,4 +1,4 @@
-import { loadLibc } from './libc.js';
+import { loadLibc } from './libc.ts';
 
 /** `process.exit` waits for a name lookup in flight, which a silent resolver drags out for many seconds. */
 export async function exitAtOnce(code: number): Promise<never> {

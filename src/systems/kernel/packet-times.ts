@@ -1,5 +1,5 @@
 import type { Socket } from 'node:dgram';
-import { CLOCK, type Libc } from './libc.js';
+import { CLOCK, type Libc } from './libc.ts';
 
 /** socket(7): when the last packet that was read had arrived. The first call turns the stamping on. */
 const SIOCGSTAMPNS = 0x8907;

@@ -1,8 +1,8 @@
 import { uptime } from 'node:os';
-import type { LocalReading } from '../../model/time-source.js';
-import type { Bracket } from '../../time/bracket.js';
-import type { Clock, Duration } from '../../time/clock.js';
-import { CLOCK, type Libc } from './libc.js';
+import type { LocalReading } from '../../clock/model.ts';
+import type { Bracket } from '../../core/bracket.ts';
+import type { Clock, Duration } from '../../core/time.ts';
+import { CLOCK, type Libc } from './libc.ts';
 
 const TRIES = 5;
 /** Three reads that take longer than this were interrupted. */

@@ -1,5 +1,5 @@
 import { closeSync } from 'node:fs';
-import { CLOCK, type Libc } from './libc.js';
+import { CLOCK, type Libc } from './libc.ts';
 
 /** From sys/timerfd.h. */
 const NONBLOCK_AND_CLOEXEC = 0o4000 | 0o2000000;

@@ -1,6 +1,6 @@
-import type { KernelState } from '../../model/time-source.js';
-import { readKernelFile } from './clock.js';
-import type { Libc } from './libc.js';
+import type { KernelState } from '../../clock/model.ts';
+import { readKernelFile } from './clock.ts';
+import type { Libc } from './libc.ts';
 
 /** Byte offsets in struct timex, and its status bits: adjtimex(2). */
 const FIELD = { offset: 8, freq: 16, maxerror: 24, esterror: 32, status: 40, tick: 88, tai: 160 };

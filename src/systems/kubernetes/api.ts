@@ -1,11 +1,11 @@
 import type { z } from 'zod';
-import { ProbeError } from '../../model/probe.js';
-import { inherit } from '../access.js';
-import { addressOf } from '../discovery/address.js';
-import type { Connection } from '../election-kind.js';
-import { type Access, accessFields, text, url } from '../fields.js';
-import { expectStatus, HttpClient, jsonOf } from '../http/client.js';
-import { type Cluster, readKubeconfig } from './kubeconfig.js';
+import { ProbeError } from '../../core/probe.ts';
+import { inherit } from '../access.ts';
+import { addressOf } from '../discovery/address.ts';
+import type { Connection } from '../election-kind.ts';
+import { type Access, accessFields, text, url } from '../fields.ts';
+import { expectStatus, HttpClient, jsonOf } from '../http/client.ts';
+import { type Cluster, readKubeconfig } from './kubeconfig.ts';
 
 const SERVICE_ACCOUNT = '/var/run/secrets/kubernetes.io/serviceaccount';
 
@@ -54,12 +54,15 @@ interface Query<T> {
 /** Reads from an API server. Every read is a consistent one: a cached Lease could hide a handover. */
 export class KubernetesApi implements Connection {
   #client?: HttpClient;
+  readonly #config: ApiConfig;
 
-  constructor(private readonly config: ApiConfig) {}
+  constructor(config: ApiConfig) {
+    this.#config = config;
+  }
 
   async get<T>({ path, schema, maxBytes, failures }: Query<T>): Promise<T> {
     if (!this.#client) {
-      const { target, tls } = locate(this.config);
+      const { target, tls } = locate(this.#config);
       this.#client = new HttpClient(target, tls);
     }
     const client = this.#client;

@@ -1,10 +1,10 @@
-import { electionKind, storeKind } from '../election-kind.js';
-import { accessFields, section } from '../fields.js';
-import { metricClaim, selectorField } from '../metric/election.js';
-import type { System } from '../system.js';
-import { apiFields, checkApi } from './api.js';
-import { leaseFields, leaseStore } from './lease.js';
-import { podSource, podsSchema } from './pods.js';
+import { electionKind, storeKind } from '../election-kind.ts';
+import { accessFields, section } from '../fields.ts';
+import { metricClaim, selectorField } from '../metric/election.ts';
+import type { System } from '../system.ts';
+import { apiFields, checkApi } from './api.ts';
+import { leaseFields, leaseStore } from './lease.ts';
+import { podSource, podsSchema } from './pods.ts';
 
 /** The election's own access keys are for the members. The API server's are kept apart, so that no pod gets them. */
 const apiSchema = section({ ...apiFields, ...accessFields }).superRefine((api, context) => {
@@ -17,6 +17,8 @@ const election = electionKind({
   schemes: ['http', 'https'],
   interval: 1,
   fenced: false,
+  largeReplies: true,
+  storeNamesDeadHolder: true,
   check: ({ pods, discovery }) => (pods && discovery ? ['discovery', 'expected either this or "pods"'] : undefined),
   connect(member) {
     const source = metricClaim(member, member.metric ?? `leader_election_master_status{name="${member.lease}"}`);
@@ -35,6 +37,7 @@ const election = electionKind({
 
 const store = storeKind({
   fields: { ...leaseFields, ...apiFields },
+  namesDeadHolder: true,
   check: checkApi,
   connect: (config) => leaseStore(config, config),
 });

@@ -2,9 +2,9 @@ import { readFileSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import { parse } from 'yaml';
 import { z } from 'zod';
-import { ProbeError } from '../../model/probe.js';
-import { readTls, type Target, type TlsOptions } from '../access.js';
-import { url } from '../fields.js';
+import { ProbeError } from '../../core/probe.ts';
+import { readTls, type Target, type TlsOptions } from '../access.ts';
+import { url } from '../fields.ts';
 
 /** How to reach an API server. */
 export interface Cluster {

@@ -1,9 +1,9 @@
 import { z } from 'zod';
-import type { Holding } from '../../model/leader.js';
-import type { Instant } from '../../time/clock.js';
-import type { StoreSource } from '../election-kind.js';
-import { text } from '../fields.js';
-import { type ApiConfig, KubernetesApi } from './api.js';
+import type { Instant } from '../../core/time.ts';
+import type { Holding } from '../../election/model.ts';
+import type { StoreSource } from '../election-kind.ts';
+import { text } from '../fields.ts';
+import { type ApiConfig, KubernetesApi } from './api.ts';
 
 export const objectName = text.regex(
   /^[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?$/,
@@ -45,8 +45,11 @@ type LeaseSpec = z.infer<typeof leaseSchema>['spec'];
  */
 export class LeaseTimer {
   #last?: { record: string; since: Instant; sawRenewal: boolean; askedAt: Instant };
+  readonly #holderPattern: RegExp;
 
-  constructor(private readonly holderPattern: RegExp = HOSTNAME_AND_UUID) {}
+  constructor(holderPattern: RegExp = HOSTNAME_AND_UUID) {
+    this.#holderPattern = holderPattern;
+  }
 
   read(spec: LeaseSpec, sent: Instant, received: Instant): Holding {
     const { holderIdentity: identity, leaseDurationSeconds: duration } = spec;
@@ -60,7 +63,7 @@ export class LeaseTimer {
     const term = spec.leaseTransitions ?? undefined;
     const left = duration ? duration - Math.max(0, sent - this.#last.since) : undefined;
     if (!identity || (left !== undefined && left <= 0)) return { holders: [], term };
-    const holder = this.holderPattern.exec(identity)?.[1] || identity;
+    const holder = this.#holderPattern.exec(identity)?.[1] || identity;
     return { holders: [holder], term, leaseLeft: this.#last.sawRenewal ? left : undefined };
   }
 }

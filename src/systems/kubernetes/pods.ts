@@ -1,15 +1,15 @@
 import { isIP } from 'node:net';
 import { hostname } from 'node:os';
 import { z } from 'zod';
-import { limits } from '../../model/limits.js';
-import { ProbeError } from '../../model/probe.js';
-import type { Duration, Instant } from '../../time/clock.js';
-import { addressOf } from '../discovery/address.js';
-import { pathField, portField } from '../discovery/fields.js';
-import type { Endpoint, MemberSource } from '../election-kind.js';
-import { section, text } from '../fields.js';
-import { type ApiConfig, KubernetesApi } from './api.js';
-import { objectName } from './lease.js';
+import { limits } from '../../core/limits.ts';
+import { ProbeError } from '../../core/probe.ts';
+import type { Duration, Instant } from '../../core/time.ts';
+import { addressOf } from '../discovery/address.ts';
+import { pathField, portField } from '../discovery/fields.ts';
+import type { Endpoint, MemberSource } from '../election-kind.ts';
+import { section, text } from '../fields.ts';
+import { type ApiConfig, KubernetesApi } from './api.ts';
+import { objectName } from './lease.ts';
 
 export const podsSchema = section({
   selector: text.regex(/\S/, 'expected a label selector such as app=billing'),
@@ -58,8 +58,11 @@ function hostnameOf({ metadata, spec }: Pod): string | undefined {
 /** Turns lists of running pods into members. */
 export class PodMembers {
   #terminatingSince = new Map<string, Instant>();
+  readonly #config: Pick<PodsConfig, 'port' | 'scheme' | 'path' | 'loopback'>;
 
-  constructor(private readonly config: Pick<PodsConfig, 'port' | 'scheme' | 'path' | 'loopback'>) {}
+  constructor(config: Pick<PodsConfig, 'port' | 'scheme' | 'path' | 'loopback'>) {
+    this.#config = config;
+  }
 
   read(pods: Pod[], now: Instant): Endpoint[] {
     const terminating = pods.filter((pod) => pod.metadata.deletionGracePeriodSeconds !== undefined);
@@ -75,8 +78,9 @@ export class PodMembers {
       const member = { name: pod.metadata.name, url, host: pod.spec.nodeName, holder: hostnameOf(pod), leaving };
       // A pod and its replacement can share an address, as on the host network. Only one process answers there:
       // the old one while it is leaving, and then the new one.
-      const rival = byUrl.get(url);
-      if (!rival || leaving || !(rival.leaving || this.#terminatingSince.has(pod.metadata.uid))) byUrl.set(url, member);
+      const sameAddress = byUrl.get(url);
+      if (!sameAddress || leaving || !(sameAddress.leaving || this.#terminatingSince.has(pod.metadata.uid)))
+        byUrl.set(url, member);
     }
     if (byUrl.size === 0 && addressed.length > 0)
       throw new ProbeError('not_found', 'no selected pod has a container port of that name; check pods.port');
@@ -90,7 +94,7 @@ export class PodMembers {
   }
 
   #urlOf({ spec, status }: Pod): string | undefined {
-    const { port, scheme, path, loopback } = this.config;
+    const { port, scheme, path, loopback } = this.#config;
     const declared = [...spec.containers, ...spec.initContainers].flatMap((container) => container.ports);
     const number = typeof port === 'number' ? port : declared.find(({ name }) => name === port)?.containerPort;
     if (number === undefined) return undefined;

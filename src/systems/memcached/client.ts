@@ -1,9 +1,9 @@
 import { connect, isIP, type Socket } from 'node:net';
-import { limits } from '../../model/limits.js';
-import { ProbeError } from '../../model/probe.js';
-import { hostOf, readLogin, readTls, type Target } from '../access.js';
-import type { Connection } from '../election-kind.js';
-import { asProbeError } from '../failure.js';
+import { asProbeError } from '../../core/failure.ts';
+import { limits } from '../../core/limits.ts';
+import { ProbeError } from '../../core/probe.ts';
+import { hostOf, readLogin, readTls, type Target } from '../access.ts';
+import type { Connection } from '../election-kind.ts';
 
 const DEFAULT_PORT = 11211;
 
@@ -60,8 +60,11 @@ export class MemcachedClient implements Connection {
   identity?: string;
   #socket?: Socket;
   #closings = 0;
+  private readonly target: Target;
 
-  constructor(private readonly target: Target) {}
+  constructor(target: Target) {
+    this.target = target;
+  }
 
   async ask(command: string): Promise<string> {
     const closings = this.#closings;

@@ -1,4 +1,4 @@
-import type { System } from '../system.js';
-import { memcachedTtl } from './ttl.js';
+import type { System } from '../system.ts';
+import { memcachedTtl } from './ttl.ts';
 
 export const memcached: System = { ttl: memcachedTtl };

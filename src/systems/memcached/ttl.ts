@@ -1,6 +1,6 @@
-import { text } from '../fields.js';
-import { ttlKind } from '../ttl-kind.js';
-import { MemcachedClient, readStats, setCommand } from './client.js';
+import { text } from '../fields.ts';
+import { ttlKind } from '../ttl-kind.ts';
+import { MemcachedClient, readStats, setCommand } from './client.ts';
 
 /** Its clock is rounded down to a second, and is then left standing until a timer fires a second later. */
 const CLOCK_GRAIN = 2.1;
@@ -13,6 +13,7 @@ export const memcachedTtl = ttlKind({
       .default('skewwatch:'),
   },
   schemes: ['memcached', 'memcacheds'],
+  clockRemedy: "mend its host's clock, then restart it",
   deadlineClock: 'client',
   grain: 1,
   slack: () => ({ early: 2, late: 2 }),

@@ -1,11 +1,11 @@
-import { limits } from '../../model/limits.js';
-import { ProbeError } from '../../model/probe.js';
-import type { Target } from '../access.js';
-import { type ClaimSource, electionKind } from '../election-kind.js';
-import { text } from '../fields.js';
-import { expectStatus } from '../http/client.js';
-import { httpClaim } from '../http/election.js';
-import { parseSelector, selectValue } from './selector.js';
+import { limits } from '../../core/limits.ts';
+import { ProbeError } from '../../core/probe.ts';
+import type { Target } from '../access.ts';
+import { type ClaimSource, electionKind } from '../election-kind.ts';
+import { text } from '../fields.ts';
+import { expectStatus } from '../http/client.ts';
+import { httpClaim } from '../http/election.ts';
+import { parseSelector, selectValue } from './selector.ts';
 
 export const selectorField = text.refine((source) => {
   try {
@@ -36,5 +36,6 @@ export const metricElection = electionKind({
   schemes: ['http', 'https'],
   interval: 1,
   fenced: false,
+  largeReplies: true,
   connect: (member) => metricClaim(member, member.metric, member.term_metric),
 });

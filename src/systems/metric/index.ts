@@ -1,4 +1,4 @@
-import type { System } from '../system.js';
-import { metricElection } from './election.js';
+import type { System } from '../system.ts';
+import { metricElection } from './election.ts';
 
 export const metric: System = { election: metricElection };

@@ -1,4 +1,4 @@
-import { ProbeError } from '../../model/probe.js';
+import { ProbeError } from '../../core/probe.ts';
 
 export interface Selector {
   name: string;

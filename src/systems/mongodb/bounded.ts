@@ -1,7 +1,7 @@
 import { createRequire } from 'node:module';
 import type { Socket } from 'node:net';
-import { limits } from '../../model/limits.js';
-import { ProbeError } from '../../model/probe.js';
+import { limits } from '../../core/limits.ts';
+import { ProbeError } from '../../core/probe.ts';
 
 type DriverConnection = new (socket: Socket, options: unknown) => object;
 

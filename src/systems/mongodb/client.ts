@@ -1,9 +1,9 @@
 import type { Document, MongoClient, MongoClientOptions } from 'mongodb';
-import { ProbeError } from '../../model/probe.js';
-import { readLogin, readTls, type Target } from '../access.js';
-import type { Connection } from '../election-kind.js';
-import { asProbeError } from '../failure.js';
-import { boundedReplies } from './bounded.js';
+import { asProbeError } from '../../core/failure.ts';
+import { ProbeError } from '../../core/probe.ts';
+import { readLogin, readTls, type Target } from '../access.ts';
+import type { Connection } from '../election-kind.ts';
+import { boundedReplies } from './bounded.ts';
 
 const BY_SERVER_CODE: [codes: number[], reason: string, message: string][] = [
   [[18], 'unauthorized', 'MongoDB refused the login; check username, the password and authSource'],
@@ -59,12 +59,14 @@ export class MongoConnection implements Connection {
   connects = 0;
   #client?: MongoClient;
   #fail?: (error: unknown) => void;
+  readonly #target: Target;
+  readonly #login: boolean;
 
   /** Without `login` it can send only `hello`. */
-  constructor(
-    private readonly target: Target,
-    private readonly login: boolean,
-  ) {}
+  constructor(target: Target, login: boolean) {
+    this.#target = target;
+    this.#login = login;
+  }
 
   command(database: string, command: Document): Promise<Document> {
     return new Promise((resolve, reject) => {
@@ -95,9 +97,9 @@ export class MongoConnection implements Connection {
   }
 
   #open(Client: typeof MongoClient): MongoClient {
-    const { host } = new URL(this.target.url);
+    const { host } = new URL(this.#target.url);
     if (host.includes(',')) throw new ProbeError('not_member', 'the URL lists several hosts; give each member its own');
-    const client = new Client(`mongodb://${host}`, optionsFor(this.target, this.login));
+    const client = new Client(`mongodb://${host}`, optionsFor(this.#target, this.#login));
     client.on('connectionReady', () => this.connects++);
     // Left to itself, the driver would hold the command and keep trying.
     client.on('serverHeartbeatFailed', ({ failure }) => this.#client === client && this.#fail?.(failure));

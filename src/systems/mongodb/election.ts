@@ -1,7 +1,7 @@
 import { z } from 'zod';
-import { electionKind } from '../election-kind.js';
-import { MongoConnection } from './client.js';
-import { askHello } from './hello.js';
+import { electionKind } from '../election-kind.ts';
+import { MongoConnection } from './client.ts';
+import { askHello } from './hello.ts';
 
 export const mongodbElection = electionKind({
   fields: { sharded: z.boolean().default(false) },

@@ -1,8 +1,8 @@
 import type { Document } from 'mongodb';
-import type { ClockReading } from '../../model/clock.js';
-import { ProbeError } from '../../model/probe.js';
-import { name } from '../fields.js';
-import type { MongoConnection } from './client.js';
+import type { ClockReading } from '../../clock/model.ts';
+import { ProbeError } from '../../core/probe.ts';
+import { name } from '../fields.ts';
+import type { MongoConnection } from './client.ts';
 
 export interface Hello {
   primary: boolean;

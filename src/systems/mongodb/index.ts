@@ -1,5 +1,5 @@
-import type { System } from '../system.js';
-import { mongodbElection } from './election.js';
-import { mongodbTtl } from './ttl.js';
+import type { System } from '../system.ts';
+import { mongodbElection } from './election.ts';
+import { mongodbTtl } from './ttl.ts';
 
 export const mongodb: System = { election: mongodbElection, ttl: mongodbTtl };

@@ -1,11 +1,11 @@
 import type { Document } from 'mongodb';
-import { ProbeError } from '../../model/probe.js';
-import type { Target } from '../access.js';
-import type { Endpoint } from '../election-kind.js';
-import { period, text } from '../fields.js';
-import { type MemberState, type NewRecord, type Reading, type TtlSource, ttlKind } from '../ttl-kind.js';
-import { MongoConnection } from './client.js';
-import { askHello, type Hello } from './hello.js';
+import { ProbeError } from '../../core/probe.ts';
+import type { Target } from '../access.ts';
+import type { Endpoint } from '../election-kind.ts';
+import { period, text } from '../fields.ts';
+import { type MemberState, type NewRecord, type Reading, type TtlSource, ttlKind } from '../ttl-kind.ts';
+import { MongoConnection } from './client.ts';
+import { askHello, type Hello } from './hello.ts';
 
 const DEFAULT_PLACE = { database: 'skewwatch', collection: 'canary' };
 
@@ -22,17 +22,18 @@ class MongoCanaries implements TtlSource<string> {
   readonly #connection: MongoConnection;
   #identifiedAt = 0;
   #indexCheckedAt = -1;
+  readonly #member: Target & Endpoint;
+  readonly #place: typeof DEFAULT_PLACE;
 
-  constructor(
-    private readonly member: Target & Endpoint,
-    private readonly place: typeof DEFAULT_PLACE,
-  ) {
+  constructor(member: Target & Endpoint, place: typeof DEFAULT_PLACE) {
+    this.#member = member;
+    this.#place = place;
     this.#connection = new MongoConnection(member, true);
   }
 
   async state(): Promise<MemberState> {
     const { primary, setName } = await this.#hello();
-    return { writer: primary, group: setName ?? (primary ? `standalone ${this.member.name}` : undefined) };
+    return { writer: primary, group: setName ?? (primary ? `standalone ${this.#member.name}` : undefined) };
   }
 
   async clock() {
@@ -44,18 +45,22 @@ class MongoCanaries implements TtlSource<string> {
   async write({ key, lifetime, wall }: NewRecord) {
     await this.#checkIndex();
     const documents = [{ _id: key, expires_at: new Date((wall + lifetime) * 1000) }];
-    await this.#command({ insert: this.place.collection, documents, writeConcern: MAJORITY });
+    await this.#command({ insert: this.#place.collection, documents, writeConcern: MAJORITY });
     return { handle: key };
   }
 
   async read(_id: string): Promise<Reading> {
     const options = { limit: 1, singleBatch: true, readConcern: { level: 'local' } };
-    const { cursor } = await this.#command({ find: this.place.collection, filter: { _id }, ...options });
+    const { cursor } = await this.#command({ find: this.#place.collection, filter: { _id }, ...options });
     return cursor.firstBatch.length > 0 ? 'served' : 'missing';
   }
 
   async remove(_id: string): Promise<void> {
-    await this.#command({ delete: this.place.collection, deletes: [{ q: { _id }, limit: 1 }], writeConcern: MAJORITY });
+    await this.#command({
+      delete: this.#place.collection,
+      deletes: [{ q: { _id }, limit: 1 }],
+      writeConcern: MAJORITY,
+    });
   }
 
   close(): void {
@@ -65,7 +70,7 @@ class MongoCanaries implements TtlSource<string> {
   /** Without the index, canaries would pile up and each would look late. */
   async #checkIndex(): Promise<void> {
     if (this.#indexCheckedAt === this.#connection.connects) return;
-    const { cursor } = await this.#command({ listIndexes: this.place.collection });
+    const { cursor } = await this.#command({ listIndexes: this.#place.collection });
     if (!cursor.firstBatch.some(expiresCanaries))
       throw new ProbeError('not_found', 'the canary collection needs an index on expires_at with expireAfterSeconds 0');
     this.#indexCheckedAt = this.#connection.connects;
@@ -79,7 +84,7 @@ class MongoCanaries implements TtlSource<string> {
   }
 
   async #command(command: Document): Promise<Document> {
-    const reply = await this.#connection.command(this.place.database, command);
+    const reply = await this.#connection.command(this.#place.database, command);
     if (this.#identifiedAt !== this.#connection.connects) await this.#hello();
     if (reply.writeErrors) throw new ProbeError('error', "MongoDB refused the write; check the collection's validator");
     return reply;

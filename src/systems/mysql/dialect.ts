@@ -1,5 +1,5 @@
-import type { Dialect } from '../sql/dialect.js';
-import { either, explainMysql, openMysql } from './session.js';
+import type { Dialect } from '../sql/dialect.ts';
+import { either, explainMysql, openMysql } from './session.ts';
 
 /** How many transactions a GTID set holds: MySQL's `uuid:1-5:8`, or MariaDB's `domain-server-sequence`. */
 export function countTransactions(gtids: string): number {

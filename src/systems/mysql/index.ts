@@ -1,4 +1,4 @@
-import { sqlSystem } from '../sql/system.js';
-import { mysqlDialect } from './dialect.js';
+import { sqlSystem } from '../sql/system.ts';
+import { mysqlDialect } from './dialect.ts';
 
 export const mysql = sqlSystem(mysqlDialect);

@@ -1,10 +1,10 @@
 import type { Socket } from 'node:net';
 import type { RowDataPacket } from 'mysql2';
-import { ProbeError } from '../../model/probe.js';
-import { asProbeError } from '../failure.js';
-import { LOCK_TIMEOUT, type Mode, type Row, type Session, STATEMENT_TIMEOUT, type Wire } from '../sql/dialect.js';
-import { closed, type Fault, noTls, notThisProtocol, serverError } from '../sql/errors.js';
-import type { Login } from '../sql/login.js';
+import { asProbeError } from '../../core/failure.ts';
+import { ProbeError } from '../../core/probe.ts';
+import { LOCK_TIMEOUT, type Mode, type Row, type Session, STATEMENT_TIMEOUT, type Wire } from '../sql/dialect.ts';
+import { closed, type Fault, noTls, notThisProtocol, serverError } from '../sql/errors.ts';
+import type { Login } from '../sql/login.ts';
 
 /** Text that only one of the two servers runs. MariaDB passes over the comments meant for MySQL 5.7 and later. */
 export const either = (mysql: string, mariadb: string) => `/*!50700 ${mysql} */ /*M! ${mariadb} */`;

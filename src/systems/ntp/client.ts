@@ -2,13 +2,13 @@ import { randomBytes } from 'node:crypto';
 import type { Socket } from 'node:dgram';
 import { lookup } from 'node:dns/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { ProbeError } from '../../model/probe.js';
-import type { ServerReport } from '../../model/time-source.js';
-import type { Clock, Duration } from '../../time/clock.js';
-import type { DirectSocket } from '../kernel/packet-times.js';
-import type { Endpoint } from './address.js';
-import { buildRequest, denied, parseReply } from './packet.js';
-import { reply, withUdp } from './udp.js';
+import type { ServerReport } from '../../clock/model.ts';
+import { ProbeError } from '../../core/probe.ts';
+import type { Clock, Duration } from '../../core/time.ts';
+import type { DirectSocket } from '../kernel/packet-times.ts';
+import type { HostPort } from './address.ts';
+import { buildRequest, denied, parseReply } from './packet.ts';
+import { reply, withUdp } from './udp.ts';
 
 const REPLY_TIMEOUT: Duration = 3;
 const RESOLVE_EVERY: Duration = 3600;
@@ -38,17 +38,19 @@ export class NtpClient {
   #failures = 0;
   #resolvedAt = Number.NEGATIVE_INFINITY;
   readonly #denied = new Set<string>();
+  readonly #server: HostPort;
+  readonly #options: NtpOptions;
 
-  constructor(
-    private readonly server: Endpoint,
-    private readonly options: NtpOptions,
-  ) {}
+  constructor(server: HostPort, options: NtpOptions) {
+    this.#server = server;
+    this.#options = options;
+  }
 
   async ask(signal: AbortSignal): Promise<ServerReport> {
     this.asked = undefined;
     const host = await this.#address();
     try {
-      const report = await withUdp({ host, port: this.server.port }, signal, (socket) => this.#exchange(socket, host));
+      const report = await withUdp({ host, port: this.#server.port }, signal, (socket) => this.#exchange(socket, host));
       this.#failures = 0;
       return report;
     } catch (error) {
@@ -60,7 +62,7 @@ export class NtpClient {
   }
 
   async #address(): Promise<string> {
-    const { clock, eagerLookup } = this.options;
+    const { clock, eagerLookup } = this.#options;
     const allFailed = this.#failures >= this.#addresses.length;
     if (clock.now() - this.#resolvedAt >= RESOLVE_EVERY || (eagerLookup && allFailed)) {
       this.#lookup ??= this.#resolve().finally(() => {
@@ -78,8 +80,8 @@ export class NtpClient {
   }
 
   async #resolve(): Promise<void> {
-    const { clock, resolve = resolveName } = this.options;
-    const found = await resolve(this.server.host);
+    const { clock, resolve = resolveName } = this.#options;
+    const found = await resolve(this.#server.host);
     const [current] = this.#addresses;
     this.#addresses = found.toSorted((a, b) => Number(b === current) - Number(a === current));
     this.#resolvedAt = clock.now();
@@ -87,8 +89,8 @@ export class NtpClient {
   }
 
   async #exchange(socket: Socket, host: string): Promise<ServerReport> {
-    const { clock, grain } = this.options;
-    const direct = this.options.direct?.(socket);
+    const { clock, grain } = this.#options;
+    const direct = this.#options.direct?.(socket);
     if (direct) await sleep(STAMPING_START_MS);
     // Throws if the socket was closed meanwhile, when its descriptor may be another's.
     socket.remoteAddress();

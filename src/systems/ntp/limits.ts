@@ -1,4 +1,4 @@
-import type { Duration } from '../../time/clock.js';
+import type { Duration } from '../../core/time.ts';
 
 /** For each request to a time daemon. */
 export const DAEMON_TIMEOUT: Duration = 2;

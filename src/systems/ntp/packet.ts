@@ -1,6 +1,6 @@
-import { ProbeError } from '../../model/probe.js';
-import type { ServerReport } from '../../model/time-source.js';
-import type { Duration } from '../../time/clock.js';
+import type { ServerReport } from '../../clock/model.ts';
+import { ProbeError } from '../../core/probe.ts';
+import type { Duration } from '../../core/time.ts';
 
 /** Byte offsets: RFC 5905, section 7.3. */
 const FIELD = {

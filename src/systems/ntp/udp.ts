@@ -1,17 +1,17 @@
 import { createSocket, type Socket } from 'node:dgram';
 import { once } from 'node:events';
 import { isIPv6 } from 'node:net';
-import { ProbeError } from '../../model/probe.js';
-import type { Duration } from '../../time/clock.js';
-import { formatDuration } from '../../time/duration.js';
-import type { Endpoint } from './address.js';
+import { formatDuration } from '../../core/duration.ts';
+import { ProbeError } from '../../core/probe.ts';
+import type { Duration } from '../../core/time.ts';
+import type { HostPort } from './address.ts';
 
 /**
  * Runs `talk` on a fresh socket. It has a new random port, and being connected it hears from that peer alone.
  * The signal closes it.
  */
 export async function withUdp<T>(
-  { host, port }: Endpoint,
+  { host, port }: HostPort,
   signal: AbortSignal,
   talk: (socket: Socket) => Promise<T>,
 ): Promise<T> {

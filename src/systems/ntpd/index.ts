@@ -1,12 +1,13 @@
 import { randomInt } from 'node:crypto';
-import type { DaemonReport, Peer } from '../../model/time-source.js';
-import type { Endpoint } from '../ntp/address.js';
-import { DAEMON_TIMEOUT, MOST_PEERS } from '../ntp/limits.js';
-import { reply, withUdp } from '../ntp/udp.js';
-import { buildRequest, OPCODE, parseAssociations, parsePeer, parseSystem, reassembler } from './protocol.js';
+import type { DaemonReport, Peer } from '../../clock/model.ts';
+import { type HostPort, parseEndpoint } from '../ntp/address.ts';
+import { DAEMON_TIMEOUT, MOST_PEERS } from '../ntp/limits.ts';
+import { reply, withUdp } from '../ntp/udp.ts';
+import type { TimeDaemonKind } from '../time-daemon-kind.ts';
+import { buildRequest, OPCODE, parseAssociations, parsePeer, parseSystem, reassembler } from './protocol.ts';
 
 /** Reads ntpd or ntpsec as ntpq does, with requests that need no key. */
-export function askNtpd(endpoint: Endpoint, signal: AbortSignal): Promise<DaemonReport> {
+export function askNtpd(endpoint: HostPort, signal: AbortSignal): Promise<DaemonReport> {
   return withUdp(endpoint, signal, async (socket) => {
     function ask(opcode: number, association = 0): Promise<Buffer> {
       const sequence = randomInt(1, 2 ** 16);
@@ -21,3 +22,16 @@ export function askNtpd(endpoint: Endpoint, signal: AbortSignal): Promise<Daemon
     return { ...parseSystem(await ask(OPCODE.readVariables)), peers };
   });
 }
+
+export const ntpd: TimeDaemonKind = {
+  usage: 'ntpd://<host>:<port>',
+  connect(address = '127.0.0.1') {
+    const endpoint = parseEndpoint(address, 123);
+    return endpoint && ((_, signal) => askNtpd(endpoint, signal));
+  },
+  stepMessages: [
+    { program: 'ntpd', pattern: /(?:clock_step|time set|time reset|time stepped by) ([-+]?\d+(?:\.\d+)?)/, unit: 1 },
+    { program: 'ntpdate', pattern: /step time server \S{1,255} offset ([-+]?\d+(?:\.\d+)?) sec/, unit: 1 },
+    { program: 'ntp-daemon', pattern: /Jumped offset by ([-+]?\d+(?:\.\d+)?)ms/, unit: 1e-3 },
+  ],
+};

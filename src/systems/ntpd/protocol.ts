@@ -1,6 +1,6 @@
-import { ProbeError } from '../../model/probe.js';
-import type { DaemonReport, Peer } from '../../model/time-source.js';
-import { isOwnClock, LEAP_UNSYNCHRONISED, leapSeconds, STRATUM_UNSYNCHRONISED } from '../ntp/packet.js';
+import type { DaemonReport, Peer } from '../../clock/model.ts';
+import { ProbeError } from '../../core/probe.ts';
+import { isOwnClock, LEAP_UNSYNCHRONISED, leapSeconds, STRATUM_UNSYNCHRONISED } from '../ntp/packet.ts';
 
 /** NTP's control messages, mode 6: RFC 9327. */
 export const OPCODE = { readStatus: 1, readVariables: 2 };

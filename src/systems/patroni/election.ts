@@ -1,9 +1,9 @@
 import { z } from 'zod';
-import type { Claim } from '../../model/leader.js';
-import { ProbeError } from '../../model/probe.js';
-import { electionKind } from '../election-kind.js';
-import { expectStatus, type HttpReply, jsonOf } from '../http/client.js';
-import { httpClaim } from '../http/election.js';
+import { ProbeError } from '../../core/probe.ts';
+import type { Claim } from '../../election/model.ts';
+import { electionKind } from '../election-kind.ts';
+import { expectStatus, type HttpReply, jsonOf } from '../http/client.ts';
+import { httpClaim } from '../http/election.ts';
 
 const status = z.object({
   state: z.string(),

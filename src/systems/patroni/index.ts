@@ -1,5 +1,5 @@
-import type { System } from '../system.js';
-import { patroniElection } from './election.js';
-import { patroniStore } from './store.js';
+import type { System } from '../system.ts';
+import { patroniElection } from './election.ts';
+import { patroniStore } from './store.ts';
 
 export const patroni: System = { election: patroniElection, store: patroniStore };

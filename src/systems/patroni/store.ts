@@ -1,8 +1,8 @@
 import { z } from 'zod';
-import { ProbeError } from '../../model/probe.js';
-import { storeKind } from '../election-kind.js';
-import { url } from '../fields.js';
-import { HttpClient } from '../http/client.js';
+import { ProbeError } from '../../core/probe.ts';
+import { storeKind } from '../election-kind.ts';
+import { url } from '../fields.ts';
+import { HttpClient } from '../http/client.ts';
 
 const cluster = z.object({ members: z.array(z.object({ name: z.string().max(512), role: z.string() })) });
 

@@ -1,5 +1,5 @@
-import type { Dialect } from '../sql/dialect.js';
-import { explainPostgres, openPostgres } from './session.js';
+import type { Dialect } from '../sql/dialect.ts';
+import { explainPostgres, openPostgres } from './session.ts';
 
 const micros = (time: string) => `(extract(epoch FROM ${time}) * 1000000)::bigint`;
 

@@ -1,4 +1,4 @@
-import { notThisProtocol } from '../sql/errors.js';
+import { notThisProtocol } from '../sql/errors.ts';
 
 const HEADER_BYTES = 5;
 const ERROR_OR_NOTICE = [...Buffer.from('EN')];

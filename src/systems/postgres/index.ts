@@ -1,4 +1,4 @@
-import { sqlSystem } from '../sql/system.js';
-import { postgresDialect } from './dialect.js';
+import { sqlSystem } from '../sql/system.ts';
+import { postgresDialect } from './dialect.ts';
 
 export const postgres = sqlSystem(postgresDialect);

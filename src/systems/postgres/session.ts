@@ -1,11 +1,11 @@
 import type { Socket } from 'node:net';
 import { checkServerIdentity, type PeerCertificate } from 'node:tls';
-import { ProbeError } from '../../model/probe.js';
-import { asProbeError } from '../failure.js';
-import { LOCK_TIMEOUT, type Mode, type Row, type Session, STATEMENT_TIMEOUT, type Wire } from '../sql/dialect.js';
-import { closed, type Fault, noTls, notThisProtocol, serverError } from '../sql/errors.js';
-import type { Login } from '../sql/login.js';
-import { framingCheck } from './framing.js';
+import { asProbeError } from '../../core/failure.ts';
+import { ProbeError } from '../../core/probe.ts';
+import { LOCK_TIMEOUT, type Mode, type Row, type Session, STATEMENT_TIMEOUT, type Wire } from '../sql/dialect.ts';
+import { closed, type Fault, noTls, notThisProtocol, serverError } from '../sql/errors.ts';
+import type { Login } from '../sql/login.ts';
+import { framingCheck } from './framing.ts';
 
 /** Set for each transaction, not for the session, so that nothing is left on a connection that a pooler shares. */
 const begin = (mode: Mode) =>

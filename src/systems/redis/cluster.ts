@@ -1,5 +1,5 @@
-import { malformed, textOf } from './replies.js';
-import type { Session } from './session.js';
+import { malformed, textOf } from './replies.ts';
+import type { RedisSession } from './session.ts';
 
 const SLOTS = 16_384;
 
@@ -28,7 +28,7 @@ export function parseShard(nodes: string): Shard {
   return { primaryId, isPrimary: primaryId === myself[0], owns: (slot) => owned[slot] === 1 };
 }
 
-export const readShard = async ({ send }: Session): Promise<Shard> =>
+export const readShard = async ({ send }: RedisSession): Promise<Shard> =>
   parseShard(textOf(await send('CLUSTER', 'NODES')));
 
 /**

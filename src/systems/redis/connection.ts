@@ -1,19 +1,21 @@
-import { readLogin, type Target } from '../access.js';
-import { asProbeError } from '../failure.js';
-import { openSession, type Session } from './session.js';
+import { asProbeError } from '../../core/failure.ts';
+import { readLogin, type Target } from '../access.ts';
+import { openSession, type RedisSession } from './session.ts';
 
 export const SCHEMES = ['redis', 'rediss'];
 
 /** A line to one Redis, Valkey or Sentinel server. `greet` runs once on each socket, after the login. */
 export class RedisConnection<Greeting> {
-  #current?: { life: AbortController; ready: Promise<Session & { greeting: Greeting }> };
+  #current?: { life: AbortController; ready: Promise<RedisSession & { greeting: Greeting }> };
+  readonly #target: Target;
+  readonly #greet: (session: RedisSession) => Promise<Greeting>;
 
-  constructor(
-    private readonly target: Target,
-    private readonly greet: (session: Session) => Promise<Greeting>,
-  ) {}
+  constructor(target: Target, greet: (session: RedisSession) => Promise<Greeting>) {
+    this.#target = target;
+    this.#greet = greet;
+  }
 
-  session(): Promise<Session & { greeting: Greeting }> {
+  session(): Promise<RedisSession & { greeting: Greeting }> {
     if (!this.#current || this.#current.life.signal.aborted) {
       const life = new AbortController();
       this.#current = { life, ready: this.#open(life) };
@@ -27,11 +29,11 @@ export class RedisConnection<Greeting> {
   }
 
   async #open(life: AbortController) {
-    const { username, password } = readLogin(this.target);
-    const database = new URL(this.target.url).pathname.slice(1);
-    const session = await openSession(this.target, life);
+    const { username, password } = readLogin(this.#target);
+    const database = new URL(this.#target.url).pathname.slice(1);
+    const session = await openSession(this.#target, life);
     if (username || password) await session.send('AUTH', ...(username ? [username] : []), password ?? '');
     if (Number(database) !== 0) await session.send('SELECT', database);
-    return { ...session, greeting: await this.greet(session) };
+    return { ...session, greeting: await this.#greet(session) };
   }
 }

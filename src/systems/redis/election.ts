@@ -1,14 +1,14 @@
 import { lookup } from 'node:dns/promises';
-import type { Claim } from '../../model/leader.js';
-import { ProbeError } from '../../model/probe.js';
-import { hostOf, type Target } from '../access.js';
-import { addressOf } from '../discovery/address.js';
-import { type ClaimSource, electionKind } from '../election-kind.js';
-import { anchorSlot, readShard } from './cluster.js';
-import { RedisConnection, SCHEMES } from './connection.js';
-import { type Fields, infoFields, isPrimary, numberIn } from './replies.js';
-import { sentinelField, sentinelMembers, sentinelStore } from './sentinel.js';
-import type { Session } from './session.js';
+import { ProbeError } from '../../core/probe.ts';
+import type { Claim } from '../../election/model.ts';
+import { hostOf, type Target } from '../access.ts';
+import { addressOf } from '../discovery/address.ts';
+import { type ClaimSource, electionKind } from '../election-kind.ts';
+import { anchorSlot, readShard } from './cluster.ts';
+import { RedisConnection, SCHEMES } from './connection.ts';
+import { type Fields, infoFields, isPrimary, numberIn } from './replies.ts';
+import { sentinelField, sentinelMembers, sentinelStore } from './sentinel.ts';
+import type { RedisSession } from './session.ts';
 
 /** INFO counts good replicas only under min-replicas-to-write, and does not say how many that asks for. */
 function takesWrites(info: Fields): boolean | undefined {
@@ -23,7 +23,7 @@ function takesWrites(info: Fields): boolean | undefined {
  * It may come back up as a replica, and INFO calls even a replica a master while it loads its data. So the role is read again
  * after the state.
  */
-async function clusterClaim(session: Session, claim: Claim): Promise<Claim> {
+async function clusterClaim(session: RedisSession, claim: Claim): Promise<Claim> {
   const cluster = infoFields(await session.send('CLUSTER', 'INFO'));
   const shard = await readShard(session);
   const slot = anchorSlot(shard);

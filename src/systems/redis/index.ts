@@ -1,5 +1,5 @@
-import type { System } from '../system.js';
-import { redisElection } from './election.js';
-import { redisTtl } from './ttl.js';
+import type { System } from '../system.ts';
+import { redisElection } from './election.ts';
+import { redisTtl } from './ttl.ts';
 
 export const redis: System = { election: redisElection, ttl: redisTtl };

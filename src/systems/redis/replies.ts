@@ -1,4 +1,4 @@
-import { ProbeError, type Reason } from '../../model/probe.js';
+import { ProbeError, type Reason } from '../../core/probe.ts';
 
 const BY_REPLY: [reply: RegExp, reason: Reason, message: string][] = [
   [

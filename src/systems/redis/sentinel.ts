@@ -1,12 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
-import type { Duration } from '../../time/clock.js';
-import { addressOf, splitAddress } from '../discovery/address.js';
-import type { MemberSource, StoreSource } from '../election-kind.js';
-import { accessFields, section, text, url } from '../fields.js';
-import { RedisConnection, SCHEMES } from './connection.js';
-import { type Fields, malformed, numberIn, pairFields } from './replies.js';
-import type { Session } from './session.js';
+import type { Duration } from '../../core/time.ts';
+import { addressOf, splitAddress } from '../discovery/address.ts';
+import type { MemberSource, StoreSource } from '../election-kind.ts';
+import { accessFields, section, text, url } from '../fields.ts';
+import { RedisConnection, SCHEMES } from './connection.ts';
+import { type Fields, malformed, numberIn, pairFields } from './replies.ts';
+import type { RedisSession } from './session.ts';
 
 /** Sentinels have a login of their own: the members' is never sent to them. */
 export const sentinelField = section({
@@ -30,7 +30,7 @@ function instanceAddress({ ip = '', port }: Fields): string {
 function sentinels({ urls, ...access }: SentinelConfig) {
   const connections = urls.map((url) => new RedisConnection({ ...access, url }, async () => undefined));
   return {
-    async ask<T>(question: (session: Session) => Promise<T>): Promise<T[]> {
+    async ask<T>(question: (session: RedisSession) => Promise<T>): Promise<T[]> {
       const answers = new Map<unknown, T>();
       const waiting = new Set(connections);
       const asked = connections.map(async (connection) => {

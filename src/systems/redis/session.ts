@@ -1,14 +1,14 @@
 import { once } from 'node:events';
 import { connect, isIP, type Socket } from 'node:net';
 import { connect as connectTls, TLSSocket } from 'node:tls';
-import { limits } from '../../model/limits.js';
-import { ProbeError } from '../../model/probe.js';
-import { hostOf, readTls, type Target } from '../access.js';
-import { asProbeError } from '../failure.js';
-import { malformed, refusal } from './replies.js';
+import { asProbeError } from '../../core/failure.ts';
+import { limits } from '../../core/limits.ts';
+import { ProbeError } from '../../core/probe.ts';
+import { hostOf, readTls, type Target } from '../access.ts';
+import { malformed, refusal } from './replies.ts';
 
 /** One socket. When it fails, so does every command on it, now and later. */
-export interface Session {
+export interface RedisSession {
   send(...words: string[]): Promise<unknown>;
 }
 
@@ -22,10 +22,11 @@ function dial(target: Target): Socket {
 }
 
 /**
- * Only the driver's codec is used: its client hides the socket, so it cannot bound a reply.
+ * This is the one place that reaches into @redis/client, for its codec. Its public client hides the socket, so a reply of
+ * any size would be buffered whole. The version is pinned, and test/unit/internals.test.ts fails if the codec moves.
  * Aborting `life` ends the socket, and the socket's end aborts `life`.
  */
-export async function openSession(target: Target, life: AbortController): Promise<Session> {
+export async function openSession(target: Target, life: AbortController): Promise<RedisSession> {
   const { Decoder } = await import('@redis/client/dist/lib/RESP/decoder.js');
   const { default: encoder } = await import('@redis/client/dist/lib/RESP/encoder.js');
   const { signal } = life;

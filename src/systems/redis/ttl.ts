@@ -1,16 +1,16 @@
 import { randomUUID } from 'node:crypto';
-import { ProbeError } from '../../model/probe.js';
-import type { Target } from '../access.js';
-import { text } from '../fields.js';
-import { type MemberState, type NewRecord, type TtlSource, ttlKind } from '../ttl-kind.js';
-import { hashTagFor, readShard } from './cluster.js';
-import { RedisConnection, SCHEMES } from './connection.js';
-import { type Fields, infoFields, isDenied, isPrimary, malformed, numberIn, pairFields } from './replies.js';
-import { sentinelField, sentinelMembers } from './sentinel.js';
-import type { Session } from './session.js';
+import { ProbeError } from '../../core/probe.ts';
+import type { Target } from '../access.ts';
+import { text } from '../fields.ts';
+import { type MemberState, type NewRecord, type TtlSource, ttlKind } from '../ttl-kind.ts';
+import { hashTagFor, readShard } from './cluster.ts';
+import { RedisConnection, SCHEMES } from './connection.ts';
+import { type Fields, infoFields, isDenied, isPrimary, malformed, numberIn, pairFields } from './replies.ts';
+import { sentinelField, sentinelMembers } from './sentinel.ts';
+import type { RedisSession } from './session.ts';
 
 /** HELLO needs no privilege. It tells the role, but not the identity, the replication id or the evictions. */
-async function describe({ send }: Session): Promise<Fields> {
+async function describe({ send }: RedisSession): Promise<Fields> {
   try {
     return infoFields(await send('INFO'));
   } catch (error) {
@@ -20,7 +20,7 @@ async function describe({ send }: Session): Promise<Fields> {
 }
 
 /** What holds for the life of one socket. */
-async function greet(session: Session) {
+async function greet(session: RedisSession) {
   const fields = await describe(session);
   const clustered = fields.cluster_enabled === '1' || fields.mode === 'cluster';
   // With no run id, any new socket may lead to another server.
@@ -31,11 +31,10 @@ class RedisMember implements TtlSource<string> {
   identity?: string;
   readonly #connection;
   #hashTag: string | undefined = '';
+  readonly #prefix: string;
 
-  constructor(
-    target: Target,
-    private readonly prefix = '',
-  ) {
+  constructor(target: Target, prefix = '') {
+    this.#prefix = prefix;
     this.#connection = new RedisConnection(target, greet);
   }
 
@@ -68,7 +67,7 @@ class RedisMember implements TtlSource<string> {
 
   async write({ key, lifetime }: NewRecord) {
     if (this.#hashTag === undefined) throw new ProbeError('unavailable', 'the shard has no slots to put a canary in');
-    const handle = `${this.prefix}${this.#hashTag}${key}`;
+    const handle = `${this.#prefix}${this.#hashTag}${key}`;
     await (await this.#session()).send('SET', handle, '1', 'PX', String(Math.round(lifetime * 1000)));
     return { handle };
   }

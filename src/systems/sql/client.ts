@@ -1,10 +1,10 @@
-import { ProbeError } from '../../model/probe.js';
-import type { Duration } from '../../time/clock.js';
-import type { Target } from '../access.js';
-import type { Connection } from '../election-kind.js';
-import type { Dialect, Mode, Row } from './dialect.js';
-import { Line } from './line.js';
-import { loginOf } from './login.js';
+import { ProbeError } from '../../core/probe.ts';
+import type { Duration } from '../../core/time.ts';
+import type { Target } from '../access.ts';
+import type { Connection } from '../election-kind.ts';
+import { SqlConnection } from './connection.ts';
+import type { Dialect, Mode, Row } from './dialect.ts';
+import { loginOf } from './login.ts';
 
 /** An endpoint that moves by DNS leaves old connections on the old server, so none is kept for longer than this. */
 const CONNECTION_LIFE: Duration = 30;
@@ -15,19 +15,23 @@ const isRefusedLogin = (error: unknown): error is ProbeError =>
 
 /** A connection to one SQL server, made on first use. */
 export class SqlClient implements Connection {
-  #line?: Line;
+  #line?: SqlConnection;
   /** Takes over once it has logged in. Until then the old line serves, as it must on a server that is full. */
-  #successor?: Line;
+  #successor?: SqlConnection;
   #openedAt = 0;
   /** It stands for `wait` after the last try. The wait doubles with each refusal in a row. */
   #refusal?: { error: ProbeError; wait: Duration };
+  readonly dialect: Dialect;
+  readonly #target: Target;
+  readonly #mode: Mode;
+  readonly #life: number;
 
-  constructor(
-    readonly dialect: Dialect,
-    private readonly target: Target,
-    private readonly mode: Mode = 'read',
-    private readonly life = CONNECTION_LIFE,
-  ) {}
+  constructor(dialect: Dialect, target: Target, mode: Mode = 'read', life = CONNECTION_LIFE) {
+    this.dialect = dialect;
+    this.#target = target;
+    this.#mode = mode;
+    this.#life = life;
+  }
 
   async query(sql: string, values: string[] = []): Promise<Row[]> {
     const refusal = this.#refusal;
@@ -37,7 +41,7 @@ export class SqlClient implements Connection {
       return await this.#lineToUse().query(sql, values);
     } catch (error) {
       if (isRefusedLogin(error)) {
-        this.#refusal = { error, wait: refusal ? Math.min(2 * refusal.wait || 1, this.life) : 0 };
+        this.#refusal = { error, wait: refusal ? Math.min(2 * refusal.wait || 1, this.#life) : 0 };
       }
       throw error;
     }
@@ -54,7 +58,7 @@ export class SqlClient implements Connection {
     return (performance.now() - this.#openedAt) / 1000;
   }
 
-  #lineToUse(): Line {
+  #lineToUse(): SqlConnection {
     if (!this.#line || this.#line.broken) {
       this.close();
       this.#line = this.#open();
@@ -62,15 +66,15 @@ export class SqlClient implements Connection {
       this.#line.close();
       this.#line = this.#successor;
       this.#successor = undefined;
-    } else if (this.#age() > this.life) {
+    } else if (this.#age() > this.#life) {
       this.#renew();
     }
     return this.#line;
   }
 
-  #open(): Line {
+  #open(): SqlConnection {
     this.#openedAt = performance.now();
-    return new Line(this.dialect, loginOf(this.target, this.dialect.port), this.mode);
+    return new SqlConnection(this.dialect, loginOf(this.#target, this.dialect.port), this.#mode);
   }
 
   #renew(): void {

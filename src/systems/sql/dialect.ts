@@ -1,7 +1,7 @@
 import type { Socket } from 'node:net';
-import type { ProbeError } from '../../model/probe.js';
-import type { Duration } from '../../time/clock.js';
-import type { Login } from './login.js';
+import type { ProbeError } from '../../core/probe.ts';
+import type { Duration } from '../../core/time.ts';
+import type { Login } from './login.ts';
 
 /** Every value as the server spelled it. */
 export type Row = Record<string, string | null>;

@@ -1,8 +1,8 @@
-import { type ClaimSource, electionKind } from '../election-kind.js';
-import { SqlClient } from './client.js';
-import type { Dialect, Row } from './dialect.js';
-import { StatementError } from './errors.js';
-import { readState, stateColumns } from './server.js';
+import { type ClaimSource, electionKind } from '../election-kind.ts';
+import { SqlClient } from './client.ts';
+import type { Dialect, Row } from './dialect.ts';
+import { StatementError } from './errors.ts';
+import { readState, stateColumns } from './server.ts';
 
 /** After a server has refused to tell its position, this many probes go by before it is asked again. */
 const PROBES_WITHOUT_POSITION = 1200;

@@ -1,4 +1,4 @@
-import { ProbeError, type Reason } from '../../model/probe.js';
+import { ProbeError, type Reason } from '../../core/probe.ts';
 
 /** The server turned down one statement. The connection is still good. */
 export class StatementError extends ProbeError {}

@@ -1,7 +1,7 @@
-import { ProbeError } from '../../model/probe.js';
-import type { Duration } from '../../time/clock.js';
-import type { ColumnType, Dialect, Row } from './dialect.js';
-import { stateColumns } from './server.js';
+import { ProbeError } from '../../core/probe.ts';
+import type { Duration } from '../../core/time.ts';
+import type { ColumnType, Dialect, Row } from './dialect.ts';
+import { stateColumns } from './server.ts';
 
 export interface RuleSettings {
   column_type?: string;

@@ -1,4 +1,4 @@
-import { text } from '../fields.js';
+import { text } from '../fields.ts';
 
 /** It is written into statements without quotes, as the lock libraries write it, so the server folds its case alike. */
 export const tableName = text.regex(

@@ -1,5 +1,5 @@
-import { ProbeError } from '../../model/probe.js';
-import { hostOf, isLoopback, readLogin, readTls, type Target, type TlsOptions } from '../access.js';
+import { ProbeError } from '../../core/probe.ts';
+import { hostOf, isLoopback, readLogin, readTls, type Target, type TlsOptions } from '../access.ts';
 
 export interface Login {
   host: string;

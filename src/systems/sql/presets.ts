@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
-import type { Duration } from '../../time/clock.js';
-import type { Dialect } from './dialect.js';
+import type { Duration } from '../../core/time.ts';
+import type { Dialect } from './dialect.ts';
 
 export interface LeaseQuery {
   sql: string;

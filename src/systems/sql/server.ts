@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
-import type { ClockReading } from '../../model/clock.js';
-import { ProbeError } from '../../model/probe.js';
-import type { Dialect, Row } from './dialect.js';
+import type { ClockReading } from '../../clock/model.ts';
+import { ProbeError } from '../../core/probe.ts';
+import type { Dialect, Row } from './dialect.ts';
 
 /** What a server says about itself. */
 export interface ServerState {

@@ -1,12 +1,12 @@
 import { z } from 'zod';
-import type { Holding } from '../../model/leader.js';
-import { ProbeError } from '../../model/probe.js';
-import { storeKind } from '../election-kind.js';
-import { period, text, url } from '../fields.js';
-import { SqlClient } from './client.js';
-import type { Dialect, Row } from './dialect.js';
-import { tableName } from './fields.js';
-import { presets } from './presets.js';
+import { ProbeError } from '../../core/probe.ts';
+import type { Holding } from '../../election/model.ts';
+import { storeKind } from '../election-kind.ts';
+import { period, text, url } from '../fields.ts';
+import { SqlClient } from './client.ts';
+import type { Dialect, Row } from './dialect.ts';
+import { tableName } from './fields.ts';
+import { presets } from './presets.ts';
 
 const MAX_ROWS = 100;
 const MAX_HOLDER_LENGTH = 512;

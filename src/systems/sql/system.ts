@@ -1,8 +1,8 @@
-import type { System } from '../system.js';
-import type { Dialect } from './dialect.js';
-import { sqlElection } from './election.js';
-import { sqlStore } from './store.js';
-import { sqlTtl } from './ttl.js';
+import type { System } from '../system.ts';
+import type { Dialect } from './dialect.ts';
+import { sqlElection } from './election.ts';
+import { sqlStore } from './store.ts';
+import { sqlTtl } from './ttl.ts';
 
 export const sqlSystem = (dialect: Dialect): System => ({
   election: sqlElection(dialect),

@@ -1,11 +1,11 @@
 import { z } from 'zod';
-import { text } from '../fields.js';
-import { ttlKind } from '../ttl-kind.js';
-import { SqlClient } from './client.js';
-import type { Dialect } from './dialect.js';
-import { expiryRule } from './expiry-rule.js';
-import { tableName } from './fields.js';
-import { SqlTtlSource } from './ttl-source.js';
+import { text } from '../fields.ts';
+import { ttlKind } from '../ttl-kind.ts';
+import { SqlClient } from './client.ts';
+import type { Dialect } from './dialect.ts';
+import { expiryRule } from './expiry-rule.ts';
+import { tableName } from './fields.ts';
+import { SqlTtlSource } from './ttl-source.ts';
 
 /** PostgreSQL rounds such a time to the nearest second, so it errs both ways. */
 const NEAREST_SECOND = /timestamp(tz)?\s*\(\s*0\s*\)/i;

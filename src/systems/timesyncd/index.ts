@@ -1,11 +1,12 @@
 import { execFile } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { promisify } from 'node:util';
-import { ProbeError } from '../../model/probe.js';
-import type { DaemonReport } from '../../model/time-source.js';
-import type { Clock } from '../../time/clock.js';
-import { DAEMON_TIMEOUT } from '../ntp/limits.js';
-import { parseProperties } from './properties.js';
+import type { DaemonReport } from '../../clock/model.ts';
+import { ProbeError } from '../../core/probe.ts';
+import type { Clock } from '../../core/time.ts';
+import { DAEMON_TIMEOUT } from '../ntp/limits.ts';
+import type { TimeDaemonKind } from '../time-daemon-kind.ts';
+import { parseProperties } from './properties.ts';
 
 const QUERY = [
   '--json=short',
@@ -21,10 +22,7 @@ const QUERY = [
   'org.freedesktop.timesync1.Manager',
 ];
 
-/** systemd makes this folder while the service runs. Looking there first saves starting a process on other hosts. */
-export const timesyncdMayRun = (): boolean => existsSync('/run/systemd/timesync');
-
-export async function askTimesyncd(clock: Clock, signal: AbortSignal): Promise<DaemonReport> {
+async function askTimesyncd(clock: Clock, signal: AbortSignal): Promise<DaemonReport> {
   const { stdout } = await promisify(execFile)('busctl', QUERY, { signal }).catch((error: { code?: unknown }) => {
     throw error.code === 'ENOENT'
       ? new ProbeError('not_found', 'busctl is not on PATH; install it, or set clock.ntp_servers instead')
@@ -35,3 +33,12 @@ export async function askTimesyncd(clock: Clock, signal: AbortSignal): Promise<D
   });
   return parseProperties(stdout, clock.wall());
 }
+
+export const timesyncd: TimeDaemonKind = {
+  usage: 'timesyncd',
+  // Each read starts a process, and timesyncd has news every 32 s at the most.
+  interval: 15,
+  // systemd makes this folder while the service runs.
+  mayRun: () => existsSync('/run/systemd/timesync'),
+  connect: (address) => (address === undefined ? askTimesyncd : undefined),
+};

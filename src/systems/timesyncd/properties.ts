@@ -1,7 +1,7 @@
-import { ProbeError } from '../../model/probe.js';
-import type { DaemonReport } from '../../model/time-source.js';
-import type { Duration } from '../../time/clock.js';
-import { leapSeconds } from '../ntp/packet.js';
+import type { DaemonReport } from '../../clock/model.ts';
+import { ProbeError } from '../../core/probe.ts';
+import type { Duration } from '../../core/time.ts';
+import { leapSeconds } from '../ntp/packet.ts';
 
 /** Over two of its longest default polls. If a spike is still its last sample by then, its server has fallen silent. */
 const LONGEST_SPIKE: Duration = 4500;

@@ -1,8 +1,8 @@
 import { z } from 'zod';
-import type { Claim } from '../../model/leader.js';
-import { ProbeError } from '../../model/probe.js';
-import { electionKind } from '../election-kind.js';
-import { expectStatus, HttpClient, jsonOf } from '../http/client.js';
+import { ProbeError } from '../../core/probe.ts';
+import type { Claim } from '../../election/model.ts';
+import { electionKind } from '../election-kind.ts';
+import { expectStatus, HttpClient, jsonOf } from '../http/client.ts';
 
 /** Each is a state of the node, and comes with the same body. 429 is a standby, not a rate limit. */
 const HEALTH_STATUSES = [200, 429, 472, 473, 474, 501, 503, 530];

@@ -1,4 +1,4 @@
-import type { System } from '../system.js';
-import { vaultElection } from './election.js';
+import type { System } from '../system.ts';
+import { vaultElection } from './election.ts';
 
 export const vault: System = { election: vaultElection };

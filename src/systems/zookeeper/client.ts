@@ -1,10 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import { connect, isIP, type Socket } from 'node:net';
 import { connect as connectTls } from 'node:tls';
-import { limits } from '../../model/limits.js';
-import { ProbeError } from '../../model/probe.js';
-import { hostOf, readTls, type Target } from '../access.js';
-import type { Connection } from '../election-kind.js';
+import { limits } from '../../core/limits.ts';
+import { ProbeError } from '../../core/probe.ts';
+import { hostOf, readTls, type Target } from '../access.ts';
+import type { Connection } from '../election-kind.ts';
 
 const CLIENT_PORT = 2181;
 
@@ -24,8 +24,11 @@ export interface WordReply {
 /** Sends ZooKeeper's four-letter commands. The server closes the connection after each. */
 export class ZooKeeperClient implements Connection {
   #socket?: Socket;
+  readonly #target: Target;
 
-  constructor(private readonly target: Target) {}
+  constructor(target: Target) {
+    this.#target = target;
+  }
 
   async send(word: 'srvr' | 'conf'): Promise<WordReply> {
     const socket = this.#connect();
@@ -47,13 +50,13 @@ export class ZooKeeperClient implements Connection {
   }
 
   #connect(): Socket {
-    const { protocol, port } = new URL(this.target.url);
-    const address = { host: hostOf(this.target.url), port: Number(port || CLIENT_PORT) };
-    if (protocol === 'tcp:' && !this.target.tls) return connect(address);
+    const { protocol, port } = new URL(this.#target.url);
+    const address = { host: hostOf(this.#target.url), port: Number(port || CLIENT_PORT) };
+    if (protocol === 'tcp:' && !this.#target.tls) return connect(address);
     return connectTls({
       ...address,
       servername: isIP(address.host) ? undefined : address.host,
-      ...readTls(this.target),
+      ...readTls(this.#target),
     });
   }
 }

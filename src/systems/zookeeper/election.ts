@@ -1,8 +1,8 @@
-import type { Claim } from '../../model/leader.js';
-import { ProbeError } from '../../model/probe.js';
-import type { Target } from '../access.js';
-import { type ClaimSource, electionKind } from '../election-kind.js';
-import { ZooKeeperClient } from './client.js';
+import { ProbeError } from '../../core/probe.ts';
+import type { Claim } from '../../election/model.ts';
+import type { Target } from '../access.ts';
+import { type ClaimSource, electionKind } from '../election-kind.ts';
+import { ZooKeeperClient } from './client.ts';
 
 function readSrvr(text: string): Claim {
   if (text.includes('not currently serving requests')) return { leader: false };

@@ -1,4 +1,4 @@
-import type { System } from '../system.js';
-import { zookeeperElection } from './election.js';
+import type { System } from '../system.ts';
+import { zookeeperElection } from './election.ts';
 
 export const zookeeper: System = { election: zookeeperElection };

@@ -1,4 +1,5 @@
 import { once } from 'node:events';
+import { extname } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Worker } from 'node:worker_threads';
 
@@ -28,7 +29,7 @@ export class BcryptThread {
 
   async #compare(password: string, hash: string): Promise<boolean> {
     clearTimeout(this.#idle);
-    this.#worker ??= new Worker(new URL('./bcrypt-worker.js', import.meta.url));
+    this.#worker ??= new Worker(new URL(`./bcrypt-worker${extname(import.meta.url)}`, import.meta.url));
     this.#worker.postMessage([password, hash]);
     const [right] = await once(this.#worker, 'message');
     this.#idle = setTimeout(() => this.#end(), IDLE_MS).unref();

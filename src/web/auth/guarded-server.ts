@@ -4,9 +4,9 @@ import https from 'node:https';
 import { isIP, type Socket } from 'node:net';
 import type { TLSSocket } from 'node:tls';
 import type { Logger } from 'pino';
-import { refuse, SERVER_OPTIONS, SLOW_REQUEST_MS } from '../request-limits.js';
-import { LiveConfig } from './live-config.js';
-import { Logins } from './logins.js';
+import { refuse, SERVER_OPTIONS, SLOW_REQUEST_MS } from '../request-limits.ts';
+import { LiveConfig } from './live-config.ts';
+import { Logins } from './logins.ts';
 
 function hasName(certificate: X509Certificate | undefined, allowed: readonly string[]): boolean {
   // Node escapes any comma within a name, so one name cannot pass for two.

@@ -2,8 +2,8 @@ import { stat } from 'node:fs/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import type { Logger } from 'pino';
-import { UserError } from '../../model/user-error.js';
-import { readWebConfig, type WebConfig } from './web-config.js';
+import { UserError } from '../../core/user-error.ts';
+import { readWebConfig, type WebConfig } from './web-config.ts';
 
 const POLL_MS = 1000;
 
@@ -30,18 +30,19 @@ export class LiveConfig {
   /** Why the one on disk cannot. */
   fault?: string;
   #stopped = false;
+  readonly #file: string;
+  readonly #log: Logger;
 
-  constructor(
-    private readonly file: string,
-    private readonly log: Logger,
-  ) {
+  constructor(file: string, log: Logger) {
+    this.#file = file;
+    this.#log = log;
     this.config = readWebConfig(file);
   }
 
   async follow(onChange: (after: WebConfig, before: WebConfig) => void): Promise<void> {
     let seen: unknown;
     while (!this.#stopped) {
-      const stamps = await Promise.all([this.file, ...(this.config.tls?.files ?? [])].map(stamp));
+      const stamps = await Promise.all([this.#file, ...(this.config.tls?.files ?? [])].map(stamp));
       // A broken config may name files that we do not know of, so it is always tried again.
       if (this.fault || !isDeepStrictEqual(stamps, seen)) this.#reread(onChange);
       seen = stamps;
@@ -55,16 +56,16 @@ export class LiveConfig {
 
   #reread(onChange: (after: WebConfig, before: WebConfig) => void): void {
     try {
-      const config = readWebConfig(this.file);
+      const config = readWebConfig(this.#file);
       if (!this.fault && isDeepStrictEqual(config, this.config)) return;
-      checkChange(this.file, this.config, config);
+      checkChange(this.#file, this.config, config);
       onChange(config, this.config);
       this.config = config;
       this.fault = undefined;
-      this.log.info('web config reloaded');
+      this.#log.info('web config reloaded');
     } catch (error) {
-      const fault = error instanceof UserError ? error.message : `${this.file}: cannot be applied`;
-      if (fault !== this.fault) this.log.error(`every request is refused until the web config is mended: ${fault}`);
+      const fault = error instanceof UserError ? error.message : `${this.#file}: cannot be applied`;
+      if (fault !== this.fault) this.#log.error(`every request is refused until the web config is mended: ${fault}`);
       this.fault = fault;
     }
   }

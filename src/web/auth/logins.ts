@@ -1,5 +1,5 @@
 import { createHmac, randomBytes } from 'node:crypto';
-import { BcryptThread } from './bcrypt-thread.js';
+import { BcryptThread } from './bcrypt-thread.ts';
 
 const MAX_WAITING = 16;
 /** So that one client's flood leaves room for the others. */

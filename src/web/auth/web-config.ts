@@ -2,8 +2,8 @@ import { X509Certificate } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { createSecureContext, type SecureContextOptions } from 'node:tls';
 import { z } from 'zod';
-import { readYamlFile } from '../../config/yaml-file.js';
-import { section, text } from '../../systems/fields.js';
+import { readYamlFile } from '../../config/yaml-file.ts';
+import { section, text } from '../../systems/fields.ts';
 
 const VERSIONS = { TLS12: 'TLSv1.2', TLS13: 'TLSv1.3' } as const;
 const VERIFY = 'RequireAndVerifyClientCert';

@@ -1,0 +1,173 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { configSchema } from '../../config/schema.ts';
+import { createLog } from '../../core/log.ts';
+import type { Duration, Instant } from '../../core/time.ts';
+import { type Daemon, startDaemon } from '../../daemon/daemon.ts';
+import { atLeast, describe, subject } from '../../findings/words.ts';
+import { Evidence } from '../../fleet/evidence.ts';
+import { JournalReader } from '../../fleet/journal-reader.ts';
+import { merge } from '../../fleet/merge.ts';
+import { isSplitBrain, type Report } from '../../fleet/model.ts';
+import type { StoredRecord } from '../../journal/model.ts';
+import { reportOn } from '../../report/findings.ts';
+import { readerNow } from '../../report/sources/daemon-api.ts';
+import { LeaseHolder } from './leases.ts';
+import { SimulatedClock, serveTime } from './stage.ts';
+import { FIRST_LIFETIME, LIFETIME, serveIssuer, serveValidator } from './tokens.ts';
+
+const LEASE: Duration = 30;
+const STEP: Duration = 2;
+const SITES = { eu: 0, us: -40, ap: 25 };
+/** The late site drops the first token at 45 s. */
+const ENDS_AT: Duration = 48;
+const REPEAT_EVERY: Duration = 300;
+
+/** What a journal record is worth saying in the terminal, if anything, and what it is news about. */
+function newsOf({ host, event }: StoredRecord): [topic: string, text: string] | undefined {
+  if (event.type === 'overlap') {
+    const { stale, successor, proven, ongoing, length } = event.overlap;
+    const bounds = ongoing ? '' : `, for at least ${atLeast(length)}`;
+    return proven
+      ? [`overlap ${ongoing}`, `${stale} and ${successor} both ${ongoing ? 'lead' : 'led'} ${event.election}${bounds}`]
+      : undefined;
+  }
+  if (event.type !== 'step' && event.type !== 'prediction' && event.type !== 'violation') return undefined;
+  const name = 'member' in event ? event.member : host;
+  const topic = `${event.type} ${name} ${'atLeast' in event && event.atLeast} ${'size' in event && event.size > 0}`;
+  return [topic, subject(name, describe(event) ?? { text: '' })];
+}
+
+/** Both incidents, played by small servers and watched by the real daemon. Only the wall clocks are made up. */
+export class Story {
+  readonly #records: StoredRecord[] = [];
+  readonly #told = new Set<string>();
+  #began: Instant = 0;
+  #term = 0;
+  readonly daemon: Daemon;
+  private readonly nodeA: SimulatedClock;
+  private readonly pairs: readonly { a: LeaseHolder; b: LeaseHolder }[];
+
+  private constructor(daemon: Daemon, nodeA: SimulatedClock, pairs: readonly { a: LeaseHolder; b: LeaseHolder }[]) {
+    this.daemon = daemon;
+    this.nodeA = nodeA;
+    this.pairs = pairs;
+  }
+
+  static async stage(): Promise<Story> {
+    const [nodeA, nodeB] = [new SimulatedClock(STEP), new SimulatedClock()];
+    const pair = (name: string, read: 'wall' | 'now') => ({
+      name,
+      a: new LeaseHolder(nodeA, read),
+      b: new LeaseHolder(nodeB, read),
+    });
+    const pairs = [pair('billing', 'wall'), pair('billing-monotonic', 'now')];
+    const elections = pairs.map(async ({ name, a, b }) => ({
+      name,
+      kind: 'http',
+      interval: '50ms',
+      members: [
+        { name: 'a', host: 'node-a', url: await a.serve() },
+        { name: 'b', host: 'node-b', url: await b.serve() },
+      ],
+    }));
+    const sites = Object.entries(SITES).map(async ([name, ahead]) => ({
+      name,
+      host: `site-${name}`,
+      url: await serveValidator(ahead),
+    }));
+    const config = configSchema.parse({
+      clock: { daemon: 'none', ntp_servers: [await serveTime()], ntp_interval: '15s' },
+      elections: await Promise.all(elections),
+      ttl: [
+        {
+          name: 'tokens',
+          kind: 'http',
+          interval: '1s',
+          issuer: { url: await serveIssuer() },
+          canary: { ttl: `${LIFETIME}s`, interval: '10s' },
+          members: await Promise.all(sites),
+        },
+      ],
+    });
+    const daemon = await startDaemon({ ...config, host: 'node-a' }, { clock: nodeA, log: createLog('error') });
+    return new Story(daemon, nodeA, pairs);
+  }
+
+  /** Returns whether skewwatch caught both incidents, and raised no alarm on the sound lease. */
+  async play(): Promise<boolean> {
+    const { nodeA, pairs } = this;
+    this.#began = nodeA.now();
+    this.#told.clear();
+    const since = readerNow();
+    this.#say(`Three sites check tokens. The clock of us is 40 s behind, and that of ap is 25 s ahead.`);
+    this.#say(
+      `Tokens live ${LIFETIME} s here, and the first only ${FIRST_LIFETIME} s, so that the story fits in a minute.`,
+    );
+    this.#term++;
+    for (const { a } of pairs) a.take(this.#term, LEASE);
+    this.#say(`a takes two ${LEASE} s leases. It checks billing against its wall clock, which is ${STEP} s ahead,`);
+    this.#say('and billing-monotonic against its monotonic clock.');
+    await this.#until(16);
+    nodeA.ahead -= STEP;
+    this.#say(`NTP steps node-a's clock back ${STEP} s.`);
+    await this.#until(LEASE);
+    this.#say(`Both leases end in the database. By its wall clock, a has ${STEP} s of billing left.`);
+    await this.#until(LEASE + 1);
+    this.#term++;
+    for (const { b } of pairs) b.take(this.#term, Infinity);
+    this.#say('b takes both leases. The database is right throughout: it names one holder.');
+    await this.#until(ENDS_AT);
+    return this.#conclude(this.#report(since));
+  }
+
+  /** Waits, and puts the hosts back as the story found them. */
+  async rewind(): Promise<void> {
+    await this.#until(REPEAT_EVERY - 20);
+    this.#say(`To play it again, node-a's clock is put ${STEP} s ahead, and b will hand the leases back.`);
+    this.nodeA.ahead += STEP;
+    await this.#until(REPEAT_EVERY - 1);
+    for (const { b } of this.pairs) b.release();
+    await this.#until(REPEAT_EVERY);
+    this.#records.splice(0, this.#records.length - 1);
+  }
+
+  #say(text: string): void {
+    console.log(`${(this.nodeA.now() - this.#began).toFixed(1).padStart(6)} s  ${text}`);
+  }
+
+  /** Tells what the daemon writes down meanwhile. */
+  async #until(second: Duration): Promise<void> {
+    for (let left = 1; left > 0; left = this.#began + second - this.nodeA.now()) {
+      const { entries } = await this.daemon.journal.read({ after: this.#records.at(-1)?.seq ?? 0, limit: 1000 });
+      for (const { json } of entries) {
+        const record = JSON.parse(json) as StoredRecord;
+        this.#records.push(record);
+        const [topic, text] = newsOf(record) ?? [];
+        if (topic && !this.#told.has(topic)) this.#say(`  skewwatch: ${text}`);
+        if (topic) this.#told.add(topic);
+      }
+      await sleep(Math.min(left, 0.1) * 1000);
+    }
+  }
+
+  #report(from: number): Report {
+    const evidence = new Evidence();
+    const reader = new JournalReader(evidence);
+    for (const record of this.#records) reader.add(record);
+    reader.finish({ sent: readerNow(), value: this.daemon.status(), received: readerNow() });
+    return reportOn(merge(evidence, { from }));
+  }
+
+  #conclude({ findings, timeline }: Report): boolean {
+    for (const { headline, details } of findings.filter(({ level }) => level === 'critical')) {
+      console.log(`\n${[headline, ...details].join('\n  ')}`);
+    }
+    const group = (name: string) => timeline.groups.find((known) => known.name === name);
+    const split = (name: string) => group(name)?.overlaps.some(isSplitBrain);
+    const violators = group('tokens')?.lanes.filter(({ marks }) => marks.some(({ type }) => type === 'violation'));
+    const survived =
+      !split('billing-monotonic') && group('billing-monotonic')?.lanes.every(({ tenures }) => tenures.length > 0);
+    if (survived) console.log('\nIn billing-monotonic the same step did no harm: a stopped on time, before b began.');
+    return Boolean(split('billing') && survived && violators?.map(({ name }) => name).join() === 'ap,us');
+  }
+}

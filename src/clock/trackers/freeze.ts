@@ -1,0 +1,37 @@
+import { intersect, middle } from '../../core/bracket.ts';
+import type { Duration } from '../../core/time.ts';
+import type { ClockEvent } from '../model.ts';
+import type { Jump } from './server-filter.ts';
+
+const SHORTEST_FREEZE: Duration = 0.25;
+
+/**
+ * A frozen VM shows on none of its own clocks: the outside world just leaps ahead. So does a server that is stepped,
+ * which is why it takes two servers, and most of them, to show the same leap.
+ */
+export class FreezeDetector {
+  readonly #jumps = new Map<string, Jump>();
+  #lastFreeze = Number.NEGATIVE_INFINITY;
+
+  /** `servers` is how many give a measurement now. */
+  observe(source: string, jump: Jump, servers: number): ClockEvent | undefined {
+    // A server that is polled late tells of a freeze that is already known.
+    if (jump.size.lo < SHORTEST_FREEZE || jump.since < this.#lastFreeze) return undefined;
+    let { size, since, at } = jump;
+    let agreeing = 1;
+    this.#jumps.delete(source);
+    for (const other of this.#jumps.values()) {
+      const agreed = other.at > since && intersect(size, other.size);
+      if (!agreed) continue;
+      agreeing++;
+      size = agreed;
+      since = Math.max(since, other.since);
+      at = Math.min(at, other.at);
+    }
+    this.#jumps.set(source, jump);
+    if (agreeing < 2 || agreeing <= servers / 2) return undefined;
+    this.#jumps.clear();
+    this.#lastFreeze = at;
+    return { type: 'freeze', at, since, size: middle(size) };
+  }
+}

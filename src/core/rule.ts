@@ -1,0 +1,79 @@
+import type { Metric } from './metric.ts';
+
+export interface RecordingRule {
+  record: string;
+  expr: string;
+  labels?: Record<string, string>;
+}
+
+/** The uid of a dashboard is `skewwatch-<name>`. */
+export type Dashboard = 'overview' | 'clock' | 'leaders' | 'ttl' | 'incident';
+
+export interface AlertRule {
+  /** Its runbook is `docs/runbooks/<alert>.md`. */
+  alert: string;
+  expr: string;
+  for?: string;
+  keepFiringFor?: string;
+  severity: 'critical' | 'warning';
+  /** Fixed text. */
+  summary: string;
+  /** A template that says what happened. */
+  description: string;
+  /** What to do first. It closes the description. */
+  action: string;
+  dashboard: Dashboard;
+  annotations?: Record<string, string>;
+}
+
+export type Rule = RecordingRule | AlertRule;
+
+export interface RuleGroup {
+  name: string;
+  rules: Rule[];
+}
+
+/** A number that `skewwatch rules --set <name>=<value>` can change. */
+export interface Threshold {
+  default: number;
+  unit: 'seconds' | 'number';
+  help: string;
+}
+
+export interface RuleContext<Name extends string = string> {
+  /** A selector for one of our metrics, or for one that Prometheus adds such as `up`, within the user's selector. */
+  series(metric: Metric | string, ...matchers: string[]): string;
+  /** The given labels and those that tell one cluster from another, for `by (...)` and `on (...)`. */
+  scoped(...labels: string[]): string;
+  /** The labels that tell one cluster from another. */
+  scope: readonly string[];
+  thresholds: Record<Name, number>;
+}
+
+/** The source of one file in alerts/. */
+export interface RuleArea<Name extends string = string> {
+  thresholds: Record<Name, Threshold>;
+  groups(context: RuleContext<Name>): RuleGroup[];
+}
+
+export const ruleArea = <Name extends string>(area: RuleArea<Name>) => area as RuleArea;
+
+/** Our `host` label, for `ignoring`. Prometheus renames it where a target has a label of that name. */
+export const HOST = 'host, exported_host';
+
+/** A target's own `host` label would put every member that a central observer watches on the observer's host. */
+export const byOurHost = (expr: string): string => `label_replace(${expr}, "host", "$1", "exported_host", "(.+)")`;
+
+/**
+ * For a join that ignores `epoch`. Pushed series are never marked stale, so for minutes after a reboot a daemon has two,
+ * and nothing tells which its other series belong to. That daemon is left out, or the join would fail for the whole fleet.
+ */
+export const ofOneBoot = (expr: string): string =>
+  `(${expr} unless ignoring (epoch) count without (epoch) (${expr}) > 1)`;
+
+/** Seconds as a Prometheus duration, for `for` and for ranges. */
+export function promDuration(seconds: number): string {
+  if (seconds > 0 && seconds % 3600 === 0) return `${seconds / 3600}h`;
+  if (seconds > 0 && seconds % 60 === 0) return `${seconds / 60}m`;
+  return Number.isInteger(seconds) ? `${seconds}s` : `${Math.round(seconds * 1000)}ms`;
+}

@@ -1,0 +1,15 @@
+import { clockMetrics } from '../clock/metrics.ts';
+import { daemonMetrics } from '../core/daemon-metrics.ts';
+import type { Metric } from '../core/metric.ts';
+import { leaderMetrics } from '../election/metrics.ts';
+import { journalMetrics } from '../journal/metrics.ts';
+import { ttlMetrics } from '../ttl/metrics.ts';
+
+/** Every metric that the daemon exports, by section of the reference page. */
+export const catalogue: Record<string, Metric[]> = {
+  Clock: Object.values(clockMetrics),
+  Elections: Object.values(leaderMetrics),
+  'TTL expiry': Object.values(ttlMetrics),
+  Journal: Object.values(journalMetrics),
+  Daemon: Object.values(daemonMetrics),
+};

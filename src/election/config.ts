@@ -1,0 +1,107 @@
+import { z } from 'zod';
+import type { Duration } from '../core/time.ts';
+import { byKind } from '../systems/by-kind.ts';
+import { type DiscoveryConfig, discoverySchemaFor } from '../systems/discovery/index.ts';
+import type { ElectionKind, Endpoint } from '../systems/election-kind.ts';
+import {
+  type Access,
+  accessFields,
+  duration,
+  name,
+  period,
+  section,
+  text,
+  uniqueNames,
+  url,
+} from '../systems/fields.ts';
+import { kinds } from '../systems/table.ts';
+
+export type MemberConfig = Endpoint & Access;
+
+export type StoreConfig = Access & { kind: string; interval?: Duration; [field: string]: unknown };
+
+/** The kind's own fields stand beside these. */
+export type ElectionConfig = Access & {
+  name: string;
+  kind: string;
+  interval: Duration;
+  timeout: Duration;
+  max_gap?: Duration;
+  claim_lag: Duration;
+  fenced: boolean;
+  expected_members: number;
+  normally_free: boolean;
+  lease_margin?: Duration;
+  members: MemberConfig[];
+  discovery?: DiscoveryConfig;
+  store?: StoreConfig;
+  [field: string]: unknown;
+};
+
+const storeSchema = byKind(
+  kinds('store').map(([kindName, kind]) =>
+    section({ kind: z.literal(kindName), interval: period.optional(), ...accessFields, ...kind.fields }).superRefine(
+      (store, context) => {
+        const fault = kind.check?.(store);
+        if (fault) context.addIssue({ code: 'custom', path: [fault[0]], message: fault[1] });
+      },
+    ),
+  ),
+);
+
+function schemaFor(kindName: string, kind: ElectionKind) {
+  const member = section({
+    name,
+    url: url(kind.schemes),
+    host: name.optional(),
+    holder: text.optional(),
+    ...accessFields,
+  });
+  return section({
+    name,
+    kind: z.literal(kindName),
+    interval: period.default(kind.interval),
+    timeout: period.default(2),
+    max_gap: period.optional(),
+    claim_lag: duration.default(kind.claimLag ?? 0),
+    fenced: z.boolean().default(kind.fenced),
+    expected_members: z.int().min(0).default(2),
+    normally_free: z.boolean().default(false),
+    lease_margin: period.optional(),
+    members: z.array(member).superRefine(uniqueNames).default([]),
+    discovery: discoverySchemaFor(kind.schemes).optional(),
+    store: storeSchema.optional(),
+    ...accessFields,
+    ...kind.fields,
+  }).superRefine((parsed, context) => {
+    const election = parsed as ElectionConfig;
+    if (election.members.length === 0 && !election.discovery && !election.store && !kind.discover) {
+      context.addIssue({
+        code: 'custom',
+        path: ['members'],
+        message: 'expected at least one member, or "discovery", or a "store"',
+      });
+    }
+    const fault = kind.check?.(election);
+    if (fault) context.addIssue({ code: 'custom', path: [fault[0]], message: fault[1] });
+    const names = new Map<string, string>();
+    election.members.forEach((member, index) => {
+      const address = URL.canParse(member.url) ? new URL(member.url).href : member.url;
+      const twin = names.get(address);
+      const message = `the same URL as "${twin}"; one server under two names would read as two leaders`;
+      if (twin !== undefined) context.addIssue({ code: 'custom', path: ['members', index, 'url'], message });
+      names.set(address, member.name);
+    });
+    if (election.max_gap !== undefined && election.max_gap <= election.interval) {
+      context.addIssue({
+        code: 'custom',
+        path: ['max_gap'],
+        message: 'expected more than "interval", or no two answers could ever be joined',
+      });
+    }
+  });
+}
+
+export const electionSchema = byKind<ElectionConfig>(
+  kinds('election').map(([kindName, kind]) => schemaFor(kindName, kind)),
+);

@@ -1,0 +1,128 @@
+import { counter, gauge } from '../core/metric.ts';
+
+const ELECTION = ['election'] as const;
+const MEMBER = ['election', 'member'] as const;
+/** `server_id` is the same for two addresses of one server. */
+const TENURE = [...MEMBER, 'host', 'server_id', 'epoch', 'slot'] as const;
+
+export const leaderMetrics = {
+  isLeader: gauge('skewwatch_is_leader', MEMBER, "The member's own claim, 1 or 0. Absent when unknown."),
+  memberUp: gauge('skewwatch_member_up', MEMBER, 'Whether the last probe gave a usable answer.'),
+  acceptsWrites: gauge(
+    'skewwatch_accepts_writes',
+    MEMBER,
+    'Whether the member is writable, whatever it claims. Only where the system tells.',
+  ),
+  memberInfo: gauge('skewwatch_member_info', [...MEMBER, 'host'], "Always 1. Joins a member to its host's clock."),
+  alias: gauge(
+    'skewwatch_member_alias',
+    MEMBER,
+    'Present, as 1, if the member is a second address of a server that is already watched.',
+  ),
+  term: gauge('skewwatch_member_term', MEMBER, 'The term that the member reports.'),
+  position: gauge(
+    'skewwatch_member_write_position',
+    MEMBER,
+    "How far the member has written, in its system's own unit.",
+  ),
+  clockOffset: gauge(
+    'skewwatch_member_clock_offset_seconds',
+    MEMBER,
+    "This daemon's clock minus the member's: positive means that the member is behind.",
+  ),
+  clockErrorBound: gauge(
+    'skewwatch_member_clock_error_bound_seconds',
+    MEMBER,
+    "The member's true offset lies within this much of the measured one.",
+  ),
+  clockStep: gauge(
+    'skewwatch_member_clock_last_step_seconds',
+    MEMBER,
+    "The last step of the member's clock within the hour, new minus old.",
+  ),
+  clockStepAge: gauge('skewwatch_member_clock_last_step_age_seconds', MEMBER, 'Time since that step was seen.'),
+  tenures: counter('skewwatch_tenures_total', MEMBER, 'Times that the member was seen to take the lead.'),
+  splits: counter(
+    'skewwatch_tenure_splits_total',
+    MEMBER,
+    'Gaps longer than `max_gap` between two yeses. Absent until the first.',
+  ),
+  staleClaim: gauge(
+    'skewwatch_member_stale',
+    MEMBER,
+    'Whether the member claims while the store, asked before and after, names another.',
+  ),
+  staleAge: gauge('skewwatch_member_stale_age_seconds', MEMBER, 'Time since its last such claim within the hour.'),
+  superseded: gauge(
+    'skewwatch_member_superseded_seconds',
+    MEMBER,
+    'How long a fenced member has provably gone on claiming beside a leader of a newer term.',
+  ),
+
+  tenureMark: gauge(
+    'skewwatch_tenure_mark_seconds',
+    [...TENURE, 'mark'],
+    'A recent tenure, as uptimes. It certainly covers `start` to `end`, and possibly `earliest_start` to `latest_end`. The yeses began at `since`, and have had no long gap from `steady` on.',
+  ),
+  tenureOpen: gauge('skewwatch_tenure_open', TENURE, 'Whether the tenure is known to go on now.'),
+  tenureTerm: gauge('skewwatch_tenure_term', [...TENURE, 'fenced'], "The tenure's term."),
+
+  overlaps: counter(
+    'skewwatch_overlaps_total',
+    [...ELECTION, 'certainty'],
+    'Overlaps of two leaders that this daemon saw alone: `proven`, or only `possible`.',
+  ),
+  overlap: gauge(
+    'skewwatch_overlap_seconds',
+    ELECTION,
+    'The last proven overlap within the hour lasted at least this long.',
+  ),
+  overlapAtMost: gauge('skewwatch_overlap_max_seconds', ELECTION, 'It lasted at most this long.'),
+  overlapEnd: gauge('skewwatch_overlap_end_seconds', [...ELECTION, 'epoch'], 'The uptime until which it is proven.'),
+  overlapParty: gauge(
+    'skewwatch_overlap_party_seconds',
+    [...MEMBER, 'host', 'epoch', 'party'],
+    'The uptime since which each member in it had claimed. `party` is `stale` or `successor`.',
+  ),
+  possibleOverlap: gauge(
+    'skewwatch_possible_overlap_seconds',
+    ELECTION,
+    'The last unproven overlap within the hour lasted at most this long, if there was one at all.',
+  ),
+
+  expectedMembers: gauge(
+    'skewwatch_election_expected_members',
+    ELECTION,
+    'How many members should be visible, over all daemons.',
+  ),
+  normallyFree: gauge('skewwatch_election_normally_free', ELECTION, 'Present, as 1, for a lock that nobody need hold.'),
+  leaseMargin: gauge(
+    'skewwatch_election_lease_margin_seconds',
+    ELECTION,
+    'The clock skew that the lease is configured to bear.',
+  ),
+  resignsWithin: gauge(
+    'skewwatch_election_resigns_within_seconds',
+    ELECTION,
+    'How soon a fenced leader of this system gives up. One that lingers longer is not fenced.',
+  ),
+  detectionFloor: gauge(
+    'skewwatch_election_detection_floor_seconds',
+    ELECTION,
+    "Any longer overlap is proven. Between daemons, add the scrape's duration and 4 ms.",
+  ),
+  termRegressionAge: gauge(
+    'skewwatch_election_term_regression_age_seconds',
+    ELECTION,
+    'Time since a term went backward, within the hour.',
+  ),
+
+  storeUp: gauge('skewwatch_store_up', ELECTION, "Whether the election's store gave a usable answer."),
+  storeHolder: gauge(
+    'skewwatch_store_holder',
+    [...ELECTION, 'holder'],
+    "1 for each holder that the store names, by the member's name where it is known.",
+  ),
+  storeTerm: gauge('skewwatch_store_term', ELECTION, 'The term that the store records.'),
+  leaseLeft: gauge('skewwatch_store_lease_remaining_seconds', ELECTION, "Time left on the holder's lease."),
+};

@@ -1,0 +1,53 @@
+import { RemoteClock } from '../../clock/trackers/remote.ts';
+import type { Bracket } from '../../core/bracket.ts';
+import type { Duration, Instant, Timed } from '../../core/time.ts';
+import type { Claim, Tenure } from '../model.ts';
+import { type TenureRules, TenureTracker } from './tenures.ts';
+
+/** How a member is known before it has answered. */
+export interface MemberIdentity {
+  name: string;
+  host?: string;
+  /** What the store may call it, besides its name. */
+  aliases: readonly string[];
+}
+
+/** All that is known of one member of one election. */
+export class Member {
+  readonly tracker: TenureTracker;
+  readonly clock = new RemoteClock();
+  readonly slots: (Tenure | undefined)[] = [];
+  /** Absent after a failed probe. */
+  answer?: Timed<Claim>;
+  /** When it stopped being watched. Its tenures stay a little longer, as evidence. */
+  leftAt?: Instant;
+  takeovers = 0;
+  /** Tenures begun only because of a gap between two yeses. */
+  splits = 0;
+  term?: { value: number; identity: string | undefined };
+  /** Claims that wait for the store to be asked after them. */
+  unchecked: { moment: Bracket; tenure: Tenure }[] = [];
+  stale = false;
+  lastStaleAt?: Instant;
+  lastStep?: { size: Duration; at: Instant };
+  /** The certain end of its open tenure when that was last written down. */
+  recordedUntil: Instant = 0;
+  identity: MemberIdentity;
+
+  constructor(identity: MemberIdentity, rules: TenureRules, now: Instant, newest?: Tenure) {
+    this.identity = identity;
+    this.tracker = new TenureTracker(identity.name, rules, now, newest);
+  }
+
+  get name(): string {
+    return this.identity.name;
+  }
+
+  isCalled(holder: string): boolean {
+    return (
+      holder === this.name ||
+      this.identity.aliases.includes(holder) ||
+      this.answer?.value.aliases?.includes(holder) === true
+    );
+  }
+}

@@ -1,0 +1,85 @@
+import { type AlertRule, promDuration, type RuleContext, ruleArea, type Threshold } from '../core/rule.ts';
+import { ttlMetrics } from './metrics.ts';
+import type { Direction } from './model.ts';
+
+const thresholds = {
+  ttl_violation_hold: {
+    default: 900,
+    unit: 'seconds',
+    help: 'How long TTLExpiresEarly and TTLExpiresLate fire after the last violation.',
+  },
+  ttl_predicted_for: {
+    default: 120,
+    unit: 'seconds',
+    help: 'How long a predicted skew must be outside the contract before TTLSkewPredicted fires.',
+  },
+  ttl_blind_after: {
+    default: 300,
+    unit: 'seconds',
+    help: 'How long a measurement must be missing before TTLMeasurementBlind fires.',
+  },
+} satisfies Record<string, Threshold>;
+
+type Context = RuleContext<keyof typeof thresholds>;
+
+const WHERE = 'TtlMember {{ $labels.member }} of {{ $labels.store }}';
+
+/** The size of the last violation, for as long as it is held. The look-back outlasts a restart of the daemon. */
+function violated({ series, thresholds }: Context, direction: Direction): string {
+  const hold = thresholds.ttl_violation_hold;
+  const last = (metric: typeof ttlMetrics.violationAge) =>
+    `last_over_time(${series(metric, `direction="${direction}"`)}[${promDuration(hold)}])`;
+  return `
+    max without (direction) (
+      abs(${last(ttlMetrics.violationSkew)})
+      and ${last(ttlMetrics.violationAge)} < ${hold}
+    )`;
+}
+
+function alerts(context: Context): Omit<AlertRule, 'dashboard'>[] {
+  const { series, thresholds } = context;
+  return [
+    {
+      alert: 'TTLExpiresEarly',
+      expr: violated(context, 'early'),
+      severity: 'critical',
+      summary: 'A member refuses records that are still valid.',
+      description: `${WHERE} refused a valid canary, off by at least {{ $value | humanizeDuration }}.`,
+      action: 'Take it out of service, do not promote it, and compare its clock with that of the writer.',
+    },
+    {
+      alert: 'TTLExpiresLate',
+      expr: violated(context, 'late'),
+      severity: 'critical',
+      summary: 'A member serves records that have expired.',
+      description: `${WHERE} served a canary at least {{ $value | humanizeDuration }} past its deadline.`,
+      action: 'Take it out of service, then check its clock and its replication link.',
+    },
+    {
+      alert: 'TTLSkewPredicted',
+      expr: `
+        (${series(ttlMetrics.predictedViolation)} == 1)
+        * ignoring (direction) group_left () abs(${series(ttlMetrics.predictedSkew)})`,
+      for: promDuration(thresholds.ttl_predicted_for),
+      severity: 'warning',
+      summary: "A member's clock is too far off for the TTL contract.",
+      description: `${WHERE} would expire records {{ $value | humanizeDuration }} {{ $labels.direction }}, by its clock.`,
+      action: 'Correct the clock before a failover or a broken link makes it so.',
+    },
+    {
+      alert: 'TTLMeasurementBlind',
+      expr: `${series(ttlMetrics.blind)} > ${thresholds.ttl_blind_after}`,
+      severity: 'warning',
+      summary: 'TTL skew is not being measured on a member.',
+      description: `${WHERE} has given no {{ $labels.measurement }} skew for {{ $value | humanizeDuration }}.`,
+      action: 'Run skewwatch check to see which probe fails, and why.',
+    },
+  ];
+}
+
+export const ttlRules = ruleArea({
+  thresholds,
+  groups: (context) => [
+    { name: 'skewwatch-ttl', rules: alerts(context).map((alert) => ({ ...alert, dashboard: 'ttl' })) },
+  ],
+});
