@@ -176,7 +176,7 @@ class Chart {
     for (const overlap of shown.reverse()) {
       const red = isSplitBrain(overlap);
       if (overlap.certainty === 'possible' && this.x(overlap.to) - this.x(overlap.from) < 2) continue;
-      const rows = [overlap.stale, overlap.successor].map((name) => (tops.get(name) ?? 0) + BAR_TOP);
+      const rows = overlap.members.map((name) => (tops.get(name) ?? 0) + BAR_TOP);
       const top = red ? groupTop + HEADING : Math.min(...rows) - 2;
       const hint = () => title(overlap.from, describeOverlap(overlap));
       this.#box(overlap, top, Math.max(...rows) + BAR + 2 - top, red ? 'band' : 'unproven', 4, hint());

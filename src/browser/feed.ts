@@ -37,7 +37,9 @@ export class Feed {
     if (Math.abs(boot - this.#boot) > STEADY) this.#boot = boot;
     const now = this.#boot + status.uptime;
     const evidence = new Evidence();
-    const reader = new JournalReader(evidence, this.hasOlder ? 'the loaded part of the journal' : undefined);
+    const reader = new JournalReader(evidence, {
+      record: this.hasOlder ? 'the loaded part of the journal' : undefined,
+    });
     for (const record of this.#records.concat(unsaved)) reader.add(record);
     reader.finish({ sent: now, received: now, value: status });
     if (unsaved.length > 0) evidence.gaps.push("The journal's disk takes no writes. New events are in memory only.");

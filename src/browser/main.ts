@@ -1,5 +1,5 @@
+import type { Report } from '../findings/model.ts';
 import { moment } from '../findings/words.ts';
-import type { Report } from '../fleet/model.ts';
 import { h } from './dom.ts';
 import { showLive } from './live.ts';
 import { ReportView } from './report-view.ts';

@@ -2,8 +2,12 @@ import type { ClockStatus } from '../clock/model.ts';
 import { middle } from '../core/bracket.ts';
 import { formatDuration } from '../core/duration.ts';
 import type { Status } from '../daemon/model.ts';
-import type { ElectionStatus, MemberStatus } from '../election/model.ts';
+import type { MemberStatus } from '../election/model.ts';
+import { thresholds } from '../findings/thresholds.ts';
 import { count } from '../findings/words.ts';
+import { inCluster } from '../fleet/evidence.ts';
+import type { FleetElection } from '../fleet/model.ts';
+import { fleetElections } from '../fleet/present.ts';
 import type { TtlStatus } from '../ttl/model.ts';
 import { h, row } from './dom.ts';
 
@@ -17,17 +21,14 @@ const MAX_CHIPS = 10;
 const off = (seconds: number, ifPositive: string, ifNegative: string) =>
   `${formatDuration(Math.abs(seconds))} ${seconds < 0 ? ifNegative : ifPositive}`;
 
-function electionChips(
-  { members, store, tenures, overlaps, normallyFree, expectedMembers }: ElectionStatus,
-  now: number,
-): Chip[] {
-  const split = overlaps.some(({ proven, ongoing, fenced }) => proven && ongoing && !fenced);
+function electionChips({ members, store, ledFor, overlaps, normallyFree, expectedMembers }: FleetElection): Chip[] {
+  const split = overlaps.some(({ live, fenced }) => live && !fenced);
   const chips = members.map(({ name, claim, stale }: MemberStatus): Chip => {
     if (!claim) return ['warning', `${name} is not seen`];
     if (!claim.leader) return ['plain', `${name} follows${claim.writable ? ', and takes writes' : ''}`];
-    const since = tenures.findLast(({ member, open }) => member === name && open)?.since;
+    const since = ledFor[name];
     const facts = [
-      since !== undefined && ` for ${formatDuration(Math.round(now - since))}`,
+      since !== undefined && ` for ${formatDuration(Math.round(since))}`,
       claim.term !== undefined && `, term ${claim.term}`,
       stale && ', against the store',
     ];
@@ -57,7 +58,7 @@ function clockChips({ offset, errorBound = 0, sources }: ClockStatus): Chip[] {
     offset === undefined
       ? ['plain', 'offset not measured']
       : [
-          Math.abs(offset) - errorBound > 0.5 ? 'warning' : 'ok',
+          Math.abs(offset) - errorBound > thresholds.clockOffset ? 'warning' : 'ok',
           `${off(offset, 'behind', 'ahead')} ± ${formatDuration(errorBound)}`,
         ];
   const said = ({ offset, excluded }: ClockStatus['sources'][number]) =>
@@ -72,7 +73,10 @@ export function presentState(status: Status): (Node | false)[] {
   );
   const rank = (chip?: Chip) => TONES.indexOf(chip?.[0] ?? 'plain');
   const rows = [
-    ...status.elections.map((election) => ({ name: election.name, chips: electionChips(election, status.uptime) })),
+    ...fleetElections(status).map((election) => ({
+      name: inCluster(election.name, election.cluster),
+      chips: electionChips(election),
+    })),
     ...status.ttl.map((store) => ({ name: store.name, chips: ttlChips(store) })),
     { name: `Clock of ${status.host}`, chips: clockChips(status.clock) },
     ...(failing.length > 0 ? [{ name: 'Failing probes', chips: failing }] : []),

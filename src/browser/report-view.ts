@@ -1,5 +1,6 @@
+import type { Finding, Report } from '../findings/model.ts';
 import { alignmentRow, count } from '../findings/words.ts';
-import type { Finding, Report, Span } from '../fleet/model.ts';
+import type { Span } from '../fleet/model.ts';
 import { button, h, list, refill, row, table } from './dom.ts';
 import { TimelinePanel } from './timeline-panel.ts';
 
@@ -36,11 +37,11 @@ export class ReportView {
     this.panel.update(timeline, (first?.level !== 'ok' && first?.focus) || recent);
   }
 
-  #card({ level, headline, details, focus }: Finding, index: number): HTMLElement {
+  #card({ level, headline, details, remedy, focus }: Finding, index: number): HTMLElement {
     // A card that looks the same is kept through an update, so it must look its finding up afresh.
     const show = () => this.panel.show(this.#findings[index]?.focus as Span);
     const action = focus && button('Show', show, { class: 'push', 'data-key': index });
     const heading = h('div', {}, h('span', { class: 'level' }, level), h('h3', {}, headline), action);
-    return h('article', { class: `finding ${level}` }, heading, list(details));
+    return h('article', { class: `finding ${level}` }, heading, list(details.concat(remedy ?? [])));
   }
 }

@@ -26,9 +26,7 @@ export function visible(groups: readonly Group[], filter: string): { groups: Gro
     .sort((a, b) => (wanted.length > FEW_GROUPS ? trouble(b) - trouble(a) : 0))
     .flatMap((group) => {
       const overlapping = new Set(
-        group.overlaps.flatMap(({ stale, successor, certainty }) =>
-          certainty === 'possible' ? [] : [stale, successor],
-        ),
+        group.overlaps.flatMap(({ members, certainty }) => (certainty === 'possible' ? [] : members)),
       );
       const interest = ({ name, tenures, marks }: Lane) =>
         overlapping.has(name) ? 2 : Number(tenures.length > 0 || marks.some(isClockJump));
@@ -41,7 +39,7 @@ export function visible(groups: readonly Group[], filter: string): { groups: Gro
       hidden += group.lanes.length - kept.size;
       const lanes = group.lanes.filter((lane) => kept.has(lane));
       const names = new Set(lanes.map(({ name }) => name));
-      const overlaps = group.overlaps.filter(({ stale, successor }) => names.has(stale) && names.has(successor));
+      const overlaps = group.overlaps.filter(({ members }) => members.every((name) => names.has(name)));
       return lanes.length > 0 ? [{ ...group, lanes, overlaps }] : [];
     });
   return { groups: shown, hidden };

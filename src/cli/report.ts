@@ -3,12 +3,10 @@ import { extname } from 'node:path';
 import { Command, Option } from 'commander';
 import { parseDuration } from '../core/duration.ts';
 import { UserError } from '../core/user-error.ts';
-import type { Report } from '../fleet/model.ts';
+import type { Report } from '../findings/model.ts';
 import type { When } from '../report/gather.ts';
-import type { Access } from '../systems/fields.ts';
 import { DEFAULT_LISTEN_ADDRESS } from '../web/server.ts';
-
-type Flags = Record<string, string | undefined>;
+import { accessOf, addAccessFlags, type Flags } from './access-flags.ts';
 
 const FORMATS: Record<string, (report: Report) => Promise<string>> = {
   html: async (report) => (await import('../report/html.ts')).html(report),
@@ -22,33 +20,6 @@ const BY_EXTENSION: Record<string, string> = {
   '.txt': 'markdown',
   '.json': 'json',
 };
-
-const ACCESS_FLAGS = {
-  'username <name>': 'for basic auth',
-  'password-file <path>': 'for basic auth',
-  'bearer-token-file <path>': 'a token to send',
-  'ca-file <path>': 'the CA to trust',
-  'cert-file <path>': 'a client certificate',
-  'key-file <path>': "the client certificate's key",
-  'server-name <name>': "the name to expect in the server's certificate",
-};
-
-function accessOf(flags: Flags, prefix: string): Access {
-  const flag = (name: string) => flags[new Option(`--${prefix}${name}`).attributeName()];
-  const tls = {
-    ca_file: flag('ca-file'),
-    cert_file: flag('cert-file'),
-    key_file: flag('key-file'),
-    server_name: flag('server-name'),
-  };
-  if (!tls.cert_file !== !tls.key_file) throw new UserError(`--${prefix}cert-file and --${prefix}key-file go together`);
-  return {
-    username: flag('username'),
-    password_file: flag('password-file'),
-    bearer_token_file: flag('bearer-token-file'),
-    tls: Object.values(tls).some(Boolean) ? tls : undefined,
-  };
-}
 
 function whenOf(flags: Flags, name: 'since' | 'until'): When | undefined {
   const text = flags[name];
@@ -118,10 +89,5 @@ export const reportCommand = new Command('report')
   .option('--timeout <duration>', 'for each request', '10s')
   .action(report);
 
-for (const [prefix, heading] of [
-  ['', 'Access to the daemons:'],
-  ['prometheus.', 'Access to Prometheus:'],
-] as const) {
-  reportCommand.optionsGroup(heading);
-  for (const [flag, help] of Object.entries(ACCESS_FLAGS)) reportCommand.option(`--${prefix}${flag}`, help);
-}
+addAccessFlags(reportCommand, '', 'Access to the daemons:');
+addAccessFlags(reportCommand, 'prometheus.', 'Access to Prometheus:');

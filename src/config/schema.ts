@@ -2,12 +2,14 @@ import { z } from 'zod';
 import { clockSchema } from '../clock/config.ts';
 import { limits } from '../core/limits.ts';
 import { electionSchema } from '../election/config.ts';
+import { agentsSchema } from '../fleet/config.ts';
 import { name, section, uniqueNames } from '../systems/fields.ts';
 import { ttlSchema } from '../ttl/config.ts';
 
 export const configSchema = section({
   host: name.optional(),
   clock: clockSchema.prefault({}),
+  agents: agentsSchema.optional(),
   elections: z.array(electionSchema).superRefine(uniqueNames).default([]),
   ttl: z.array(ttlSchema).superRefine(uniqueNames).default([]),
 }).refine(

@@ -1,4 +1,5 @@
 import type { Logger } from 'pino';
+import type { ElectionStatus } from '../election/model.ts';
 import type { Event, JournalRecord } from '../journal/model.ts';
 import type { Samples } from './metric.ts';
 import type { Scheduler } from './scheduler.ts';
@@ -12,6 +13,8 @@ export interface Context {
   readonly log: Logger;
   /** What earlier daemons wrote down in this epoch, oldest first. */
   readonly history: readonly JournalRecord[];
+  /** Each running election's present state, by name. The judge asks it how far the open tenures have come. */
+  readonly elections: Map<string, () => ElectionStatus>;
   /** Hands an event to the journal and to the listeners. */
   emit(event: Event): void;
   /** Returns the function that ends the listening. */

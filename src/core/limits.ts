@@ -4,6 +4,7 @@ const MiB = 1024 * 1024;
 export const limits = {
   configBytes: 8 * MiB,
   members: 20_000,
+  agents: 20_000,
   replyBytes: 1 * MiB,
   /** A member's own exposition, or a list of pods. */
   largeReplyBytes: 32 * MiB,

@@ -31,11 +31,18 @@ export class ProbeError extends Error {
   }
 }
 
+/** The member that a probe asks, and its election or store. Either name may hold a slash, so the target does not tell. */
+export interface ProbedMember {
+  group: string;
+  member: string;
+}
+
 export interface ProbeStatus {
   /** What is asked: `claim`, `store`, `discovery`, `ntp` and so on. */
   probe: string;
   /** Whom: a source, an election, or `<election or store>/<member>`. */
   target: string;
+  of?: ProbedMember;
   /** Absent until the first run has ended. */
   success?: boolean;
   duration?: Duration;
@@ -49,6 +56,7 @@ export interface BlindEvent {
   at: Instant;
   probe: string;
   target: string;
+  of?: ProbedMember;
   reason: Reason;
   since: Instant;
   ended: boolean;

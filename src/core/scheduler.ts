@@ -3,12 +3,13 @@ import { daemonMetrics } from './daemon-metrics.ts';
 import { formatDuration } from './duration.ts';
 import { asProbeError } from './failure.ts';
 import { type Labels, NO_LABELS, type Samples } from './metric.ts';
-import { type BlindEvent, ProbeError, type ProbeStatus } from './probe.ts';
+import { type BlindEvent, type ProbedMember, ProbeError, type ProbeStatus } from './probe.ts';
 import type { Clock, Duration, Instant, Timed } from './time.ts';
 
 export interface Probe<T> {
   probe: string;
   target: string;
+  of?: ProbedMember;
   /** A number keeps a steady beat. A function is asked after each run how long to wait. */
   interval: Duration | (() => Duration);
   /** Where in the interval the steady beat falls, from 0 to 1. Probes with one phase share a wake-up. */
@@ -18,6 +19,8 @@ export interface Probe<T> {
   timeout: Duration;
   /** A failure is normal, as when looking for a daemon that may not run: no warning, no blind spot. */
   optional?: boolean;
+  /** It is one of thousands, so it has series only while it fails. */
+  quiet?: boolean;
   ask(): Promise<T>;
   /** Ends the request in flight: at its deadline, and when the probe is stopped. */
   abort(): void;
@@ -120,6 +123,7 @@ class Job<T> {
     const failure = this.#failure && { reason: this.#failure.reason, message: this.#failure.message, since };
     return {
       ...this.#labels,
+      of: this.probe.of,
       success: this.#duration === undefined ? undefined : !failure,
       duration: this.#duration,
       failure,
@@ -127,7 +131,7 @@ class Job<T> {
   }
 
   collect(samples: Samples, now: Instant): void {
-    if (this.#duration === undefined) return;
+    if (this.#duration === undefined || (this.probe.quiet && !this.#failure)) return;
     samples.add(daemonMetrics.probeSuccess, this.#labels, !this.#failure);
     samples.add(daemonMetrics.probeDuration, this.#labels, toMicrosecond(this.#duration));
     samples.add(daemonMetrics.probeAge, this.#labels, toMicrosecond(now - this.#answeredAt));
@@ -216,7 +220,15 @@ class Job<T> {
 
   #blind({ reason }: ProbeError, at: Instant, ended: boolean): void {
     if (!this.probe.optional)
-      this.#services.emit({ type: 'blind', at, ...this.#labels, reason, since: this.#answeredAt, ended });
+      this.#services.emit({
+        type: 'blind',
+        at,
+        ...this.#labels,
+        of: this.probe.of,
+        reason,
+        since: this.#answeredAt,
+        ended,
+      });
   }
 }
 

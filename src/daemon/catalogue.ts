@@ -2,6 +2,7 @@ import { clockMetrics } from '../clock/metrics.ts';
 import { daemonMetrics } from '../core/daemon-metrics.ts';
 import type { Metric } from '../core/metric.ts';
 import { leaderMetrics } from '../election/metrics.ts';
+import { verdictMetrics } from '../fleet/metrics.ts';
 import { journalMetrics } from '../journal/metrics.ts';
 import { ttlMetrics } from '../ttl/metrics.ts';
 
@@ -9,6 +10,7 @@ import { ttlMetrics } from '../ttl/metrics.ts';
 export const catalogue: Record<string, Metric[]> = {
   Clock: Object.values(clockMetrics),
   Elections: Object.values(leaderMetrics),
+  Verdicts: Object.values(verdictMetrics),
   'TTL expiry': Object.values(ttlMetrics),
   Journal: Object.values(journalMetrics),
   Daemon: Object.values(daemonMetrics),

@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import type { Logger } from 'pino';
 import { watchClock } from '../clock/watcher.ts';
@@ -10,12 +11,14 @@ import type { Clock } from '../core/time.ts';
 import { UserError } from '../core/user-error.ts';
 import type { ElectionConfig } from '../election/config.ts';
 import type { ElectionStatus } from '../election/model.ts';
+import type { FleetWatcher } from '../fleet/watcher.ts';
+import { Feed } from '../journal/feed.ts';
 import { type Journal, openJournal } from '../journal/journal.ts';
-import type { Event } from '../journal/model.ts';
+import type { Cursor, Event, FeedReply, StoredRecord } from '../journal/model.ts';
 import type { TtlConfig } from '../ttl/config.ts';
 import type { TtlStatus } from '../ttl/model.ts';
 import { Listeners } from './listeners.ts';
-import type { Status } from './model.ts';
+import type { OwnStatus, Status } from './model.ts';
 import { collectProcess, version } from './process.ts';
 import { WatcherSet } from './watcher-set.ts';
 
@@ -33,22 +36,43 @@ export interface Daemon {
   /** Every metric as of now. It does not wait for any probe. */
   collect(): Samples;
   status(): Status;
+  /** What a hub asks for: the present, and this daemon's own events after the cursor. */
+  feed(cursor?: Cursor): Promise<FeedReply>;
   /** Applies the config that `load` gives. If that throws, the old one keeps running. */
   reload(load: () => Promise<Config>): Promise<void>;
   stop(): Promise<void>;
 }
+
+const EARLY_RECORDS = 200;
 
 export async function startDaemon(initial: Config, { clock, log, storage, readOnly }: DaemonOptions): Promise<Daemon> {
   let config = initial;
   const { host } = config;
   const journal = await openJournal({ folder: storage, host, clock, log });
   const listeners = new Listeners();
+  const id = randomUUID();
+  const feed = new Feed(journal);
+  let fleet: FleetWatcher | undefined;
+  /** This run's records, for a judge that a reload may yet start. */
+  let early: Omit<StoredRecord, 'seq'>[] = [];
   const emit = (event: Event) => {
-    journal.append(event);
+    const record = journal.append(event);
+    if (record) feed.add(record);
+    if (record && fleet) fleet.add(record);
+    else if (record && early.push(record) > EARLY_RECORDS) early.splice(1, 1);
     listeners.tell(event);
   };
   const scheduler = new Scheduler({ clock, log, emit });
-  const context: Context = { host, clock, scheduler, log, history: journal.history, emit, listen: listeners.add };
+  const context: Context = {
+    host,
+    clock,
+    scheduler,
+    log,
+    history: journal.history,
+    elections: new Map(),
+    emit,
+    listen: listeners.add,
+  };
 
   emit({ type: 'start', at: clock.now(), version });
   const clockWatcher = await watchClock(config.clock, context);
@@ -60,8 +84,30 @@ export async function startDaemon(initial: Config, { clock, log, storage, readOn
     const { watchTtl } = await import('../ttl/watcher.ts');
     return (store) => watchTtl(store, context, { readOnly });
   });
-  await elections.apply(config.elections);
-  await stores.apply(config.ttl);
+
+  /** The judge is loaded only where there are members or agents, so that a daemon that watches a clock stays small. */
+  async function apply({ elections: wanted, ttl, agents }: Config) {
+    if (!fleet && (wanted.length > 0 || agents)) {
+      const { FleetWatcher } = await import('../fleet/watcher.ts');
+      const seesOneMember = !agents && wanted.every(({ members }) => members.length === 1);
+      fleet = new FleetWatcher(context, id, early, seesOneMember ? undefined : journal);
+      early = [];
+    }
+    await elections.apply(wanted);
+    await stores.apply(ttl);
+    await fleet?.configure(agents);
+  }
+  await apply(config);
+
+  function ownStatus(): OwnStatus {
+    const seen = {
+      clock: clockWatcher.status(),
+      elections: elections.all.flatMap((watcher) => watcher.status()),
+      ttl: stores.all.map((watcher) => watcher.status()),
+      probes: scheduler.status(),
+    };
+    return { host, epoch: clock.epoch, uptime: clock.now(), wall: clock.wall(), ...seen };
+  }
 
   const hostLabels = { host };
   const epochLabels = { epoch: clock.epoch };
@@ -73,8 +119,7 @@ export async function startDaemon(initial: Config, { clock, log, storage, readOn
       const next = await load();
       if (next.host !== host) throw new UserError('host: cannot change in a reload; restart the daemon');
       if (!isDeepStrictEqual(next.clock, config.clock)) await clockWatcher.reconfigure(next.clock);
-      await elections.apply(next.elections);
-      await stores.apply(next.ttl);
+      await apply(next);
       config = next;
       reloadSucceeded = true;
       log.info('config reloaded');
@@ -88,24 +133,38 @@ export async function startDaemon(initial: Config, { clock, log, storage, readOn
     journal,
     collect() {
       const samples = new Samples();
-      // Prometheus brackets this reading by the scrape's start and end.
+      // `report --prometheus` brackets this reading by the scrape's start and end.
       samples.add(daemonMetrics.uptime, epochLabels, clock.now());
       samples.add(daemonMetrics.hostInfo, hostLabels, 1);
       samples.add(daemonMetrics.reloadSuccess, NO_LABELS, reloadSucceeded);
       for (const part of [clockWatcher, ...elections.all, ...stores.all, journal, scheduler]) part.collect(samples);
+      // A scrape changes nothing, so the verdicts are given no look at the clock's sources.
+      const seen = {
+        host,
+        epoch: clock.epoch,
+        uptime: clock.now(),
+        wall: clock.wall(),
+        clock: { sources: [] },
+        ttl: [],
+        probes: [],
+      };
+      fleet?.collect(samples, {
+        ...seen,
+        elections: elections.all.flatMap((watcher) => watcher.status()),
+        ...fleet.status(),
+      });
       collectProcess(samples);
       return samples;
     },
-    status: () => ({
-      host,
-      epoch: clock.epoch,
-      uptime: clock.now(),
-      wall: clock.wall(),
-      clock: clockWatcher.status(),
-      elections: elections.all.flatMap((watcher) => watcher.status()),
-      ttl: stores.all.map((watcher) => watcher.status()),
-      probes: scheduler.status(),
-    }),
+    status: () => ({ ...ownStatus(), judgements: [], ...fleet?.status() }),
+    async feed(cursor) {
+      const fetched = cursor && !feed.has(cursor) ? await feed.fetch(cursor) : [];
+      const status = ownStatus();
+      // A hub needs only the probes that fail, and not those of this daemon's own agents.
+      status.probes = status.probes.filter(({ probe, success }) => success === false && probe !== 'agent');
+      status.clock.recent = undefined;
+      return { daemon: id, status, ...feed.after(cursor, fetched) };
+    },
     reload(load) {
       reloading = reloading.then(() => reload(load));
       return reloading;
@@ -113,6 +172,7 @@ export async function startDaemon(initial: Config, { clock, log, storage, readOn
     async stop() {
       await reloading;
       await Promise.all([elections.apply([]), stores.apply([]), clockWatcher.stop()]);
+      fleet?.stop();
       emit({ type: 'stop', at: clock.now() });
       await journal.close();
     },

@@ -1,11 +1,12 @@
 import type { ClockStatus } from '../clock/model.ts';
 import type { ProbeStatus } from '../core/probe.ts';
-import type { Instant } from '../core/time.ts';
+import type { Duration, Instant } from '../core/time.ts';
 import type { ElectionStatus } from '../election/model.ts';
+import type { ClusterLabels, Exchange, RecordedOverlap } from '../fleet/model.ts';
 import type { TtlStatus } from '../ttl/model.ts';
 
-/** The present state of one daemon, for the page and for `check`. */
-export interface Status {
+/** What one daemon sees for itself at present. */
+export interface OwnStatus {
   host: string;
   epoch: string;
   uptime: Instant;
@@ -14,4 +15,36 @@ export interface Status {
   elections: ElectionStatus[];
   ttl: TtlStatus[];
   probes: ProbeStatus[];
+}
+
+/** What a hub last heard from one agent. */
+export interface AgentStatus {
+  /** Its address, with no login. */
+  name: string;
+  cluster?: ClusterLabels;
+  /** These two are absent until it has answered. */
+  status?: OwnStatus;
+  exchange?: Exchange;
+  /** Its last answer is recent enough to stand for the present. */
+  fresh: boolean;
+  /** It is a second address of that agent, or of the hub itself, and is not read. */
+  sameAs?: string;
+}
+
+/** What a daemon has concluded about one election, from all the members that it can see. */
+export interface Judgement {
+  election: string;
+  cluster?: ClusterLabels;
+  /** The recent ones that are proven, oldest first. */
+  overlaps: RecordedOverlap[];
+  /** Time since a new leader had a lower term than the one before it. */
+  termRegressionAge?: Duration;
+}
+
+/** The present state of a daemon and of the agents that it follows, for the page and for `check`. */
+export interface Status extends OwnStatus {
+  /** Only on a hub. */
+  agents?: AgentStatus[];
+  /** Only for the elections of which there is something to say. */
+  judgements: Judgement[];
 }

@@ -27,6 +27,7 @@ export type ElectionConfig = Access & {
   interval: Duration;
   timeout: Duration;
   max_gap?: Duration;
+  shortest_tenure: Duration;
   claim_lag: Duration;
   fenced: boolean;
   expected_members: number;
@@ -63,6 +64,7 @@ function schemaFor(kindName: string, kind: ElectionKind) {
     interval: period.default(kind.interval),
     timeout: period.default(2),
     max_gap: period.optional(),
+    shortest_tenure: duration.default(3),
     claim_lag: duration.default(kind.claimLag ?? 0),
     fenced: z.boolean().default(kind.fenced),
     expected_members: z.int().min(0).default(2),

@@ -1,32 +1,32 @@
-import type { Instant } from '../core/time.ts';
+import type { Duration, Instant } from '../core/time.ts';
 import type { JournalRecord } from '../journal/model.ts';
 import type { Remembered } from './trackers/election.ts';
-import { evidence } from './trackers/evidence.ts';
+
+/** A tenure that was last seen longer ago than this is not taken up again. */
+const REMEMBERED_FOR: Duration = 86_400;
 
 /** Tenures that wait for their election to start: those of an earlier daemon, and of an election that a reload stopped. */
 export class TenureHistory {
-  readonly #waiting = new Map<string, Remembered[]>();
+  readonly #waiting = new Map<string, Map<string, Remembered>>();
 
   constructor(records: readonly JournalRecord[]) {
-    const latest = new Map(
-      records.flatMap(({ event }) =>
-        event.type === 'tenure' ? [[`${event.tenure.serial} ${event.tenure.member}\n${event.election}`, event]] : [],
-      ),
-    );
-    for (const event of latest.values()) this.#waiting.getOrInsert(event.election, []).push(event);
+    for (const { event } of records) if (event.type === 'tenure') this.leave(event.election, [event]);
   }
 
   leave(election: string, remembered: Remembered[]): void {
-    this.#waiting.set(election, remembered);
+    const newest = this.#waiting.getOrInsertComputed(election, () => new Map());
+    for (const each of remembered) {
+      const { member, serial } = each.tenure;
+      if (serial >= (newest.get(member)?.tenure.serial ?? 0)) newest.set(member, each);
+    }
   }
 
-  /** The election's recent tenures, oldest first. They are handed out once. */
+  /** Each member's newest tenure. They are handed out once. */
   take(election: string, now: Instant): Remembered[] {
-    const remembered = this.#waiting.get(election) ?? [];
+    const remembered = [...(this.#waiting.get(election)?.values() ?? [])];
     this.#waiting.delete(election);
     return remembered
-      .filter(({ tenure }) => tenure.end.hi > now - evidence.life)
-      .sort((a, b) => a.tenure.start.hi - b.tenure.start.hi)
-      .map(({ host, slot, tenure }) => ({ host, slot, tenure: { ...tenure } }));
+      .filter(({ tenure }) => tenure.end.hi > now - REMEMBERED_FOR)
+      .map(({ host, tenure }) => ({ host, tenure: { ...tenure } }));
   }
 }

@@ -51,6 +51,7 @@ export class MemberProbe {
     this.#handle = context.scheduler.add({
       probe: 'claim',
       target: `${config.name}/${name}`,
+      of: { group: config.name, member: name },
       interval: config.interval,
       timeout: config.timeout,
       phase,

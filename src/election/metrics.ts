@@ -2,8 +2,6 @@ import { counter, gauge } from '../core/metric.ts';
 
 const ELECTION = ['election'] as const;
 const MEMBER = ['election', 'member'] as const;
-/** `server_id` is the same for two addresses of one server. */
-const TENURE = [...MEMBER, 'host', 'server_id', 'epoch', 'slot'] as const;
 
 export const leaderMetrics = {
   isLeader: gauge('skewwatch_is_leader', MEMBER, "The member's own claim, 1 or 0. Absent when unknown."),
@@ -53,41 +51,10 @@ export const leaderMetrics = {
     'Whether the member claims while the store, asked before and after, names another.',
   ),
   staleAge: gauge('skewwatch_member_stale_age_seconds', MEMBER, 'Time since its last such claim within the hour.'),
-  superseded: gauge(
-    'skewwatch_member_superseded_seconds',
-    MEMBER,
-    'How long a fenced member has provably gone on claiming beside a leader of a newer term.',
-  ),
-
-  tenureMark: gauge(
-    'skewwatch_tenure_mark_seconds',
-    [...TENURE, 'mark'],
-    'A recent tenure, as uptimes. It certainly covers `start` to `end`, and possibly `earliest_start` to `latest_end`. The yeses began at `since`, and have had no long gap from `steady` on.',
-  ),
-  tenureOpen: gauge('skewwatch_tenure_open', TENURE, 'Whether the tenure is known to go on now.'),
-  tenureTerm: gauge('skewwatch_tenure_term', [...TENURE, 'fenced'], "The tenure's term."),
-
-  overlaps: counter(
-    'skewwatch_overlaps_total',
-    [...ELECTION, 'certainty'],
-    'Overlaps of two leaders that this daemon saw alone: `proven`, or only `possible`.',
-  ),
-  overlap: gauge(
-    'skewwatch_overlap_seconds',
-    ELECTION,
-    'The last proven overlap within the hour lasted at least this long.',
-  ),
-  overlapAtMost: gauge('skewwatch_overlap_max_seconds', ELECTION, 'It lasted at most this long.'),
-  overlapEnd: gauge('skewwatch_overlap_end_seconds', [...ELECTION, 'epoch'], 'The uptime until which it is proven.'),
-  overlapParty: gauge(
-    'skewwatch_overlap_party_seconds',
-    [...MEMBER, 'host', 'epoch', 'party'],
-    'The uptime since which each member in it had claimed. `party` is `stale` or `successor`.',
-  ),
-  possibleOverlap: gauge(
-    'skewwatch_possible_overlap_seconds',
-    ELECTION,
-    'The last unproven overlap within the hour lasted at most this long, if there was one at all.',
+  leading: gauge(
+    'skewwatch_member_leading_seconds',
+    [...MEMBER, 'server_id'],
+    'How long the member has led with no break and no long gap between answers. Absent if it does not lead, or is fenced for good. `server_id` is the same for two addresses of one server, and empty where the system does not tell.',
   ),
 
   expectedMembers: gauge(
@@ -105,16 +72,6 @@ export const leaderMetrics = {
     'skewwatch_election_resigns_within_seconds',
     ELECTION,
     'How soon a fenced leader of this system gives up. One that lingers longer is not fenced.',
-  ),
-  detectionFloor: gauge(
-    'skewwatch_election_detection_floor_seconds',
-    ELECTION,
-    "Any longer overlap is proven. Between daemons, add the scrape's duration and 4 ms.",
-  ),
-  termRegressionAge: gauge(
-    'skewwatch_election_term_regression_age_seconds',
-    ELECTION,
-    'Time since a term went backward, within the hour.',
   ),
 
   storeUp: gauge('skewwatch_store_up', ELECTION, "Whether the election's store gave a usable answer."),

@@ -10,6 +10,8 @@ export interface Claim {
   writable?: boolean;
   /** Rises with each new leader. */
   term?: number;
+  /** Counts promotions, rightful or not. So it shows that two histories have parted, but never which one is stale. */
+  timeline?: number;
   /** The cluster that counts the terms. Terms of two lineages fence nothing. */
   lineage?: string;
   /** The server behind the address. Two members with one identity count once, and a new one starts a new tenure. */
@@ -22,6 +24,12 @@ export interface Claim {
   position?: number;
   clock?: ClockReading;
   edges?: ReportedEdges;
+  /** The member's monotonic clock. Two replies that show one reading are one reply, which a cache has repeated. */
+  uptime?: Duration;
+  /** How old the reply says that it may be, as a cache does. */
+  age?: Duration;
+  /** Where the reply came from, as this host sees it. Two members with one address are one server. */
+  address?: string;
 }
 
 /** A member's own record of its last tenures, oldest first. */
@@ -47,36 +55,51 @@ export interface Tenure {
   term?: number;
   lineage?: string;
   identity?: string;
-  /** When its unbroken run of yes answers began. Earlier than `start` where a gap between answers split that run. */
+  timeline?: number;
+  /** Another member that turned out to be this same process. */
+  sameAs?: string;
+  /** A gap between answers cuts a tenure into pieces. Those with no "no" between them share the first one's serial here. */
+  run?: number;
+  /** When its yeses in this term began. Earlier than `start` for a later piece. */
   since: Instant;
-  /** Since when no gap in that run has been longer than a few lost probes. Absent if that is its own start. */
+  /** Since when answers have come with no gap longer than a few lost probes. Absent if that is its own start. */
   steadySince?: Instant;
-  /** The store named another member during it. */
+  /** The widest gap between two of its yeses, if that was longer than `max_gap`. A shorter tenure could hide in it. */
+  gap?: Duration;
+  /** The last few times that the member stopped answering while it led, and then said yes again. */
+  silences?: Bracket[];
+  /** The store named another member during it, first at `disownedAt`. */
   disowned?: boolean;
+  disownedAt?: Instant;
+  /** The member takes writes, but does not itself claim the lead. */
+  unclaimed?: true;
+  /** How far the member had written just before its run began, and at its last yes. */
+  position?: { from: number; to: number };
+  /** The member's wall clock minus our uptime, at its last yes. */
+  clock?: Bracket;
   start: Bracket;
   /** While the tenure is open, `end.lo` is the last yes, and `end.hi` the last moment looked at. */
   end: Bracket;
+  /** The member already led when it was first asked, so `start.lo` is no bound. */
+  unseenStart?: true;
+  /** The member still led when it stopped being watched, so `end.hi` is no bound. */
+  unseenEnd?: true;
   open: boolean;
 }
 
-export interface Overlap {
-  /** The member that the store disowned, or else that has the older term, or else that claimed first. */
-  stale: string;
-  successor: string;
-  /** The later of the two certain starts. */
-  since: Instant;
-  /** One yes inside another member's tenure is a proof, so a proven overlap can have a `length.lo` of 0. */
-  proven: boolean;
-  length: Bracket;
-  ongoing: boolean;
-  /** The system rejects the stale member's writes, so this is no split brain. */
+/** How an election's system deals with a leader of an older term. */
+export interface Fencing {
+  /** It rejects that leader's writes. */
   fenced: boolean;
+  /** How soon that leader gives up. One that goes on for longer has a quorum of its own, and is not fenced. */
+  resignsWithin?: Duration;
 }
 
-/** A later event for the same tenure (member, serial) or overlap (its two members, since) replaces an earlier one. */
+/** A later event for the same tenure (member, serial) replaces an earlier one. */
 export type LeaderEvent = { at: Instant; election: string } & (
-  | { type: 'tenure'; host?: string; fenced: boolean; slot?: number; tenure: Tenure }
-  | { type: 'overlap'; overlap: Overlap }
+  | ({ type: 'tenure'; host?: string; tenure: Tenure } & Fencing)
+  /** A member has answered for the first time, so a report knows of it though it never leads. */
+  | { type: 'member'; member: string; host?: string; expectedMembers: number }
   | { type: 'holder'; holders: string[] }
   | { type: 'member_step'; member: string; host?: string; size: Duration }
 );
@@ -92,18 +115,26 @@ export interface MemberStatus {
   stale: boolean;
   /** The local clock minus the member's. */
   clockOffset?: Duration;
+  clockErrorBound?: Duration;
 }
 
-export interface ElectionStatus {
+export interface ElectionStatus extends Fencing {
   name: string;
   kind: string;
-  fenced: boolean;
   expectedMembers: number;
   normallyFree: boolean;
+  leaseMargin?: Duration;
+  /** Any longer overlap is proven. Absent with no member. */
+  floor?: Duration;
+  /** What the floor would be if every answer came at once. */
+  bestFloor?: Duration;
+  /** Time since a term of one member, or of the store, went backward. */
+  termRegressionAge?: Duration;
+  /** It has a store, whether or not that can be read now. */
+  hasStore?: true;
   members: MemberStatus[];
   /** Absent with no store, or while it cannot be read. */
   store?: Holding;
-  /** The recent ones, oldest first. */
+  /** The open ones. The journal has the others. */
   tenures: Tenure[];
-  overlaps: Overlap[];
 }

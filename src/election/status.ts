@@ -1,9 +1,25 @@
-import { type Bracket, middle } from '../core/bracket.ts';
-import type { Clock, Instant } from '../core/time.ts';
+import { type Bracket, middle, radius } from '../core/bracket.ts';
+import type { Clock, Duration, Instant } from '../core/time.ts';
 import type { ElectionConfig } from './config.ts';
 import type { ElectionStatus, Holding } from './model.ts';
 import type { Election } from './trackers/election.ts';
 import type { Member } from './trackers/member.ts';
+
+/** How long the age of an event stays in the metrics. */
+const RECENT: Duration = 3600;
+
+export const recentAge = (at: Instant | undefined, now: Instant): Duration | undefined =>
+  at !== undefined && now - at < RECENT ? now - at : undefined;
+
+function floors({ watched, rules }: Election, now: Instant): Pick<ElectionStatus, 'floor' | 'bestFloor'> {
+  if (watched.length === 0) return {};
+  const polled = watched.some(({ tracker }) => !tracker.reportsEdges);
+  const bestFloor = 2 * ((polled ? rules.interval : 0) + rules.claimLag);
+  return {
+    floor: watched.reduce((most, { tracker }) => Math.max(most, tracker.pace.floor(now)), bestFloor),
+    bestFloor,
+  };
+}
 
 /** Our wall clock minus the member's. */
 export function clockOffset(member: Member, clock: Clock): Bracket | undefined {
@@ -30,13 +46,19 @@ export function presentHolding(election: Election, config: ElectionConfig, now: 
 export function electionStatus(election: Election, config: ElectionConfig, clock: Clock): ElectionStatus {
   const now = clock.now();
   const aliases = election.aliases();
+  const { watched, rules } = election;
   return {
     name: election.name,
     kind: config.kind,
     fenced: config.fenced,
+    resignsWithin: rules.resignsWithin,
     expectedMembers: config.expected_members,
     normallyFree: config.normally_free,
-    members: election.watched.map((member) => {
+    leaseMargin: config.lease_margin,
+    ...floors(election, now),
+    termRegressionAge: recentAge(election.termRegressedAt, now),
+    hasStore: rules.store && true,
+    members: watched.map((member) => {
       const claim = election.claimOf(member, now);
       const offset = claim && clockOffset(member, clock);
       return {
@@ -46,10 +68,10 @@ export function electionStatus(election: Election, config: ElectionConfig, clock
         aliasOf: aliases.get(member)?.name,
         stale: member.stale,
         clockOffset: offset && middle(offset),
+        clockErrorBound: offset && radius(offset),
       };
     }),
     store: presentHolding(election, config, now),
-    tenures: election.overlaps.tenures.map((tenure) => ({ ...tenure })),
-    overlaps: election.overlaps.pairs.map(({ overlap }) => overlap).filter(({ length }) => length.hi > 0),
+    tenures: watched.flatMap(({ tracker: { open } }) => (open ? [{ ...open }] : [])),
   };
 }

@@ -1,43 +1,84 @@
 import { formatDuration } from '../core/duration.ts';
-import { about, type Finding, unsettled } from '../findings/finding.ts';
-import type { ElectionStatus, MemberStatus, Overlap } from './model.ts';
+import type { Duration, Instant } from '../core/time.ts';
+import { about, unsettled } from '../findings/finding.ts';
+import type { Finding } from '../findings/model.ts';
+import { overlapFinding } from '../findings/overlap.ts';
+import { thresholds } from '../findings/thresholds.ts';
+import { some } from '../findings/words.ts';
+import type { FleetElection, Time } from '../fleet/model.ts';
+import type { MemberStatus } from './model.ts';
 
 export const UNRENEWED = 'unrenewed_lease';
+const OVERLAPS_TOLD = 10;
 
 const names = (members: readonly MemberStatus[]) => members.map(({ name }) => name).join(', ');
 
-/** The longest for each pair of members: a gap between answers splits one overlap into several. */
-function provenOverlaps({ overlaps }: ElectionStatus): Overlap[] {
-  const proven = overlaps
-    .filter(({ proven, fenced, ongoing }) => proven && (ongoing || !fenced))
-    .sort((a, b) => Number(a.ongoing) - Number(b.ongoing) || a.length.lo - b.length.lo);
-  return [...new Map(proven.map((each) => [JSON.stringify([each.stale, each.successor].sort()), each])).values()];
+/** A floor this small is never worth a warning, however much smaller it could be. */
+const NEGLIGIBLE_FLOOR: Duration = 0.25;
+
+export const floorRatio = ({ floor = 0, bestFloor = 0 }: FleetElection): number =>
+  floor / Math.max(bestFloor, NEGLIGIBLE_FLOOR);
+
+/** The share of the lease's margin that skew has used. NaN if that cannot be told, and undefined with no margin. */
+export function marginUsed({ leaseMargin, clockSkew, unclocked }: FleetElection): number | undefined {
+  if (leaseMargin === undefined) return undefined;
+  const share = clockSkew === undefined ? undefined : clockSkew / leaseMargin;
+  return unclocked.length > 0 && (share ?? 0) <= thresholds.leaseMarginShare ? Number.NaN : share;
 }
 
-export function* electionFindings(election: ElectionStatus, onLease: boolean): Generator<Finding> {
+function* healthFindings(election: FleetElection, found: ReturnType<typeof about>): Generator<Finding> {
+  const { clockSkew = 0, leaseMargin = 0, unclocked, floor = 0, termRegressionAge = Infinity } = election;
+  const used = marginUsed(election);
+  const margin = `its lease_margin of ${formatDuration(leaseMargin)}`;
+  if (Number.isNaN(used)) {
+    const message = `${margin} cannot be checked, since the clock of ${some(unclocked)} cannot be read; run an agent on its host, or add time_seconds to its reply`;
+    yield found('unknown', 'margin_unmeasured', message);
+  } else if (used !== undefined && used > thresholds.leaseMarginShare) {
+    const message = `two members' clocks are at least ${formatDuration(clockSkew)} apart, near or past ${margin}; slew the wrong one back, and do not step it while its member leads`;
+    yield found('warning', 'lease_margin_low', message);
+  }
+  if (floorRatio(election) > thresholds.floorFactor) {
+    const message = `answers come so late that an overlap of up to ${formatDuration(floor)} could be missed; look for a slow member, or a daemon that is short of CPU`;
+    yield found('unknown', 'floor_high', message);
+  }
+  if (termRegressionAge < thresholds.overlapHold) {
+    const message = `a term went backward ${formatDuration(termRegressionAge)} ago, so fencing tokens can repeat; look for a restore or a recreated lock`;
+    yield found('warning', 'term_went_backward', message);
+  }
+}
+
+interface Circumstances {
+  /** What to call the election. */
+  name: string;
+  /** The uptime of the daemon that was asked, and how to put an uptime of its on the calendar. */
+  now: Instant;
+  time(at: Instant): Time;
+  /** Its store goes on naming a holder that has died. */
+  onLease: boolean;
+}
+
+export function* electionFindings(
+  election: FleetElection,
+  { name, now, time, onLease }: Circumstances,
+): Generator<Finding> {
   const { store, fenced, expectedMembers, normallyFree } = election;
-  const found = about(`election ${election.name}`);
+  const found = about(`election ${name}`);
   const servers = election.members.filter(({ aliasOf }) => aliasOf === undefined);
   const visible = servers.filter(({ claim }) => claim);
   const leaders = visible.filter(({ claim }) => claim?.leader || (claim?.writable && !fenced));
   const holders = store?.holders.map(
     (holder) => election.members.find(({ name }) => name === holder)?.aliasOf ?? holder,
   );
-  const overlaps = provenOverlaps(election);
-
-  for (const { stale, successor, length, ongoing, fenced } of overlaps) {
-    if (fenced) {
-      const message = `${stale} still claims beside ${successor}, whose term is newer. Its writes are refused; reconnect or restart it`;
-      yield unsettled(found('fault', 'superseded_leader', message));
-    } else {
-      const lasting = length.lo > 0 ? ` for at least ${formatDuration(length.lo)}` : '';
-      const message = ongoing
-        ? `${stale} and ${successor} both lead, and have${lasting || ' just begun'}; find out which should, and stop the other`
-        : `${stale} and ${successor} both led${lasting}; look for conflicting writes`;
-      yield found('fault', 'multiple_leaders', message);
-    }
+  const overlaps = election.overlaps.filter(({ fenced, live, until }) =>
+    fenced ? live : now - until < thresholds.overlapHold,
+  );
+  for (const { since, until, proven: _, ...overlap } of overlaps.slice(-OVERLAPS_TOLD)) {
+    const finding = overlapFinding(name, { ...overlap, from: time(since), to: time(until) });
+    // A fenced leader may be about to resign, and the store's word on a new overlap may be about to come.
+    const mayChange = overlap.fenced || (overlap.live && election.hasStore && overlap.stale === undefined);
+    yield mayChange ? unsettled(finding) : finding;
   }
-  if (leaders.length > 1 && !overlaps.some(({ ongoing }) => ongoing)) {
+  if (leaders.length > 1 && !overlaps.some(({ live }) => live)) {
     yield unsettled(
       found('unknown', 'unproven_overlap', `${names(leaders)} all claim, but not provably at once; check again`),
     );
@@ -45,11 +86,17 @@ export function* electionFindings(election: ElectionStatus, onLease: boolean): G
 
   if (holders && holders.length > 1) {
     const message = `the store names several holders (${holders.join(', ')}); keep one, or narrow the store's query`;
-    yield unsettled(found('fault', 'store_conflict', message));
+    yield unsettled(found('critical', 'store_conflict', message));
   }
-  for (const { name, stale } of leaders) {
+  for (const { name, stale, claim } of leaders) {
+    if (!claim?.leader && !stale) {
+      const message = `${name} takes writes but does not hold the lead, so nothing keeps a second primary out; make it read-only, or give it the lock`;
+      yield unsettled(found('critical', 'writes_without_lead', message));
+      continue;
+    }
     const named = `${name} claims while the store names ${holders?.join(', ') || 'nobody'}`;
-    if (stale) yield found('fault', 'stale_leader', `${named}; stop it, or set its "holder" if that is its name there`);
+    if (stale)
+      yield found('critical', 'stale_leader', `${named}; stop it, or set its "holder" if that is its name there`);
     else if (holders && !holders.includes(name))
       yield unsettled(found('unknown', 'unconfirmed_leader', `${named}; check again`));
   }
@@ -63,7 +110,7 @@ export function* electionFindings(election: ElectionStatus, onLease: boolean): G
           found('unknown', 'unwatched_holder', `the store names ${holders?.join(', ')}, which is no member; add it`),
         )
       : unsettled(
-          found('fault', 'no_leader', "no member leads; read the members' logs, and check their way to the lock"),
+          found('critical', 'no_leader', "no member leads; read the members' logs, and check their way to the lock"),
         );
   } else if (lacksLeader && onLease && store && store.leaseLeft === undefined) {
     const message = `${holders?.join(', ')} was not seen to renew the Lease, and may be gone; raise --timeout past the Lease's duration`;
@@ -73,4 +120,5 @@ export function* electionFindings(election: ElectionStatus, onLease: boolean): G
     const message = `only ${servers.length} of ${expectedMembers} expected members are listed, so a second leader could be out of sight; list all, or lower expected_members`;
     yield found('unknown', 'underwatched', message);
   }
+  yield* healthFindings(election, found);
 }

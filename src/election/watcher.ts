@@ -95,6 +95,7 @@ class ElectionWatcher implements ReloadableWatcher<ElectionConfig, ElectionStatu
     for (const probe of [this.#storeProbe, this.#discoveryProbe, ...this.#probes.values()]) probe?.stop();
     for (const election of this.#elections.values()) {
       election.flush();
+      this.#context.elections.delete(election.name);
       this.#history.leave(election.name, election.remembered());
     }
   }
@@ -123,16 +124,20 @@ class ElectionWatcher implements ReloadableWatcher<ElectionConfig, ElectionStatu
     const rules = {
       interval: config.interval,
       timeout: config.timeout,
+      expectedMembers: config.expected_members,
       maxGap: config.max_gap,
+      // A lock that is normally free is held for as long as its job takes, however short that is.
+      shortestTenure: config.normally_free ? 0 : config.shortest_tenure,
       claimLag: config.claim_lag,
       fenced: config.fenced,
-      resignsWithin: this.#kind.resignsWithin,
+      resignsWithin: config.fenced ? this.#kind.resignsWithin : undefined,
       followersKnowTerm: this.#kind.followersKnowTerm ?? false,
       store: group === undefined ? this.#storeRules : undefined,
     };
     const election = new Election(group === undefined ? config.name : `${config.name}/${group}`, rules, clock, emit);
     election.restore(this.#history.take(election.name, clock.now()));
     this.#elections.set(group, election);
+    this.#context.elections.set(election.name, () => electionStatus(election, this.config, clock));
     return election;
   }
 

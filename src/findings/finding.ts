@@ -1,29 +1,35 @@
 import { formatDuration } from '../core/duration.ts';
 import type { Duration } from '../core/time.ts';
+import type { Finding } from './model.ts';
 
-export interface Finding {
-  /** A note does not change the verdict. */
-  level: 'fault' | 'unknown' | 'note';
-  /** Short and stable, for scripts. For a failed probe, its reason. */
-  code: string;
-  subject: string;
-  /** What is wrong, and what to do. */
-  message: string;
-  /** Another look may clear it or prove it, as in the middle of a handover. */
-  unsettled?: true;
-}
+const LEVELS: readonly Finding['level'][] = ['critical', 'warning', 'unknown', 'ok'];
 
-export const EXIT_CODES = { healthy: 0, fault: 1, unknown: 2 } as const;
+export const gravestFirst = (a: Finding, b: Finding): number => LEVELS.indexOf(a.level) - LEVELS.indexOf(b.level);
 
-export function verdictOf(findings: readonly Finding[]): keyof typeof EXIT_CODES {
-  return (['fault', 'unknown'] as const).find((level) => findings.some((each) => each.level === level)) ?? 'healthy';
-}
-
-/** Makes the findings about one subject. */
+/** Makes the findings about one subject that need only one sentence. */
 export const about =
   (subject: string) =>
-  (level: Finding['level'], code: string, message: string): Finding => ({ level, code, subject, message });
+  (level: Finding['level'], code: string, headline: string): Finding => ({
+    level,
+    code,
+    subject,
+    headline,
+    details: [],
+  });
 
 export const unsettled = (finding: Finding): Finding => ({ ...finding, unsettled: true });
 
+/** The whole finding as one paragraph, for an alert or a terminal. */
+export const inFull = ({ headline, details, remedy }: Finding): string =>
+  [headline, ...details, ...(remedy ? [remedy] : [])].join(' ');
+
 export const signed = (seconds: Duration) => `${seconds > 0 ? '+' : ''}${formatDuration(seconds)}`;
+
+/** As much of it as fits. The headline and the remedy stay, and details go from the end. */
+export function withinBytes(finding: Finding, bytes: number): string {
+  const encoder = new TextEncoder();
+  const details = [...finding.details];
+  while (details.length > 0 && encoder.encode(inFull({ ...finding, details })).length > bytes) details.pop();
+  const text = inFull({ ...finding, details });
+  return text.slice(0, encoder.encodeInto(text, new Uint8Array(bytes)).read);
+}

@@ -1,7 +1,7 @@
 import { type Bracket, middle } from '../core/bracket.ts';
 import { formatDuration } from '../core/duration.ts';
 import type { Duration } from '../core/time.ts';
-import type { Basis, HostAlignment, Lane, Mark, Time, TimelineOverlap } from '../fleet/model.ts';
+import type { Basis, HostAlignment, Lane, Mark, Overlap, Time } from '../fleet/model.ts';
 import type { Event } from '../journal/model.ts';
 
 export const count = (amount: number, noun: string): string =>
@@ -33,23 +33,24 @@ function bound(seconds: Duration, round: (value: number) => number): string {
 export const atLeast = ({ lo }: Bracket): string => bound(lo, Math.floor);
 export const atMost = ({ hi }: Bracket): string => bound(hi, Math.ceil);
 
-export function lengthInWords({ length, ongoing }: TimelineOverlap): string {
-  if (length.lo <= 0) return ongoing ? 'for an unknown time' : `for at most ${atMost(length)}`;
-  return `for at least ${atLeast(length)}${ongoing ? ', with no end seen' : ` and at most ${atMost(length)}`}`;
+export function lengthInWords({ length, ongoing, unseenStart, live }: Overlap): string {
+  const unseen = ongoing ? 'no end seen' : unseenStart && 'no start seen';
+  if (length.lo <= 0) return unseen ? 'for an unknown time' : `for at most ${atMost(length)}`;
+  if (live) return `for at least ${atLeast(length)} so far`;
+  return `for at least ${atLeast(length)}${unseen ? `, with ${unseen}` : ` and at most ${atMost(length)}`}`;
 }
 
-export const lengthInBrief = ({ length, ongoing }: TimelineOverlap): string =>
-  length.lo <= 0
-    ? `≤ ${atMost(length)}${ongoing ? ' so far' : ''}`
-    : ongoing
-      ? `≥ ${atLeast(length)}`
-      : `${atLeast(length)} to ${atMost(length)}`;
+export function lengthInBrief({ length, ongoing, unseenStart }: Overlap): string {
+  const isOpen = ongoing || unseenStart;
+  if (length.lo <= 0) return isOpen ? 'length unknown' : `≤ ${atMost(length)}`;
+  return isOpen ? `≥ ${atLeast(length)}` : `${atLeast(length)} to ${atMost(length)}`;
+}
 
-export const verdictOn = ({ certainty, fenced }: TimelineOverlap): string =>
-  fenced ? `${certainty}, fenced` : certainty;
+export const verdictOn = ({ certainty, fenced }: Overlap): string => (fenced ? `${certainty}, fenced` : certainty);
 
 export const BASIS: Record<Basis, string> = {
   uptime: 'one monotonic clock',
+  hub: "a hub's exchanges with the agents",
   prometheus: "Prometheus's scrapes",
   live: 'asking for uptimes just now',
   ntp: 'offsets measured against time sources',
@@ -62,7 +63,7 @@ export const alignmentRow = ({ host, basis, uncertainty }: HostAlignment): strin
   uncertainty === undefined ? 'unknown' : formatDuration(uncertainty),
 ];
 
-export const named = ({ name, host }: Lane): string =>
+export const named = ({ name, host }: Pick<Lane, 'name' | 'host'>): string =>
   host === undefined || host === name ? name : `${name} (on ${host})`;
 
 /** A mark as a sentence about a lane. */
@@ -77,7 +78,7 @@ export const stepInWords = (seconds: Duration): string =>
 export type MarkEvent = Event & { type: Mark['type'] };
 
 /** Undefined for an event of a later release. */
-export function describe(event: MarkEvent): Pick<Mark, 'size' | 'text'> | undefined {
+export function describe(event: MarkEvent): Pick<Mark, 'size' | 'text' | 'holders'> | undefined {
   const earlier = 'since' in event && event.since !== undefined ? formatDuration(event.at - event.since) : undefined;
   const when = earlier && (event.type === 'slew' ? ` over ${earlier}` : `, within the preceding ${earlier}`);
   const sized = (text: string) => ({ text: text + (when ?? ''), size: 'size' in event ? event.size : undefined });
@@ -101,7 +102,10 @@ export function describe(event: MarkEvent): Pick<Mark, 'size' | 'text'> | undefi
     case 'stall':
       return sized(`skewwatch stalled for ${size(event.size)}`);
     case 'holder':
-      return { text: `named ${event.holders.length > 0 ? event.holders.join(' and ') : 'nobody'} as the holder` };
+      return {
+        holders: event.holders,
+        text: `named ${event.holders.length > 0 ? event.holders.join(' and ') : 'nobody'} as the holder`,
+      };
     case 'violation': {
       const { skew, direction } = event;
       const late = direction === 'late';

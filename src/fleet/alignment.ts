@@ -1,11 +1,12 @@
-import { type Bracket, hull, intersect, middle, radius, widen } from '../core/bracket.ts';
+import { FASTEST_SLEW } from '../clock/trackers/remote.ts';
+import { type Bracket, hull, intersect, middle, radius, shift, widen } from '../core/bracket.ts';
 import { firstWhere } from '../core/collections.ts';
+import { offsetBetween, type Anchor as Reading } from '../core/placement.ts';
 import type { Duration, Instant } from '../core/time.ts';
-import type { Reference, Time } from './model.ts';
+import type { Basis, Reference, Time } from './model.ts';
 
 /** At this uptime, the reference's time minus the uptime lay in this bracket. */
-export interface Anchor extends Bracket {
-  at: Instant;
+export interface Anchor extends Reading {
   /** The wider bracket that a proof must allow for, if a later anchor belies this one. */
   widened?: Bracket;
 }
@@ -18,17 +19,47 @@ const DRIFT = 500e-6;
 /** How old the measurement behind an offset can be: chronyd's and ntpd's longest usual poll. */
 const LONGEST_POLL: Duration = 1024;
 
+/** How many exchanges on each side of an edge may place it. One slow exchange then costs nothing. */
+export const EXCHANGES_CONSIDERED = 3;
+/** A smaller change of the wall clock against the uptime is not remembered. */
+const WALL_GRAIN: Duration = 0.005;
+const WALLS_KEPT = 64;
+
+/** Where an instant lies on another axis. */
+export interface Placement extends Bracket {
+  /** Where it was not read on both sides: the wider bracket that a proof must use. The other is then an estimate. */
+  sure?: Bracket;
+}
+
 /** One host's uptime in one boot, and what is known of where it lies on each reference. */
 export class TimeBase {
   readonly anchors = new Map<Reference, Anchor[]>();
   /** Freezes and fast slews, which move an uptime against every reference. */
   readonly slips: { type: string; at: Instant; since?: Instant; size?: Duration }[] = [];
-  /** The wall clock minus the uptime, when last seen. A step is usually a correction, so the last is the best. */
-  #wall = { at: -Infinity, base: 0 };
+  /** For each boot of a hub that followed this host: that hub's uptime minus this one, oldest first. */
+  readonly exchanges = new Map<TimeBase, Anchor[]>();
+  /** The wall clock minus the uptime, each time that it had changed. */
+  readonly #walls: { at: Instant; base: number }[] = [];
+  #wallSeenAt = -Infinity;
+  /** True time minus the wall clock, for a daemon that draws by its own clock alone. */
+  correction: Duration = 0;
+  readonly epoch: string;
   #drawnBy?: { reference: Reference; shift: Duration };
 
-  get basis(): Reference | 'wall' {
-    return this.#drawnBy?.reference ?? 'wall';
+  constructor(epoch: string) {
+    this.epoch = epoch;
+  }
+
+  get basis(): Exclude<Basis, 'uptime'> {
+    return this.exchanges.size > 0 ? 'hub' : (this.#drawnBy?.reference ?? 'wall');
+  }
+
+  /** Returns the anchor, which is the known one if this exchange was seen before. */
+  exchange(hub: TimeBase, anchor: Anchor): Anchor {
+    const anchors = this.exchanges.getOrInsertComputed(hub, () => []);
+    const next = firstWhere(anchors, ({ at }) => at >= anchor.at);
+    if (anchors[next]?.at !== anchor.at) anchors.splice(next, 0, anchor);
+    return anchors[next] as Anchor;
   }
 
   anchor(reference: Reference, anchor: Anchor): void {
@@ -36,11 +67,69 @@ export class TimeBase {
   }
 
   seeWall(at: Instant, wall: number): void {
-    if (at >= this.#wall.at) this.#wall = { at, base: wall - at };
+    if (at < this.#wallSeenAt) return;
+    this.#wallSeenAt = at;
+    const last = this.#walls.at(-1);
+    if (!last || Math.abs(wall - at - last.base) > WALL_GRAIN) this.#walls.push({ at, base: wall - at });
   }
 
+  /** By the wall clock as it was last seen. A step is usually a correction, so the last is the best. */
   byWall(at: Instant): Time {
-    return at + this.#wall.base;
+    return at + (this.#walls.at(-1)?.base ?? 0) + this.correction;
+  }
+
+  /** What the wall clock read at that instant. */
+  wallAt(at: Instant): number | undefined {
+    const seen = this.#walls[Math.max(0, firstWhere(this.#walls, (wall) => wall.at > at) - 1)];
+    return seen && at + seen.base;
+  }
+
+  /** By the wall clock alone: it may have been right before any of its steps, or after. */
+  placeByWall(at: Instant): Placement {
+    const bases = this.#walls.map(({ base }) => base);
+    const lo = bases.reduce((least, base) => Math.min(least, base), Infinity);
+    const hi = bases.reduce((most, base) => Math.max(most, base), -Infinity);
+    return { lo: at + lo, hi: at + hi, sure: { lo: this.byWall(at), hi: this.byWall(at) } };
+  }
+
+  /** Where an instant lies on a hub's uptime. */
+  placeOnHub(hub: TimeBase, at: Instant): Placement {
+    if (hub === this) return { lo: at, hi: at };
+    const anchors = this.exchanges.get(hub) ?? [];
+    const next = firstWhere(anchors, (anchor) => anchor.at >= at);
+    const [before, after] = [anchors[next - 1], anchors[next]];
+    // Whatever either clock did, a moment between two exchanges came after the first was sent and before the second ended.
+    const order = { lo: before ? before.at + before.lo : -Infinity, hi: after ? after.at + after.hi : Infinity };
+    if (!before || !after) {
+      const only = (before ?? after) as Anchor;
+      return { ...shift(offsetBetween(only, only, at, DRIFT), at), sure: order };
+    }
+    // The agent's clock outran the hub's, so the hub was frozen. The agent may have been too, for a time that nothing shows.
+    if (before.lo - after.hi > FASTEST_SLEW * (after.at - before.at)) return order;
+    let best = offsetBetween(before, after, at, DRIFT);
+    for (let first = Math.max(0, next - EXCHANGES_CONSIDERED); first < next; first++) {
+      for (let last = next; last < Math.min(anchors.length, next + EXCHANGES_CONSIDERED); last++) {
+        const offset = offsetBetween(anchors[first] as Anchor, anchors[last] as Anchor, at, DRIFT);
+        const agrees = anchors.slice(first + 1, last).every((skipped) => intersect(skipped, offset));
+        if (agrees && radius(offset) < radius(best)) best = offset;
+      }
+    }
+    return intersect(shift(best, at), order) ?? order;
+  }
+
+  /** Lets go of all readings but the first, the last few, and those that place these instants. */
+  keepAround(instants: readonly Instant[]): void {
+    for (const list of [this.#walls, ...this.exchanges.values()] as { at: Instant }[][]) {
+      const kept = new Set([0]);
+      for (const instant of [...instants, Infinity]) {
+        const next = firstWhere(list, ({ at }) => at >= instant);
+        for (let index = next - EXCHANGES_CONSIDERED; index < next + EXCHANGES_CONSIDERED; index++) kept.add(index);
+      }
+      // An edge that is still on its way to us lies after the last few, and the wall clock is asked about any recent moment.
+      const recent = list === this.#walls ? list.length - WALLS_KEPT : list.length - 2 * EXCHANGES_CONSIDERED;
+      list.splice(0, Infinity, ...list.filter((_, index) => kept.has(index) || index >= recent));
+    }
+    this.slips.length = 0;
   }
 
   /**
@@ -48,27 +137,29 @@ export class TimeBase {
    * may have come before the instant or after it.
    */
   place(reference: Reference, at: Instant): Bracket {
-    const [before, after] = this.#around(reference, at);
-    let slack = DRIFT * Math.min(Math.abs(at - before.at), Math.abs(after.at - at));
+    const [before, after] = around(this.anchors.get(reference) ?? [], at);
+    let slack = 0;
     if (before === after) {
       const [from, to] = at < before.at ? [at, before.at] : [before.at, Infinity];
       for (const slip of this.slips)
         if (slip.at >= from && (slip.since ?? slip.at) <= to) slack += Math.abs(slip.size ?? 0);
     }
-    const { lo, hi } = widen(hull(before.widened ?? before, after.widened ?? after), slack);
-    return { lo: at + lo, hi: at + hi };
+    const offset = offsetBetween({ ...before, ...before.widened }, { ...after, ...after.widened }, at, DRIFT);
+    return shift(widen(offset, slack), at);
   }
 
   /** Where to draw an instant. It proves nothing. */
   time(at: Instant): Time {
+    const hub = this.#hubAt(at);
+    if (hub) return hub.time(interpolated(this.exchanges.get(hub) ?? [], at));
     if (!this.#drawnBy) return this.byWall(at);
-    const [before, after] = this.#around(this.#drawnBy.reference, at);
-    const share = before === after ? 0 : (at - before.at) / (after.at - before.at);
-    return at + middle(before) + share * (middle(after) - middle(before)) + this.#drawnBy.shift;
+    return interpolated(this.anchors.get(this.#drawnBy.reference) ?? [], at) + this.#drawnBy.shift;
   }
 
   /** How far `time` can be out. */
   error(at: Instant): Duration | undefined {
+    const hub = this.#hubAt(at);
+    if (hub) return radius(this.placeOnHub(hub, at));
     return this.#drawnBy && radius(this.place(this.#drawnBy.reference, at));
   }
 
@@ -85,8 +176,8 @@ export class TimeBase {
     for (const reference of order) {
       const bridge = having(reference).find((base) => base.#drawnBy);
       const last = bridge?.anchors.get(reference)?.at(-1);
-      const shift = bridge && last ? bridge.time(last.at) - (last.at + middle(last)) : 0;
-      for (const base of having(reference)) base.#drawnBy ??= { reference, shift };
+      const by = bridge && last ? bridge.time(last.at) - (last.at + middle(last)) : 0;
+      for (const base of having(reference)) base.#drawnBy ??= { reference, shift: by };
     }
   }
 
@@ -108,10 +199,25 @@ export class TimeBase {
     }
   }
 
-  /** The same anchor twice where there is none on one side. */
-  #around(reference: Reference, at: Instant): [Anchor, Anchor] {
-    const anchors = this.anchors.get(reference) ?? [];
-    const next = firstWhere(anchors, (anchor) => anchor.at > at);
-    return [anchors[Math.max(0, next - 1)] as Anchor, anchors[Math.min(anchors.length - 1, next)] as Anchor];
+  /** The last hub to have begun following this host by then, or else the first. */
+  #hubAt(at: Instant): TimeBase | undefined {
+    let found: TimeBase | undefined;
+    for (const [hub, [first]] of this.exchanges) if (!found || (first && first.at <= at)) found = hub;
+    return found;
   }
+}
+
+/** The same anchor twice where there is none on one side. */
+function around(anchors: readonly Anchor[], at: Instant): [Anchor, Anchor] {
+  const next = firstWhere(anchors, (anchor) => anchor.at > at);
+  return [anchors[Math.max(0, next - 1)] as Anchor, anchors[Math.min(anchors.length - 1, next)] as Anchor];
+}
+
+/** A slow reading is put as near to its neighbour as it allows, so that it does not bend the drawing. */
+function interpolated(anchors: readonly Anchor[], at: Instant): number {
+  const [before, after] = around(anchors, at);
+  const agreed = intersect(before, after);
+  if (agreed) return at + middle(agreed);
+  const share = (at - before.at) / (after.at - before.at);
+  return at + middle(before) + share * (middle(after) - middle(before));
 }

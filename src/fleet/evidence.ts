@@ -1,7 +1,8 @@
+import type { BlindEvent } from '../core/probe.ts';
 import type { Instant } from '../core/time.ts';
-import type { Overlap, Tenure } from '../election/model.ts';
+import type { Fencing, Tenure } from '../election/model.ts';
 import { TimeBase } from './alignment.ts';
-import { CLOCKS, type Group, type Mark } from './model.ts';
+import { CLOCKS, type ClusterLabels, type Group, type Mark, type RecordedOverlap } from './model.ts';
 
 export interface Moment {
   base: TimeBase;
@@ -13,17 +14,19 @@ export interface Absence {
   from?: Moment;
   to?: Moment;
   why: string;
+  /** It lies before the journal's first record or after its last. */
+  edge?: true;
 }
 
 /** What one journal covers, and what it does not. */
 export interface Coverage {
   host: string;
-  cluster: string;
+  cluster?: ClusterLabels;
   /** How many events the journal left out, and when it last did. */
   loss?: Moment & { events: number };
   /** When the daemon was not running, or its journal does not tell. */
   absences: Absence[];
-  blindSpots: (Absence & { probe: string; target: string })[];
+  blindSpots: (Absence & Pick<BlindEvent, 'probe' | 'target' | 'of'>)[];
   /** The first and the last moment read of each run of the daemon. */
   reach: Moment[];
 }
@@ -33,52 +36,88 @@ export interface SeenTenure {
   tenure: Tenure;
   /** When this was the daemon's view. */
   asOf: Instant;
+  /** How far the member had written, each time that the tenure was seen. */
+  positions?: { at: Instant; value: number }[];
 }
 
 export interface LaneEvidence {
   name: string;
+  /** The name of its host's lane. */
   host?: string;
   tenures: SeenTenure[];
   byStart: Map<number, SeenTenure>;
-  marks: (Moment & Omit<Mark, 'at'>)[];
+  marks: (Moment & Omit<Mark, 'at'> & { since?: Instant })[];
   readers: Set<Coverage>;
 }
 
-export interface GroupEvidence {
+export interface GroupEvidence extends Fencing {
+  key: string;
   kind: Group['kind'];
   name: string;
-  /** Empty unless several clusters were read. Each may have an election of this name. */
-  cluster: string;
-  fenced: boolean;
+  /** Each cluster may have an election of this name. */
+  cluster?: ClusterLabels;
+  expectedMembers?: number;
   lanes: Map<string, LaneEvidence>;
-  /** As a daemon proved them by itself. */
-  overlaps: Map<string, { base: TimeBase; overlap: Overlap }>;
+  /** As a daemon proved them and wrote them down. */
+  overlaps: Map<string, Moment & { overlap: RecordedOverlap }>;
 }
+
+/** The same for equal labels, in whatever order. */
+export const clusterKey = (cluster?: ClusterLabels): string =>
+  cluster ? Object.entries(cluster).sort().join('\n') : '';
+
+export const inCluster = (name: string, cluster?: ClusterLabels): string =>
+  clusterKey(cluster) ? `${name} (${Object.values(cluster ?? {}).join(', ')})` : name;
+
+export const groupKey = (kind: Group['kind'], name: string, cluster?: ClusterLabels): string =>
+  `${kind} ${name}\n${clusterKey(cluster)}`;
 
 /** Keeps the latest account of each tenure. Serials start again when a daemon forgets a member; a start never moves. */
 export function noteTenure({ tenures, byStart }: LaneEvidence, seen: SeenTenure): void {
-  const key = seen.tenure.start.hi + seen.tenure.serial;
-  const known = byStart.get(key);
-  if (known?.base !== seen.base || known.tenure.serial !== seen.tenure.serial) {
+  const { tenure } = seen;
+  const key = tenure.start.hi + tenure.serial;
+  let known = byStart.get(key);
+  if (known?.base.epoch !== seen.base.epoch || known.tenure.serial !== tenure.serial) {
+    known = seen;
     byStart.set(key, seen);
     tenures.push(seen);
-  } else if (seen.asOf >= known.asOf) Object.assign(known, seen);
+  } else if (seen.asOf >= known.asOf && known.base === seen.base) {
+    // After a crash a daemon carries on from its last record, but the yeses that it had seen since were real.
+    const lastYes = known.tenure.end.lo;
+    known.tenure = lastYes > tenure.end.lo ? { ...tenure, end: { ...tenure.end, lo: lastYes } } : tenure;
+    known.asOf = seen.asOf;
+  } else if (known.base !== seen.base) {
+    // One journal was read twice, directly and through a hub. Each reading has its own way onto the axis.
+    known = tenures.findLast((other) => other.base === seen.base && other.tenure.serial === tenure.serial);
+    if (!known) tenures.push(seen);
+    else if (seen.asOf >= known.asOf) Object.assign(known, seen);
+    known ??= seen;
+  }
+  if (!tenure.position) return;
+  known.positions ??= [];
+  const last = known.positions.at(-1);
+  if (!last || last.at < tenure.end.lo) known.positions.push({ at: tenure.end.lo, value: tenure.position.to });
 }
 
 /** All that was read, still on each host's own uptime. */
 export class Evidence {
   readonly bases = new Map<string, TimeBase>();
   readonly groups = new Map<string, GroupEvidence>();
-  readonly readers: Coverage[] = [];
+  readonly readers = new Set<Coverage>();
   /** Sources that could not be read, in whole or in part. */
   readonly gaps: string[] = [];
+  /** Called with each election whose tenures have changed. */
+  onChange?: (group: GroupEvidence) => void;
+  readonly #clusterOfHost = new Map<string, string>();
 
-  base(epoch: string): TimeBase {
-    return this.bases.getOrInsertComputed(epoch, () => new TimeBase());
+  /** Machines that were cloned while they ran share an epoch, so a hub tells its agents' clocks apart by `agent` too. */
+  base(epoch: string, agent = ''): TimeBase {
+    return this.bases.getOrInsertComputed(epoch + agent, () => new TimeBase(epoch));
   }
 
-  group(kind: Group['kind'], name: string, cluster = ''): GroupEvidence {
-    return this.groups.getOrInsertComputed(`${kind} ${name}\n${cluster}`, () => ({
+  group(kind: Group['kind'], name: string, cluster?: ClusterLabels): GroupEvidence {
+    return this.groups.getOrInsertComputed(groupKey(kind, name, cluster), (key) => ({
+      key,
       kind,
       name,
       cluster,
@@ -96,11 +135,23 @@ export class Evidence {
       marks: [],
       readers: new Set<Coverage>(),
     }));
-    lane.host = host ?? lane.host;
+    if (host !== undefined) lane.host = this.#hostName(host, group.cluster);
     return lane;
   }
 
-  hostLane(host: string): LaneEvidence {
-    return this.lane(this.group('clock', CLOCKS), host, host);
+  hostLane(host: string, cluster?: ClusterLabels): LaneEvidence {
+    const name = this.#hostName(host, cluster);
+    return this.lane(this.group('clock', CLOCKS), name, name);
+  }
+
+  /** The clock of a member's host, if anything was read of it. */
+  hostOf({ host }: LaneEvidence): LaneEvidence | undefined {
+    return host === undefined ? undefined : this.group('clock', CLOCKS).lanes.get(host);
+  }
+
+  /** Two clusters may each have a host of one name. The second is then known by its cluster too. */
+  #hostName(host: string, cluster?: ClusterLabels): string {
+    const key = clusterKey(cluster);
+    return !key || this.#clusterOfHost.getOrInsert(host, key) === key ? host : inCluster(host, cluster);
   }
 }

@@ -1,12 +1,15 @@
 import type { BlindEvent } from '../core/probe.ts';
-import type { Timed } from '../core/time.ts';
-import type { Status } from '../daemon/model.ts';
-import type { Overlap } from '../election/model.ts';
+import type { Duration, Instant, Timed } from '../core/time.ts';
+import type { OwnStatus, Status } from '../daemon/model.ts';
+import type { ElectionStatus, Fencing, Tenure } from '../election/model.ts';
 import { describe, type MarkEvent } from '../findings/words.ts';
-import type { StoredRecord } from '../journal/model.ts';
-import type { TimeBase } from './alignment.ts';
-import { type Absence, type Evidence, type LaneEvidence, type Moment, noteTenure } from './evidence.ts';
-import { type Group, STORE_LANE } from './model.ts';
+import type { AgentEvent, Cursor, OverlapEvent, StoredRecord } from '../journal/model.ts';
+import type { Anchor, TimeBase } from './alignment.ts';
+import { type Absence, clusterKey, type Evidence, type LaneEvidence, type Moment, noteTenure } from './evidence.ts';
+import { type ClusterLabels, type Exchange, type Group, STORE_LANE } from './model.ts';
+
+/** A daemon has asked each member within this time of its start. */
+const FIRST_ANSWER_WITHIN: Duration = 30;
 
 /** For an event that a later one with the same key replaces. */
 function retellingKey(event: MarkEvent): string | undefined {
@@ -15,86 +18,149 @@ function retellingKey(event: MarkEvent): string | undefined {
   return JSON.stringify([event.store, event.member, event.canary, event.direction]);
 }
 
-/** One journal, read oldest first. */
+/** Clusters with networks of their own can each have an agent at one address. */
+export const agentKey = (name: string, cluster?: ClusterLabels): string => `${name}\n${clusterKey(cluster)}`;
+
+interface ReaderOptions {
+  /** What to call it in a sentence. */
+  record?: string;
+  cluster?: ClusterLabels;
+  /** Its clock is placed by a hub's exchanges, or is that hub's own. Offsets from time sources then take no part. */
+  exchangesOnly?: boolean;
+  /** The agent's name, where a hub relays the journal. */
+  agent?: string;
+}
+
+/** One journal, read oldest first. A hub's journal holds those of its agents, and each gets a reader of its own. */
 export class JournalReader {
   host = '';
   /** How many events the journal left out, and when it last did. */
   loss?: Moment & { events: number };
   /** When the daemon was not running, or its journal does not tell. */
   readonly absences: Absence[] = [];
-  readonly blindSpots: (Absence & Pick<BlindEvent, 'probe' | 'target'>)[] = [];
+  readonly blindSpots: (Absence & Pick<BlindEvent, 'probe' | 'target' | 'of'>)[] = [];
   /** The first and the last moment read of each run of the daemon. */
   readonly reach: Moment[] = [];
+  readonly agents = new Map<string, JournalReader>();
+  /** The hub no longer follows this agent. */
+  retired = false;
+  /** How far a hub has read this agent's journal. */
+  cursor?: Cursor;
+  readonly cluster?: ClusterLabels;
   readonly #stillBlind = new Map<string, Absence>();
   readonly #retold = new Map<string, object>();
   #stopped = false;
+  /** The daemon's last start, and the last that is known of the run before it. */
+  #restart?: { at: Instant; after?: Moment };
   readonly #evidence: Evidence;
   readonly #record: string;
-  readonly cluster: string;
+  readonly #options: ReaderOptions;
 
-  constructor(evidence: Evidence, record = 'the journal', cluster = '') {
+  constructor(evidence: Evidence, options: ReaderOptions = {}) {
     this.#evidence = evidence;
-    this.#record = record;
-    this.cluster = cluster;
-    evidence.readers.push(this);
+    this.#options = options;
+    this.#record = options.record ?? 'the journal';
+    this.cluster = options.cluster;
+    evidence.readers.add(this);
   }
 
-  add({ host, epoch, uptime, wall, offset, errorBound, dropped = 0, event }: StoredRecord): void {
-    const base = this.#evidence.base(epoch);
+  add({ host, epoch, uptime, wall, offset, errorBound, dropped = 0, event }: Omit<StoredRecord, 'seq'>): void {
+    const base = this.#base(epoch, host);
     this.advance(host, { base, at: uptime }, event.type);
     if (dropped > 0) this.loss = { base, at: uptime, events: dropped + (this.loss?.events ?? 0) };
     base.seeWall(uptime, wall);
-    if (offset !== undefined && errorBound !== undefined) {
+    if (offset !== undefined && errorBound !== undefined && !this.#options.exchangesOnly) {
       const boot = wall + offset - uptime;
       base.anchor('ntp', { at: uptime, lo: boot - errorBound, hi: boot + errorBound });
     }
     if (event.type === 'blind') this.#blind(base, event);
-    else if (event.type === 'overlap') this.#overlap(base, event.election, event.overlap);
-    else if (event.type === 'tenure') {
-      const lane = this.#lane('election', event.election, event.tenure.member, event.host, event.fenced);
-      noteTenure(lane, { base, tenure: event.tenure, asOf: uptime });
+    else if (event.type === 'overlap') this.#overlap(base, event);
+    else if (event.type === 'relayed' || event.type === 'exchange') this.#fromAgent(base, event);
+    else if (event.type === 'member') {
+      this.#lane('election', event.election, event.member, event.host);
+      this.#evidence.group('election', event.election, this.cluster).expectedMembers = event.expectedMembers;
+    } else if (event.type === 'tenure') {
+      const lane = this.#lane('election', event.election, event.tenure.member, event.host, event);
+      this.#tenure(event.election, lane, base, event.tenure, uptime);
     } else this.#mark(base, event);
   }
 
   /** Ends the reading. A running daemon's status, timed on the reader's clock, brings it up to now. */
   finish(present?: Timed<Status>): void {
     const last = this.reach.at(-1);
-    if (present) this.#observe(present);
-    else if (last) {
+    const heard = new Set<JournalReader>();
+    if (present) {
+      const { sent, received, value: status } = present;
+      const base = this.observe(status);
+      base.anchor('live', { at: status.uptime, lo: sent - status.uptime, hi: received - status.uptime });
+      for (const { name, cluster, status: theirs, exchange, fresh } of status.agents ?? []) {
+        if (!theirs || !exchange) continue;
+        const agent = this.agent(name, cluster);
+        agent.exchange(base, exchange);
+        agent.observe(theirs);
+        if (fresh) heard.add(agent);
+      }
+      for (const { election, cluster, overlaps } of status.judgements ?? [])
+        for (const overlap of overlaps) this.#overlap(base, { at: status.uptime, election, cluster, overlap });
+    } else if (last) {
       this.#endBlindSpots(last);
-      this.absences.push({ from: last, why: `${this.#record} of ${this.host} ends here` });
+      this.absences.push({ from: last, why: `${this.#record} of ${this.host} ends here`, edge: true });
     }
+    for (const agent of this.agents.values()) if (!heard.has(agent)) agent.finish();
   }
 
-  #observe({ sent, received, value: status }: Timed<Status>): void {
+  /** The reader of an agent that this daemon follows. */
+  agent(name: string, cluster?: ClusterLabels): JournalReader {
+    const options = {
+      record: "the hub's record",
+      cluster: cluster ?? this.cluster,
+      exchangesOnly: true,
+      agent: agentKey(name, cluster),
+    };
+    return this.agents.getOrInsertComputed(agentKey(name, cluster), () => new JournalReader(this.#evidence, options));
+  }
+
+  /** Places this agent's clock on a hub's. */
+  exchange(hub: TimeBase, { host, epoch, uptime, wall, sent, received }: Exchange): { base: TimeBase; anchor: Anchor } {
+    const base = this.#base(epoch, host);
+    base.seeWall(uptime, wall);
+    return { base, anchor: base.exchange(hub, { at: uptime, lo: sent - uptime, hi: received - uptime }) };
+  }
+
+  /** Brings the reading up to a daemon's present. */
+  observe(status: OwnStatus): TimeBase {
     const { uptime: at } = status;
-    const base = this.#evidence.base(status.epoch);
+    const base = this.#base(status.epoch, status.host);
     this.advance(status.host, { base, at });
     base.seeWall(at, status.wall);
-    base.anchor('live', { at, lo: sent - at, hi: received - at });
-    for (const { name, fenced, members, tenures, overlaps, store } of status.elections) {
-      for (const member of members) this.#lane('election', name, member.name, member.host, fenced);
-      if (store) this.#lane('election', name, STORE_LANE, undefined, fenced);
-      for (const tenure of tenures) noteTenure(this.#lane('election', name, tenure.member), { base, tenure, asOf: at });
-      for (const overlap of overlaps) this.#overlap(base, name, overlap);
-    }
+    for (const election of status.elections) this.observeElection(base, at, election);
     for (const { name, members } of status.ttl)
       for (const member of members) this.#lane('ttl', name, member.name, member.host);
-    for (const { probe, target, failure } of status.probes) {
+    for (const { probe, target, of, failure } of status.probes) {
       const { since, reason = '' } = failure ?? {};
-      if (since !== undefined) this.#blind(base, { type: 'blind', at, probe, target, reason, since, ended: false });
+      if (since !== undefined) this.#blind(base, { type: 'blind', at, probe, target, of, reason, since, ended: false });
     }
+    return base;
+  }
+
+  observeElection(base: TimeBase, at: Instant, election: ElectionStatus): void {
+    const { name, members, tenures, store } = election;
+    this.#evidence.group('election', name, this.cluster).expectedMembers = election.expectedMembers;
+    for (const member of members) this.#lane('election', name, member.name, member.host, election);
+    if (store) this.#lane('election', name, STORE_LANE, undefined, election);
+    for (const tenure of tenures) this.#tenure(name, this.#lane('election', name, tenure.member), base, tenure, at);
   }
 
   /** Notes the time in which the daemon did not watch, if this moment ends one. */
   advance(host: string, moment: Moment, type?: string): void {
     const last = this.reach.at(-1);
     const restarted = type === 'start' || last?.base !== moment.base;
+    if (!restarted && last && moment.at < last.at) return;
     if (host !== this.host) {
       this.host = host;
-      this.#evidence.hostLane(host).readers.add(this);
+      this.#evidence.hostLane(host, this.cluster).readers.add(this);
     }
-    if (!last) this.absences.push({ to: moment, why: `${this.#record} of ${host} begins later` });
+    if (!last) this.absences.push({ to: moment, why: `${this.#record} of ${host} begins later`, edge: true });
     else if (restarted) {
       this.#endBlindSpots(last);
       const why = this.#stopped
@@ -102,10 +168,58 @@ export class JournalReader {
         : `${this.#record} of ${host} breaks off, as after a crash or a reboot`;
       this.absences.push({ from: last, to: moment, why });
     }
+    if (type === 'start') this.#restart = { at: moment.at, after: last };
     if (!last || restarted) this.reach.push(moment);
     else this.reach.pop();
     this.reach.push(moment);
     this.#stopped = type === 'stop';
+  }
+
+  /** Lets go of what ended before `isOld` says. A daemon that reads for ever calls this. */
+  forget(isOld: (moment: Moment) => boolean): void {
+    for (const list of [this.absences, this.blindSpots] as Absence[][]) {
+      const kept = list.filter(({ from, to }) => !from || !to || !isOld(to));
+      list.splice(0, list.length, ...kept.slice(-1000));
+    }
+    this.reach.splice(0, this.reach.length - 2);
+    if (this.#retold.size > 1000) this.#retold.clear();
+  }
+
+  #base(epoch: string, host: string): TimeBase {
+    return this.#evidence.base(epoch, this.#options.agent === undefined ? '' : `\n${host}\n${this.#options.agent}`);
+  }
+
+  #fromAgent(hub: TimeBase, event: AgentEvent): void {
+    const agent = this.agent(event.agent, event.cluster);
+    if (event.type === 'relayed') {
+      agent.add(event.record);
+      return;
+    }
+    const { base } = agent.exchange(hub, event.exchange);
+    const [last, moment] = [agent.reach.at(-1), { base, at: event.exchange.uptime }];
+    if (event.missed && last) {
+      const why = `the journal of ${agent.host} no longer held this time when the hub read it`;
+      agent.absences.push({ from: last, to: moment, why });
+    }
+    if (event.cursor) agent.cursor = event.cursor;
+    if (event.complete) agent.advance(event.exchange.host, moment);
+  }
+
+  /** A member that leads when a daemon starts may have begun at any time since the daemon before last asked it. */
+  #tenure(election: string, lane: LaneEvidence, base: TimeBase, written: Tenure, asOf: Instant): void {
+    const { start, run } = written;
+    const restart = this.#restart;
+    const sinceStart = restart ? start.lo - restart.at : Infinity;
+    // Journals of format 1 may lack `run`, and then have no `unseenStart` either.
+    const unseen = written.unseenStart ?? (run === undefined && sinceStart >= 0 && sinceStart < 1);
+    const known = lane.byStart.get(start.hi + written.serial)?.tenure;
+    let tenure = written;
+    if (known?.serial === written.serial) tenure = { ...written, start: known.start, unseenStart: known.unseenStart };
+    else if (unseen && restart?.after?.base === base && sinceStart >= 0 && sinceStart < FIRST_ANSWER_WITHIN)
+      tenure = { ...written, start: { lo: restart.after.at, hi: start.hi }, unseenStart: undefined };
+    else if (unseen) tenure = { ...written, unseenStart: true };
+    noteTenure(lane, { base, tenure, asOf });
+    this.#evidence.onChange?.(this.#evidence.group('election', election, this.cluster));
   }
 
   #endBlindSpots(moment: Moment): void {
@@ -113,28 +227,44 @@ export class JournalReader {
     this.#stillBlind.clear();
   }
 
-  #lane(kind: Group['kind'], groupName: string, name: string, host?: string, fenced?: boolean): LaneEvidence {
+  #lane(kind: Group['kind'], groupName: string, name: string, host?: string, fencing?: Fencing): LaneEvidence {
     const group = this.#evidence.group(kind, groupName, this.cluster);
-    group.fenced = fenced ?? group.fenced;
+    if (fencing) {
+      group.fenced = fencing.fenced;
+      group.resignsWithin = fencing.resignsWithin ?? group.resignsWithin;
+    }
     const lane = this.#evidence.lane(group, name, host);
     lane.readers.add(this);
     return lane;
   }
 
-  #overlap(base: TimeBase, election: string, overlap: Overlap): void {
-    // A doubt is found again from the tenures. A proof is kept in case they have left the journal.
+  #overlap(base: TimeBase, { at, election, cluster, overlap }: Omit<OverlapEvent, 'type'>): void {
+    // What is only possible is found again from the tenures. A proof is kept in case they have left the journal.
     if (!overlap.proven) return;
-    const pair = [overlap.stale, overlap.successor].sort();
-    for (const member of pair) this.#lane('election', election, member);
-    const key = JSON.stringify([pair, overlap.since]);
-    this.#evidence.group('election', election, this.cluster).overlaps.set(key, { base, overlap });
+    const group = this.#evidence.group('election', election, cluster ?? this.cluster);
+    // Format 1 allows an overlap with no `members`. Its `stale` is then a guess, and is not taken over.
+    const { stale = '', successor = '', ...rest } = overlap;
+    const guessed = { members: [stale, successor] as [string, string], until: overlap.since + overlap.length.lo };
+    const known = overlap.members
+      ? overlap
+      : { ...rest, ...guessed, certainty: 'proven' as const, basis: 'uptime' as const };
+    for (const member of known.members) {
+      const lane = this.#evidence.lane(group, member);
+      if (lane.readers.size === 0) lane.readers.add(this);
+    }
+    group.overlaps.set(known.id ?? JSON.stringify([known.members.toSorted(), known.since]), {
+      base,
+      at,
+      overlap: known,
+    });
+    this.#evidence.onChange?.(group);
   }
 
-  #blind(base: TimeBase, { at, probe, target, reason, since, ended }: BlindEvent): void {
+  #blind(base: TimeBase, { at, probe, target, of, reason, since, ended }: BlindEvent): void {
     const key = `${probe} ${target}`;
     const spot = this.#stillBlind.getOrInsertComputed(key, () => {
       const why = `no answer to the ${probe} probe from ${this.host} (${reason})`;
-      const opened = { probe, target, from: { base, at: since }, why };
+      const opened = { probe, target, of, from: { base, at: since }, why };
       this.blindSpots.push(opened);
       return opened;
     });
@@ -146,17 +276,18 @@ export class JournalReader {
   #mark(base: TimeBase, event: MarkEvent): void {
     const described = describe(event);
     if (!described) return;
-    const mark = { base, at: event.at, type: event.type, size: described.size, text: described.text };
+    const since = 'since' in event ? event.since : undefined;
+    const mark = { base, at: event.at, since, type: event.type, ...described };
     const key = retellingKey(event);
     const known = key === undefined ? mark : this.#retold.getOrInsertComputed(key, () => mark);
     if (known !== mark) return void Object.assign(known, mark);
-    if (event.type === 'freeze' || event.type === 'slew') base.slips.push(Object.assign(mark, { since: event.since }));
+    if (event.type === 'freeze' || event.type === 'slew') base.slips.push(mark);
     this.#laneOf(event).marks.push(mark);
   }
 
   #laneOf(event: MarkEvent): LaneEvidence {
     if ('store' in event) return this.#lane('ttl', event.store, event.member, event.host);
-    if (!('election' in event)) return this.#evidence.hostLane(this.host);
+    if (!('election' in event)) return this.#evidence.hostLane(this.host, this.cluster);
     if (!('member' in event)) return this.#lane('election', event.election, STORE_LANE);
     return this.#lane('election', event.election, event.member, event.host);
   }

@@ -1,10 +1,19 @@
-import type { Duration } from '../core/time.ts';
 import { count } from '../findings/words.ts';
 import { TimeBase } from './alignment.ts';
-import type { Absence, Evidence, LaneEvidence, SeenTenure } from './evidence.ts';
+import { LOOKBACK } from './causes.ts';
+import { absentSpans } from './coverage.ts';
+import {
+  type Absence,
+  type Coverage,
+  clusterKey,
+  type Evidence,
+  groupKey,
+  inCluster,
+  type LaneEvidence,
+  type SeenTenure,
+} from './evidence.ts';
 import {
   type Bar,
-  type BlindSpot,
   type Group,
   type HostAlignment,
   type Lane,
@@ -17,45 +26,57 @@ import {
   touches,
 } from './model.ts';
 import { overlapsIn } from './overlaps.ts';
+import { type Run, runsIn } from './runs.ts';
 
 export interface Scope extends Partial<Span> {
   /** Only this election and its shards, with the hosts' clocks. */
   election?: string;
 }
 
-/** How long before an overlap a clock's behaviour is taken to bear on it. */
-export const LOOKBACK: Duration = 600;
-
 const KIND_ORDER: Group['kind'][] = ['election', 'ttl', 'clock', 'probe'];
 const byName = new Intl.Collator('en', { numeric: true }).compare;
 
 const inElection = (name: string, election: string): boolean => name === election || name.startsWith(`${election}/`);
 
-/** Probes name their targets `<group>/<member>`, or by the election alone when they ask its store. */
-function blindSpotsByLane(evidence: Evidence): Map<LaneEvidence, Absence[]> {
+/** Each daemon's failed probes, by the lane that they left unseen. */
+function failuresByLane(evidence: Evidence): Map<LaneEvidence, Map<Coverage, Absence[]>> {
   const lanes = new Map<string, LaneEvidence>();
   for (const { kind, name, cluster, lanes: members } of evidence.groups.values()) {
-    for (const lane of members.values()) lanes.set(`${kind} ${name}/${lane.name}\n${cluster}`, lane);
+    for (const lane of members.values()) lanes.set(groupKey(kind, `${name}/${lane.name}`, cluster), lane);
   }
-  const spots = new Map<LaneEvidence, Absence[]>();
-  for (const { blindSpots, host, cluster } of evidence.readers) {
+  const failures = new Map<LaneEvidence, Map<Coverage, Absence[]>>();
+  for (const reader of evidence.readers) {
+    const { blindSpots, host, cluster } = reader;
     for (const spot of blindSpots) {
-      const { probe, target } = spot;
+      const { probe, target, of } = spot;
       const electionLane = (election: string, member: string) =>
         evidence.lane(evidence.group('election', election, cluster), member);
-      const slash = target.lastIndexOf('/');
       const lane =
         probe === 'store'
           ? electionLane(target, STORE_LANE)
-          : probe === 'claim'
-            ? (lanes.get(`election ${target}\n${cluster}`) ??
-              electionLane(target.slice(0, slash), target.slice(slash + 1)))
-            : (lanes.get(`ttl ${target}\n${cluster}`) ??
+          : probe === 'claim' && of
+            ? (lanes.get(groupKey('election', target, cluster)) ?? electionLane(of.group, of.member))
+            : (lanes.get(groupKey(probe === 'claim' ? 'election' : 'ttl', target, cluster)) ??
               evidence.lane(evidence.group('probe', PROBES), `${probe} ${target}`, host));
-      spots.getOrInsertComputed(lane, () => []).push(spot);
+      lane.readers.add(reader);
+      failures
+        .getOrInsertComputed(lane, () => new Map())
+        .getOrInsert(reader, [])
+        .push(spot);
     }
   }
-  return spots;
+  return failures;
+}
+
+/** How often the lead passed to another member in a window. */
+function handoversIn(runs: readonly Run[], window: Span): number {
+  const starts = runs.map(({ base, first }) => ({ member: first.member, at: base.time(first.start.hi) }));
+  return starts
+    .sort((a, b) => a.at - b.at)
+    .filter(
+      ({ member, at }, index) =>
+        index > 0 && member !== starts[index - 1]?.member && at >= window.from && at <= window.to,
+    ).length;
 }
 
 function barOf({ base, tenure: { start, end, term, open } }: SeenTenure): Bar {
@@ -83,7 +104,7 @@ function extent({ readers, groups }: Evidence): Span {
 }
 
 /** One journal may be given twice, as a folder and as a daemon. */
-const isRepeat = (mark: Mark, last?: Mark) => mark.at === last?.at && mark.text === last.text;
+const isRepeat = (mark: Mark, last?: Mark) => mark.text === last?.text && mark.at - last.at < 0.01;
 
 /** An uptime is least well placed at the ends of what was read of it. */
 function alignments({ readers }: Evidence, window: Span): HostAlignment[] {
@@ -112,24 +133,12 @@ export function presentOf(evidence: Evidence): Time | undefined {
 
 /** Puts all the evidence on one axis. */
 export function merge(evidence: Evidence, scope: Scope = {}): Timeline {
-  settle(evidence);
-  const spots = blindSpotsByLane(evidence);
+  const present = presentOf(evidence);
+  const failures = failuresByLane(evidence);
   const whole = extent(evidence);
 
   const to = scope.to ?? Math.max(whole.to, scope.from ?? 0);
   const window = { from: scope.from ?? Math.min(whole.from, to), to };
-
-  function blindOf(lane: LaneEvidence): BlindSpot[] {
-    const absences = [...lane.readers].flatMap((reader) => reader.absences).concat(spots.get(lane) ?? []);
-    return absences
-      .map(({ from, to, why }) => ({
-        from: Math.max(window.from, from?.base.time(from.at) ?? window.from),
-        to: Math.min(window.to, to?.base.time(to.at) ?? window.to),
-        why,
-      }))
-      .filter(({ from, to }) => from < to)
-      .sort((a, b) => a.from - b.from);
-  }
 
   const laneOf = (lane: LaneEvidence): Lane => ({
     name: lane.name,
@@ -140,10 +149,21 @@ export function merge(evidence: Evidence, scope: Scope = {}): Timeline {
       .sort((a, b) => a.from - b.from),
     marks: lane.marks
       .map(({ base, at, type, size, text }) => ({ type, at: base.time(at), size, text }))
-      .filter(({ at }) => at >= window.from - LOOKBACK && at <= window.to)
+      .filter(({ at }) => at <= window.to)
       .sort((a, b) => a.at - b.at)
-      .filter((mark, index, marks) => !isRepeat(mark, marks[index - 1])),
-    blind: blindOf(lane),
+      .filter((mark, index, marks) => !isRepeat(mark, marks[index - 1]))
+      // A prediction holds until the next, so the last one before the window tells the state at its start.
+      .filter(
+        ({ at, type }, index, marks) =>
+          at >= window.from - LOOKBACK ||
+          (type === 'prediction' &&
+            !marks.slice(index + 1).some((next) => next.type === type && next.at < window.from)),
+      ),
+    blind: absentSpans(
+      lane,
+      { ...window, askedFrom: scope.from !== undefined, askedTo: scope.to !== undefined },
+      (reader) => failures.get(lane)?.get(reader) ?? [],
+    ),
   });
 
   const { election } = scope;
@@ -156,17 +176,27 @@ export function merge(evidence: Evidence, scope: Scope = {}): Timeline {
       (a, b) =>
         KIND_ORDER.indexOf(a.kind) - KIND_ORDER.indexOf(b.kind) ||
         byName(a.name, b.name) ||
-        byName(a.cluster, b.cluster),
+        byName(clusterKey(a.cluster), clusterKey(b.cluster)),
     );
-  const groups = wanted.map((group) => ({
-    kind: group.kind,
-    name: group.cluster ? `${group.name} (${group.cluster})` : group.name,
-    lanes: [...group.lanes.values()]
-      .sort((a, b) => Number(a.name === STORE_LANE) - Number(b.name === STORE_LANE) || byName(a.name, b.name))
-      .map(laneOf),
-    overlaps: overlapsIn(group).filter((overlap) => touches(overlap, window)),
-  }));
-  const losses = evidence.readers.flatMap(({ host, loss }) =>
+  const clusters = new Set(
+    wanted.filter(({ kind }) => kind === 'election' || kind === 'ttl').map(({ cluster }) => clusterKey(cluster)),
+  );
+  const groups = wanted.map((group): Group => {
+    const runs = runsIn(group);
+    return {
+      kind: group.kind,
+      name: inCluster(group.name, clusters.size > 1 ? group.cluster : undefined),
+      expectedMembers: group.expectedMembers,
+      handovers: group.kind === 'election' ? handoversIn(runs, window) : undefined,
+      lanes: [...group.lanes.values()]
+        .sort((a, b) => Number(a.name === STORE_LANE) - Number(b.name === STORE_LANE) || byName(a.name, b.name))
+        .map(laneOf),
+      overlaps: overlapsIn(evidence, group, runs, { present }).flatMap(({ overlap }) =>
+        touches(overlap, window) ? [overlap] : [],
+      ),
+    };
+  });
+  const losses = [...evidence.readers].flatMap(({ host, loss }) =>
     loss && loss.base.time(loss.at) >= window.from
       ? `The journal of ${host} left out ${count(loss.events, 'event')}.`
       : [],

@@ -1,136 +1,231 @@
-import { type Bracket, intersect, middle, radius } from '../core/bracket.ts';
+import { middle } from '../core/bracket.ts';
+import { firstWhere } from '../core/collections.ts';
 import type { Duration, Instant } from '../core/time.ts';
-import type { Overlap, Tenure } from '../election/model.ts';
-import { overlapOf } from '../election/trackers/overlap.ts';
+import { compareTerms } from '../election/trackers/overlap.ts';
 import { REFERENCES, type TimeBase } from './alignment.ts';
-import type { GroupEvidence, SeenTenure } from './evidence.ts';
-import type { Basis, Time, TimelineOverlap } from './model.ts';
+import { blame } from './blame.ts';
+import { causesOf } from './causes.ts';
+import type { Evidence, GroupEvidence, SeenTenure } from './evidence.ts';
+import type { Overlap, RecordedOverlap, Time } from './model.ts';
+import { type Account, type Encounter, prove } from './proof.ts';
+import { gaveWay, type Run } from './runs.ts';
 
 /** Tenures drawn this near to each other are put to the proof. */
 const NEAR: Duration = 0.1;
-const NO_OVERLAP: Bracket = { lo: 0, hi: 0 };
+/** With very many claimants the pairs grow as the square, so each tenure is compared with only so many others. */
+const MAX_COMPARED = 16;
+/** A tenure this near to an overlap, and shorter than a gap between answers, shows that the election flaps. */
+const FLAPPING_NEAR: Duration = 120;
 
-/** The tenure on another axis. Each edge is widened by the doubt about where it lies there. */
-function moved({ tenure, base }: SeenTenure, basis: Exclude<Basis, 'uptime'>): Tenure {
-  const place = (at: Instant) =>
-    basis === 'wall' ? { lo: base.byWall(at), hi: base.byWall(at) } : base.place(basis, at);
-  const edge = ({ lo, hi }: Bracket) => ({ lo: place(lo).lo, hi: place(hi).hi });
-  return { ...tenure, since: place(tenure.since).hi, start: edge(tenure.start), end: edge(tenure.end) };
+/** Last yeses no older than this are of the present. */
+const LIVE_WITHIN: Duration = 15;
+
+interface Piece {
+  run: Run;
+  seen: SeenTenure;
 }
 
-/** Takes the tightest answer that does not contradict a more trusted reference's. */
-function prove(a: SeenTenure, b: SeenTenure, fenced: boolean): { overlap?: Overlap; basis: Basis } {
-  if (a.base === b.base) return { overlap: overlapOf(a.tenure, b.tenure, fenced), basis: 'uptime' };
-  const by = (basis: Exclude<Basis, 'uptime'>) => ({
-    overlap: overlapOf(moved(a, basis), moved(b, basis), fenced),
-    basis,
-  });
-  const shared = REFERENCES.filter((reference) => a.base.anchors.has(reference) && b.base.anchors.has(reference));
-  if (shared.length === 0) return by('wall');
-  return shared.map(by).reduce((best, next) => {
-    const [known, offered] = [best.overlap?.length ?? NO_OVERLAP, next.overlap?.length ?? NO_OVERLAP];
-    const provesMore = !best.overlap?.proven && next.overlap?.proven;
-    const losesProof = best.overlap?.proven && !next.overlap?.proven;
-    return intersect(known, offered) && !losesProof && (provesMore || radius(offered) < radius(known)) ? next : best;
-  });
-}
-
-function drawn(
-  { stale, successor, proven, length, ongoing, fenced }: Overlap,
-  basis: Basis,
-  from: Time,
-  to: Time,
-): TimelineOverlap {
-  const certainty = !proven ? 'possible' : basis === 'wall' ? 'apparent' : 'proven';
-  return {
-    stale,
-    successor,
-    from: Math.min(from, to),
-    to: Math.max(from, to),
-    length,
-    certainty,
-    ongoing,
-    fenced,
-    basis,
-  };
-}
-
-function between(a: SeenTenure, b: SeenTenure, fenced: boolean): TimelineOverlap | undefined {
-  const { overlap, basis } = prove(a, b, fenced);
-  if (!overlap) return undefined;
-  const [start, end] = overlap.proven ? (['hi', 'lo'] as const) : (['lo', 'hi'] as const);
-  const from = Math.max(a.base.time(a.tenure.start[start]), b.base.time(b.tenure.start[start]));
-  const to = Math.min(a.base.time(a.tenure.end[end]), b.base.time(b.tenure.end[end]));
-  // A journal may break off in the middle of the overlap.
-  const first = a.base.time(a.tenure.end.hi) <= b.base.time(b.tenure.end.hi) ? a : b;
-  return drawn({ ...overlap, ongoing: first.tenure.open }, basis, from, to);
+/** An overlap, with the runs of yeses that show it where those are still known. */
+export interface Found {
+  overlap: Overlap;
+  account?: Account;
+  /** Names the two runs, and is the same for every daemon that has read the same agents. */
+  key?: string;
+  /** What a daemon last wrote down of it. */
+  recorded?: Overlap;
 }
 
 /** Calls `visit` for each handover, and for each two tenures that come near each other on this axis. */
 function sweep(
-  tenures: readonly SeenTenure[],
+  pieces: readonly Piece[],
   time: (base: TimeBase, at: Instant) => Time,
-  visit: (earlier: SeenTenure, later: SeenTenure) => void,
-): void {
-  const spans = tenures
-    .map((seen) => ({ seen, from: time(seen.base, seen.tenure.start.lo), to: time(seen.base, seen.tenure.end.hi) }))
+  visit: (a: Piece, b: Piece) => void,
+) {
+  const spans = pieces
+    .map((piece) => {
+      const { base, tenure } = piece.seen;
+      return {
+        piece,
+        from: time(base, tenure.start.lo),
+        to: time(base, tenure.end.hi),
+        lastYes: time(base, tenure.end.lo),
+      };
+    })
     .sort((a, b) => a.from - b.from);
   let active: typeof spans = [];
   for (const span of spans) {
     // The last to end stays however long ago that was: poorly aligned hosts may have overlapped all the same.
     const lastEnd = active.reduce((last, { to }) => Math.max(last, to), -Infinity);
     active = active.filter(({ to }) => to >= Math.min(lastEnd, span.from - NEAR));
-    for (const { seen } of active) if (seen.tenure.member !== span.seen.tenure.member) visit(seen, span.seen);
+    if (active.length > MAX_COMPARED) active = active.sort((a, b) => b.lastYes - a.lastYes).slice(0, MAX_COMPARED);
+    for (const { piece } of active) if (piece.run.lane !== span.piece.run.lane) visit(piece, span.piece);
     active.push(span);
   }
 }
 
+function encountersOf(runs: readonly Run[]): Encounter[] {
+  const encounters = new Map<Run, Map<Run, Encounter>>();
+  const visit = (one: Piece, other: Piece) => {
+    const [a, b] = one.run.lane.name < other.run.lane.name ? [one, other] : [other, one];
+    const { pairs } = encounters
+      .getOrInsertComputed(a.run, () => new Map())
+      .getOrInsertComputed(b.run, () => ({ runs: [a.run, b.run], pairs: [] }));
+    if (isFirstSweep || !pairs.some(([x, y]: Encounter['pairs'][number]) => x === a.seen && y === b.seen))
+      pairs.push([a.seen, b.seen]);
+  };
+  const pieces = runs.flatMap((run) => run.pieces.map((seen) => ({ run, seen })));
+  let isFirstSweep = true;
+  sweep(pieces, (base, at) => base.time(at), visit);
+  isFirstSweep = false;
+  // The reference that a host is drawn by may be wrong, so each of the others gets its own look.
+  const bases = [...new Set(runs.map(({ base }) => base))];
+  for (const reference of REFERENCES) {
+    const measured = bases.filter((base) => base.anchors.has(reference));
+    if (measured.length < 2 || measured.every((base) => base.basis === reference)) continue;
+    const placeable = pieces.filter(({ run }) => run.base.anchors.has(reference));
+    sweep(placeable, (base, at) => middle(base.place(reference, at)), visit);
+  }
+  return [...encounters.values()].flatMap((each) => [...each.values()]);
+}
+
+function flapsNear(runs: readonly Run[], { runs: pair }: Encounter, gap: Duration): boolean {
+  const around = Math.max(...pair.map(({ base, first }) => base.time(first.start.hi)));
+  return runs.some(
+    (run) =>
+      gaveWay(run) &&
+      !pair.includes(run) &&
+      run.last.end.lo - run.first.start.hi < gap &&
+      Math.abs(run.base.time(run.first.start.hi) - around) < FLAPPING_NEAR,
+  );
+}
+
 const RANK = { possible: 0, apparent: 1, proven: 2 };
 
-/** As a daemon wrote them down. It may have done so before the successor's next answer raised the upper bound. */
-const quoted = new WeakSet<TimelineOverlap>();
-
-const isBetter = (a: TimelineOverlap, b: TimelineOverlap) =>
+const isBetter = (a: Overlap, b: Overlap) =>
   (RANK[a.certainty] - RANK[b.certainty] ||
-    Number(quoted.has(b)) - Number(quoted.has(a)) ||
+    Number(b.fenced) - Number(a.fenced) ||
     a.length.lo - b.length.lo ||
     Number(b.ongoing) - Number(a.ongoing) ||
     b.length.hi - a.length.hi) > 0;
 
-/** Several daemons, or one daemon and this proof, can find the same overlap. The best account of it is kept. */
-function withoutRepeats(overlaps: TimelineOverlap[]): TimelineOverlap[] {
-  const byPair = new Map<string, TimelineOverlap[]>();
-  for (const overlap of overlaps.sort((a, b) => a.from - b.from)) {
-    const kept = byPair.getOrInsertComputed([overlap.stale, overlap.successor].sort().join('\n'), () => []);
-    const last = kept.at(-1);
-    const better = last && isBetter(last, overlap) ? last : overlap;
-    const same = last && Math.min(last.to, overlap.to) - overlap.from >= (better.to - better.from) / 2;
-    if (same) kept[kept.length - 1] = better;
-    else kept.push(overlap);
-  }
-  return [...byPair.values()].flat().sort((a, b) => a.from - b.from);
+const pairOf = ({ members }: Overlap) => members.toSorted().join('\n');
+
+/** Two daemons' accounts of one overlap differ at the edges, but each has the other's middle within its bounds. */
+function isSame(a: Overlap, b: Overlap): boolean {
+  const slack = ({ from, to, length, certainty }: Overlap) =>
+    certainty === 'possible' ? 0 : Math.min(1, Math.max(0, length.hi - (to - from)) / 2);
+  const shared = Math.min(a.to, b.to) - Math.max(a.from, b.from);
+  const shorter = Math.min(a.to - a.from, b.to - b.from);
+  return shared + Math.max(slack(a), slack(b)) >= shorter / 2;
 }
 
-/** Every overlap in one election, whichever daemons saw the two tenures. */
-export function overlapsIn({ lanes, overlaps, fenced }: GroupEvidence): TimelineOverlap[] {
-  const found = [...overlaps.values()].map(({ base, overlap }) => {
-    const { since, length } = overlap;
-    return drawn(overlap, 'uptime', base.time(since), base.time(since + length.lo));
-  });
-  for (const overlap of found) quoted.add(overlap);
-  const visit = (earlier: SeenTenure, later: SeenTenure) => {
-    const overlap = between(earlier, later, fenced);
-    if (overlap) found.push(overlap);
-  };
-  const tenures = [...lanes.values()].flatMap((lane) => lane.tenures);
-  sweep(tenures, (base, at) => base.time(at), visit);
-  // The reference that a host is drawn by may be wrong, so each of the others gets its own look.
-  const bases = [...new Set(tenures.map(({ base }) => base))];
-  for (const reference of REFERENCES) {
-    const measured = bases.filter((base) => base.anchors.has(reference));
-    if (measured.length < 2 || measured.every((base) => base.basis === reference)) continue;
-    const placeable = tenures.filter(({ base }) => base.anchors.has(reference));
-    sweep(placeable, (base, at) => middle(base.place(reference, at)), visit);
+/** One daemon that sees both members gives the overlap an id by itself, so its runs come first. Then a hub agrees with it. */
+const keyOf = ({ runs: [a, b] }: Account) => `${a.base === b.base ? 0 : 1} ${[a.key, b.key].sort().join(' ')}`;
+
+/** One daemon heard a member say no between the two, so they are two overlaps however close they lie. */
+const isOtherRun = (a: Account, b: Account) =>
+  a.runs.some((one) =>
+    b.runs.some(
+      (other) =>
+        one !== other &&
+        one.lane === other.lane &&
+        one.base === other.base &&
+        (one.last.end.lo < other.first.start.hi || other.last.end.lo < one.first.start.hi),
+    ),
+  );
+
+/** Several daemons can each have seen the two members. The best account of an overlap is kept. */
+function withoutRepeats(accounts: Account[]): Map<string, Found[]> {
+  const byPair = new Map<string, Found[]>();
+  for (const account of accounts.sort((a, b) => a.overlap.from - b.overlap.from)) {
+    const { overlap } = account;
+    const kept = byPair.getOrInsertComputed(pairOf(overlap), () => []);
+    const last = kept.at(-1);
+    const isRepeat = last?.account && !isOtherRun(last.account, account) && isSame(last.overlap, overlap);
+    if (!last || !isRepeat) kept.push({ overlap, account, key: keyOf(account) });
+    else {
+      if (keyOf(account) < (last.key ?? '')) last.key = keyOf(account);
+      if (isBetter(overlap, last.overlap)) Object.assign(last, { overlap, account });
+    }
   }
-  return withoutRepeats(found);
+  return byPair;
+}
+
+export function onAxis({ since, until, proven: _, ...overlap }: RecordedOverlap, time: (at: Instant) => Time): Overlap {
+  return { ...overlap, from: time(since), to: time(until) };
+}
+
+/** A daemon's final word stands, so that the page and the report say what the alert said, unless more is known now. */
+function knowsMore(fresh: Overlap, recorded: Overlap, revising: boolean): boolean {
+  const provesMore = (a: Overlap, b: Overlap) => a.length.lo > 1.1 * b.length.lo + 0.05;
+  if (fresh.certainty !== 'proven' || (fresh.fenced && !recorded.fenced)) return false;
+  if (provesMore(fresh, recorded)) return true;
+  return !provesMore(recorded, fresh) && (revising || recorded.ongoing);
+}
+
+/** The latest time that a new leader had a lower term than the one before it. */
+export function termRegressionIn(runs: readonly Run[]): Time | undefined {
+  const starts = runs
+    .flatMap(({ pieces }) => pieces.filter(({ tenure }, index) => tenure.term !== pieces[index - 1]?.tenure.term))
+    .map(({ base, tenure }) => ({ tenure, lo: base.time(tenure.start.lo), hi: base.time(tenure.start.hi) }))
+    .sort((a, b) => a.hi - b.hi);
+  // Only the tenure before it counts: after a reset of the terms, each new one is lower than some old one.
+  return starts.findLast(({ tenure, lo }, index) => {
+    const before = starts[index - 1];
+    const isLater = before && before.tenure.member !== tenure.member && before.hi < lo && !tenure.unseenStart;
+    return isLater && compareTerms(tenure, before.tenure) < 0;
+  })?.hi;
+}
+
+interface Viewpoint {
+  /** Now, if a running daemon has told. */
+  present?: Time;
+  /** Whether the reader is the daemon that wrote this down, and may still correct it. */
+  revises?(recorded: Overlap): boolean;
+}
+
+/** Every overlap in one election, oldest first, whichever daemons saw the two members. */
+export function overlapsIn(
+  evidence: Evidence,
+  group: GroupEvidence,
+  runs: readonly Run[],
+  { present, revises = () => false }: Viewpoint,
+): Found[] {
+  const accounts = encountersOf(runs).flatMap(
+    (encounter) => prove(encounter, group, (gap) => flapsNear(runs, encounter, gap)) ?? [],
+  );
+  const byPair = withoutRepeats(accounts);
+  const unmatched: Found[] = [];
+  for (const { base, overlap } of group.overlaps.values()) {
+    const recorded = onAxis(overlap, (at) => base.time(at));
+    const ofPair = byPair.get(pairOf(recorded)) ?? [];
+    const next = firstWhere(ofPair, (found) => found.overlap.from > recorded.from);
+    const near = ofPair.slice(Math.max(0, next - 2), next + 2).filter((found) => isSame(found.overlap, recorded));
+    const match = near.find((found) => found.overlap.certainty === 'proven') ?? near[0];
+    const twin =
+      match ??
+      unmatched.findLast(
+        (found) =>
+          pairOf(found.overlap) === pairOf(recorded) && recorded.id === undefined && isSame(found.overlap, recorded),
+      );
+    if (!twin) unmatched.push({ overlap: { ...recorded }, recorded });
+    else if (!twin.recorded || isBetter(recorded, twin.recorded)) twin.recorded = recorded;
+  }
+  const all = [...byPair.values()].flat().concat(unmatched);
+  for (const found of all) {
+    const { account, recorded } = found;
+    if (account && found.overlap.certainty !== 'possible') Object.assign(found.overlap, blame(group, account));
+    const isFresh = account !== undefined && (!recorded || knowsMore(found.overlap, recorded, revises(recorded)));
+    if (!isFresh && recorded) found.overlap = { ...recorded };
+    else if (recorded) Object.assign(found.overlap, { id: recorded.id, incident: recorded.incident });
+    if (found.overlap.certainty === 'possible') continue;
+    const explained = causesOf(evidence, group, found.overlap, account);
+    // The daemon may have read further back than this reader, and this reader may have sources that the daemon lacked.
+    const [ours, theirs] = [explained.causes?.length ?? 0, recorded?.causes?.length ?? -1];
+    if (isFresh || ours > theirs)
+      Object.assign(found.overlap, explained, ours < theirs && { causes: recorded?.causes });
+    const { ongoing, to } = found.overlap;
+    found.overlap.live = (ongoing && present !== undefined && present - to < LIVE_WITHIN) || undefined;
+  }
+  return all.sort((a, b) => a.overlap.from - b.overlap.from);
 }

@@ -7,7 +7,7 @@ import { UserError } from '../core/user-error.ts';
 import { FlapFilter } from './flap-filter.ts';
 import { type Entry, numbered } from './format.ts';
 import { journalMetrics } from './metrics.ts';
-import type { Event, JournalRecord } from './model.ts';
+import type { Event, JournalRecord, StoredRecord } from './model.ts';
 import { type Page, pageOf, type Query } from './segments.ts';
 import { SegmentStore } from './store.ts';
 
@@ -27,6 +27,9 @@ const HISTORY_RECORDS = 4000;
 const RETRY: Duration = 2;
 /** A write that takes longer counts as failed. */
 const HUNG: Duration = 10;
+
+/** These come in storms, and none is placed by this host's time sources. */
+const UNSTAMPED = new Set<Event['type']>(['blind', 'member', 'relayed', 'exchange']);
 
 export class Journal {
   /** The newest records that earlier daemons wrote in this epoch, oldest first. */
@@ -76,24 +79,26 @@ export class Journal {
     return journal;
   }
 
-  /** Never throws and never waits for the disk. The event is copied at once. */
-  append(event: Event): void {
-    if (this.#closed) return;
+  /** Never throws and never waits for the disk. The event is copied at once. Returns the record, unless it was left out. */
+  append(event: Event): Omit<StoredRecord, 'seq'> | undefined {
+    if (this.#closed) return undefined;
     this.#events++;
     if (event.type === 'blind' && !this.#flaps.admits(event)) {
       this.#dropped++;
-      return;
+      return undefined;
     }
     if (this.#waitingCharacters > MAX_WAITING_CHARACTERS) this.#evict();
     const { host, clock } = this.#options;
     const dropped = this.#dropped - this.#droppedOnRecord || undefined;
     this.#droppedOnRecord = this.#dropped;
-    const { offset, errorBound } = (event.type !== 'blind' && this.clockStatus?.()) || {};
+    const { offset, errorBound } = (!UNSTAMPED.has(event.type) && this.clockStatus?.()) || {};
     const stamp = { host, epoch: clock.epoch, uptime: clock.now(), wall: clock.wall() };
-    const fields = JSON.stringify({ ...stamp, offset, errorBound, dropped, event });
+    const record = { ...stamp, offset, errorBound, dropped, event };
+    const fields = JSON.stringify(record);
     this.#waiting.push(fields);
     this.#waitingCharacters += fields.length;
     if (!this.#retry) this.#flush();
+    return record;
   }
 
   /** With a folder, only what is safely on disk. */

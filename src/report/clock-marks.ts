@@ -1,12 +1,14 @@
 import { firstWhere } from '../core/collections.ts';
 import type { Duration } from '../core/time.ts';
-import { isClockJump, type Lane, type Mark, type Time, type Timeline } from '../fleet/model.ts';
-
-/** A member's step is seen at its next probe, some time after its host saw it. */
-const SAME_STEP_WITHIN: Duration = 15;
-
-export const isSameJump = (a: Pick<Mark, 'at' | 'size'>, b: Pick<Mark, 'at' | 'size'>): boolean =>
-  Math.abs(a.at - b.at) < SAME_STEP_WITHIN && Math.abs((a.size ?? 0) - (b.size ?? 0)) <= Math.abs(a.size ?? 0) / 4;
+import {
+  isClockJump,
+  isSameJump,
+  type Lane,
+  type Mark,
+  SAME_JUMP_WITHIN,
+  type Time,
+  type Timeline,
+} from '../fleet/model.ts';
 
 export const magnitude = ({ size = 0 }: Mark): Duration => Math.abs(size);
 
@@ -22,7 +24,7 @@ export function withHostJumps(lane: Lane, host: Lane | undefined): Mark[] {
   const from = (time: Time) => firstWhere(jumps, ({ at }) => at > time);
   const isRepeat = (mark: Mark) =>
     jumps
-      .slice(from(mark.at - SAME_STEP_WITHIN), from(mark.at + SAME_STEP_WITHIN))
+      .slice(from(mark.at - SAME_JUMP_WITHIN), from(mark.at + SAME_JUMP_WITHIN))
       .some((jump) => isSameJump(jump, mark));
   const own = lane.marks.filter((mark) => !(isClockJump(mark) && isRepeat(mark)));
   return own.concat(jumps).sort((a, b) => a.at - b.at);

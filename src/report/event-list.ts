@@ -6,10 +6,10 @@ import {
   isClockJump,
   isSplitBrain,
   type Mark,
+  type Overlap,
   type Span,
   STORE_LANE,
   type Timeline,
-  type TimelineOverlap,
   touches,
 } from '../fleet/model.ts';
 
@@ -26,8 +26,8 @@ export const toneOf = (mark: Mark): Entry['tone'] =>
 export const describeBar = (name: string, { from, to, term, open }: Bar): string =>
   `${name} led${term === undefined ? '' : ` in term ${term}`} for ${formatDuration(to - from)}${open ? ', and had not stopped when last seen' : ''}`;
 
-export const describeOverlap = (overlap: TimelineOverlap): string =>
-  `${overlap.stale} and ${overlap.successor} ${overlap.certainty === 'proven' ? 'both led' : 'may both have led'} ${lengthInWords(overlap)} (${verdictOn(overlap)})`;
+export const describeOverlap = (overlap: Overlap): string =>
+  `${overlap.members.join(' and ')} ${overlap.certainty === 'proven' ? 'both led' : 'may both have led'} ${lengthInWords(overlap)} (${verdictOn(overlap)})`;
 
 /** All that happened in a span, oldest first. */
 export function eventsIn({ groups }: Pick<Timeline, 'groups'>, span: Span): Entry[] {

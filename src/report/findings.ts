@@ -1,48 +1,15 @@
 import { largest } from '../core/collections.ts';
 import { formatDuration } from '../core/duration.ts';
-import type { Duration } from '../core/time.ts';
-import { count, moment, named, some, subject } from '../findings/words.ts';
-import {
-  type Finding,
-  type Group,
-  isClockJump,
-  type Report,
-  type Span,
-  type Time,
-  type Timeline,
-} from '../fleet/model.ts';
+import { gravestFirst } from '../findings/finding.ts';
+import type { Finding, Report } from '../findings/model.ts';
+import { thresholds } from '../findings/thresholds.ts';
+import { count, moment, some, subject } from '../findings/words.ts';
+import { type Group, isClockJump, type Span, type Timeline } from '../fleet/model.ts';
 import { type Hosts, hostLanes, magnitude } from './clock-marks.ts';
-import { allClear, electionFindings } from './overlap-findings.ts';
+import { allClear, electionFindings } from './election-findings.ts';
+import { ttlFindings } from './ttl-findings.ts';
 
-/** The size from which the ClockStep alert warns. */
-const NOTABLE_JUMP: Duration = 0.1;
 const MAX_UNSEEN = 200;
-
-function ttlFindings({ name, lanes }: Group, from: Time): Finding[] {
-  const faults = lanes.flatMap((lane) => {
-    const broken = lane.marks.filter(
-      (mark) => mark.at >= from && !isClockJump(mark) && (mark.type !== 'prediction' || mark.size !== undefined),
-    );
-    const observed = broken.filter(({ type }) => type === 'violation');
-    const worst = largest(observed.length > 0 ? observed : broken, magnitude);
-    return worst ? [{ lane, worst, times: observed.length }] : [];
-  });
-  if (faults.length === 0) return [];
-  const times = faults.map(({ worst }) => worst.at);
-  const details = faults.map(({ lane, worst, times }) => {
-    const often = times > 1 ? `, the worst of ${count(times, 'violation')}` : '';
-    return `${named(lane)} ${worst.text}, at ${moment(worst.at)}${often}.`;
-  });
-  const proven = faults.some(({ worst }) => worst.type === 'violation' || worst.type === 'prediction');
-  return [
-    {
-      level: proven ? 'critical' : 'warning',
-      headline: `In ${name}, ${some(faults.map(({ lane }) => lane.name))} broke the expiry contract.`,
-      details: details.slice(0, 10),
-      focus: { from: Math.min(...times), to: Math.max(...times) },
-    },
-  ];
-}
 
 function clockFindings({ groups, from }: Timeline, hosts: Hosts): Finding[] {
   const jumps = groups.flatMap(({ lanes }) =>
@@ -50,7 +17,7 @@ function clockFindings({ groups, from }: Timeline, hosts: Hosts): Finding[] {
       // A member on a host that was watched would only repeat what that host saw.
       if (hosts.has(lane.host) && hosts.get(lane.host) !== lane) return [];
       const notable = lane.marks.filter(
-        (mark) => isClockJump(mark) && mark.at >= from && magnitude(mark) >= NOTABLE_JUMP,
+        (mark) => isClockJump(mark) && mark.at >= from && magnitude(mark) >= thresholds.clockJump,
       );
       return notable.map((mark) => ({ name: lane.name, mark }));
     }),
@@ -60,7 +27,16 @@ function clockFindings({ groups, from }: Timeline, hosts: Hosts): Finding[] {
   const sentence = ({ name, mark }: typeof first) => `${subject(name, mark)}, at ${moment(mark.at)}.`;
   const details = others.slice(0, 3).map(sentence);
   if (others.length > 3) details.push(`There were ${count(others.length - 3, 'smaller jump')}.`);
-  return [{ level: 'warning', headline: sentence(first), details, focus: { from: first.mark.at, to: first.mark.at } }];
+  return [
+    {
+      level: 'warning',
+      code: 'clock_jump',
+      subject: `clock ${first.name}`,
+      headline: sentence(first),
+      details,
+      focus: { from: first.mark.at, to: first.mark.at },
+    },
+  ];
 }
 
 /** What could not be seen, the longest first. */
@@ -97,15 +73,14 @@ export function unseenIn({ groups, gaps }: Timeline): string[] {
 export function findingsIn(timeline: Timeline): Finding[] {
   const hosts = hostLanes(timeline);
   const of = (kind: Group['kind']) => timeline.groups.filter((group) => group.kind === kind);
-  const overlaps = of('election').flatMap((group) => electionFindings(group, hosts));
+  const overlaps = of('election').flatMap(electionFindings);
   const findings = [
     ...overlaps.sort((a, b) => (b.focus?.to ?? 0) - (a.focus?.to ?? 0)),
     ...of('ttl').flatMap((group) => ttlFindings(group, timeline.from)),
     ...(overlaps.length === 0 ? [allClear(timeline)] : []),
     ...clockFindings(timeline, hosts),
   ];
-  const levels: Finding['level'][] = ['critical', 'warning', 'ok'];
-  return findings.sort((a, b) => levels.indexOf(a.level) - levels.indexOf(b.level));
+  return findings.sort(gravestFirst);
 }
 
 export const reportOn = (timeline: Timeline): Report => ({

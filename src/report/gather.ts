@@ -1,18 +1,21 @@
 import { ProbeError } from '../core/probe.ts';
 import type { Duration } from '../core/time.ts';
 import { UserError } from '../core/user-error.ts';
+import type { Report } from '../findings/model.ts';
 import { printable, some } from '../findings/words.ts';
-import { Evidence } from '../fleet/evidence.ts';
-import { LOOKBACK, merge, presentOf } from '../fleet/merge.ts';
-import type { Report, Span, Time } from '../fleet/model.ts';
-import type { Target } from '../systems/access.ts';
+import { LOOKBACK } from '../fleet/causes.ts';
+import { clusterKey, Evidence } from '../fleet/evidence.ts';
+import { merge, presentOf } from '../fleet/merge.ts';
+import type { Span, Time } from '../fleet/model.ts';
+import { shown, type Target } from '../systems/access.ts';
 import type { Access } from '../systems/fields.ts';
+import { findDaemons, type KnownDaemon } from '../systems/prometheus/daemons.ts';
 import { reportOn } from './findings.ts';
 import { readDaemon } from './sources/daemon.ts';
 import { readerNow } from './sources/daemon-api.ts';
 import { filesOf, readFiles } from './sources/files.ts';
-import { anchorToScrapes, findDaemons, type KnownDaemon, prometheusNow } from './sources/prometheus.ts';
-import { shown, withServer } from './sources/remote.ts';
+import { anchorToScrapes, prometheusNow } from './sources/prometheus.ts';
+import { withServer } from './sources/remote.ts';
 
 export type When = { ago: Duration } | { at: Time };
 
@@ -82,14 +85,16 @@ export async function gather(request: Request): Promise<Report> {
   const scraped: Span = { from: (from ?? 0) - LOOKBACK, to: Math.min(now, (to ?? now) + LOOKBACK) };
   const scheme = access.tls ? 'https' : 'http';
   const known = prometheus
-    ? await withServer(prometheus, timeout, (ask) => findDaemons(ask, scraped, scheme, groupBy, election)).catch(fatal)
+    ? await withServer(prometheus, timeout, (ask) =>
+        findDaemons(ask, { within: scraped.to - scraped.from, until: scraped.to, scheme, groupBy, election }),
+      ).catch(fatal)
     : [];
   if (prometheus && known.length === 0 && sources.length === 0) {
     const watching = election === undefined ? '' : ` that watched the election "${election}"`;
     throw new UserError(`Prometheus scraped no skewwatch${watching} in that time; check the name, or widen --since`);
   }
   const daemons = daemonsToAsk(known, sources.filter(isUrl));
-  const areSeveral = new Set(daemons.flatMap(({ cluster }) => cluster ?? [])).size > 1;
+  const areSeveral = new Set(daemons.flatMap(({ cluster }) => (cluster ? clusterKey(cluster) : []))).size > 1;
   const clusters = new Map(areSeveral ? known.map(({ host, cluster }) => [host, cluster]) : []);
   const hasSecret = Boolean(access.password_file ?? access.bearer_token_file);
 
@@ -120,7 +125,7 @@ export async function gather(request: Request): Promise<Report> {
       step(line);
     }
   });
-  if (evidence.readers.length === 0) throw new UserError('No source could be read.');
+  if (evidence.readers.size === 0) throw new UserError('No source could be read.');
 
   if (prometheus) {
     progress("aligning hosts on Prometheus's scrapes");

@@ -1,6 +1,6 @@
+import type { Report } from '../findings/model.ts';
 import { alignmentRow, moment, printable, stamp } from '../findings/words.ts';
-import { LOOKBACK } from '../fleet/merge.ts';
-import type { Report } from '../fleet/model.ts';
+import { LOOKBACK } from '../fleet/causes.ts';
 import { abridge, eventsIn } from './event-list.ts';
 
 const MAX_EVENTS = 200;
@@ -21,7 +21,10 @@ export function markdown({ findings, unseen, timeline }: Report): string {
   const { shown, note } = abridge(eventsIn(timeline, { from: timeline.from - LOOKBACK, to: timeline.to }), MAX_EVENTS);
   const blocks = [
     '# Incident report',
-    ...findings.flatMap(({ headline, details }) => [`**${text(headline)}**`, list(details)]),
+    ...findings.flatMap(({ headline, details, remedy }) => [
+      `**${text(headline)}**`,
+      list(details.concat(remedy ?? [])),
+    ]),
     '## What could not be seen',
     list(unseen) || 'No blind spot is on record.',
     '## Events',

@@ -74,3 +74,9 @@ export function readTls({ tls = {} }: Access): TlsOptions {
 export const hostOf = (url: string): string => new URL(url).hostname.replace(/^\[|\]$/g, '');
 
 export const isLoopback = (url: string): boolean => /^(localhost|127(\.\d+){3}|::1)$/.test(hostOf(url));
+
+/** An address without its credentials and its query. */
+export function shown(url: string): string {
+  const { origin, pathname } = new URL(url);
+  return origin + pathname.replace(/\/$/, '');
+}

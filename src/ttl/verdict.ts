@@ -1,6 +1,7 @@
 import { middle } from '../core/bracket.ts';
 import { formatDuration } from '../core/duration.ts';
-import { about, type Finding, unsettled } from '../findings/finding.ts';
+import { about, unsettled } from '../findings/finding.ts';
+import type { Finding } from '../findings/model.ts';
 import type { TtlStatus } from './model.ts';
 
 /** `failing` holds the targets whose failed probes are reported already. */
@@ -10,7 +11,7 @@ export function* ttlFindings(store: TtlStatus, failing: ReadonlySet<string>): Ge
   }
   if (store.predicts === false) {
     const message = "only a canary can measure it, and check writes none; see the daemon's observed skew";
-    yield about(`ttl ${store.name}`)('note', 'needs_canary', message);
+    yield about(`ttl ${store.name}`)('ok', 'needs_canary', message);
     return;
   }
   for (const { name, predicted, verdict, direction } of store.members) {
@@ -19,7 +20,7 @@ export function* ttlFindings(store: TtlStatus, failing: ReadonlySet<string>): Ge
     if (predicted && verdict === 'violated') {
       const remedy = store.clockRemedy ?? 'compare the clocks and time zones';
       const message = `by its clock, records expire ${formatDuration(Math.abs(middle(predicted)))} ${direction}, which breaks the contract; ${remedy}`;
-      yield found('fault', `expires_${direction}`, message);
+      yield found('critical', `expires_${direction}`, message);
     } else if (predicted && verdict === 'unknown') {
       yield unsettled(
         found(

@@ -33,6 +33,12 @@ export function reviewRoutes(daemon: Daemon): Router {
       next();
     })
     .get('/api/v1/status', (_, response) => void response.json(daemon.status()))
+    .get('/api/v1/feed', async ({ query: { epoch, uptime } }, response) => {
+      const isCursor = typeof epoch === 'string' && typeof uptime === 'string' && Number.isFinite(Number(uptime));
+      if (!isCursor && (epoch ?? uptime) !== undefined)
+        return void response.status(400).json({ error: 'expected epoch and uptime together, or neither' });
+      response.json(await daemon.feed(isCursor ? { epoch, uptime: Number(uptime) } : undefined));
+    })
     .get('/api/v1/events', async (request, response) => {
       const query = readQuery(request.query);
       if (typeof query === 'string') return void response.status(400).json({ error: query });

@@ -6,6 +6,16 @@ import { scratchFolder } from './processes.ts';
 /** 2026-03-01 14:00:00 UTC. Scripts count true seconds from here. */
 export const T0 = 1_772_373_600;
 
+/** Returns the folder. */
+export function writeJournal(records, folder = scratchFolder()) {
+  mkdirSync(folder, { recursive: true });
+  const lines = records.map(({ seq: _, ...record }, index) => encode(numbered(index + 1, JSON.stringify(record))));
+  for (let first = 0; first < lines.length; first += 600) {
+    writeFileSync(segmentAt(folder, first + 1).path, lines.slice(first, first + 600).join(''));
+  }
+  return folder;
+}
+
 /**
  * A scripted host. `booted` is the true second of its boot, `ahead` its wall clock's error, and `errorBound`, if
  * given, how well its time sources measure that.
@@ -46,16 +56,11 @@ export function scriptedHost(
       return script.add(to + edgeError, { ...event, tenure: { ...tenure, end: edge(to), open } });
     },
     /** Writes the records as a daemon would have, and returns the folder. */
-    write(folder = scratchFolder()) {
-      mkdirSync(folder, { recursive: true });
-      const lines = records
-        .toSorted((a, b) => a.uptime - b.uptime)
-        .map((record, index) => encode(numbered(index + 1, JSON.stringify(record))));
-      for (let first = 0; first < lines.length; first += 600) {
-        writeFileSync(segmentAt(folder, first + 1).path, lines.slice(first, first + 600).join(''));
-      }
-      return folder;
-    },
+    write: (folder = undefined) =>
+      writeJournal(
+        records.toSorted((a, b) => a.uptime - b.uptime),
+        folder,
+      ),
   };
   return script;
 }

@@ -1,17 +1,24 @@
 import { Samples } from '../../src/core/metric.ts';
 import { TenureHistory } from '../../src/election/history.ts';
 import { exportElection } from '../../src/election/samples.ts';
+import { electionStatus } from '../../src/election/status.ts';
 import { Election } from '../../src/election/trackers/election.ts';
+import { Follower } from '../../src/fleet/follower.ts';
+import { Judge } from '../../src/fleet/judge.ts';
+import { VerdictSamples } from '../../src/fleet/samples.ts';
+import { Feed } from '../../src/journal/feed.ts';
+import { T0 } from './journals.ts';
 
-// A simulated election, watched by the real trackers and exporter. All times here are true seconds.
+// A simulated election, watched by the real trackers, feed, follower and judge. All times here are true seconds.
 
 const within = (spans, t) => spans.some(([from, to]) => t >= from && t < to);
 const elapsedIn = ([from, to], t) => Math.max(0, Math.min(t, to) - from);
+const copy = (value) => JSON.parse(JSON.stringify(value));
 
 /** What a member with these tenures, each `[start, end, term]`, answers at `t`. `own` is its monotonic clock. */
 export function claimAt(tenures, t, own = undefined) {
   const current = tenures.find(([start, end]) => t >= start && t < end);
-  const begun = tenures.filter(([start]) => start <= t).slice(-8);
+  const begun = own && tenures.filter(([start]) => start <= t).slice(-8);
   const edges = own && {
     uptime: own(t),
     tenures: begun.map(([start, end, term]) => ({
@@ -25,146 +32,231 @@ export function claimAt(tenures, t, own = undefined) {
 
 const ROUND_TRIP = 0.001;
 
-/** One daemon on one host. It is driven forward by `scrape`. */
-export function agent(name, truth, options) {
-  const { members, interval = 0.25, fenced = false, edges = false, identity, resignsWithin, host } = options;
-  const { stalls = [], freezes = [], slews = [], restarts = [], reboots = [], silent = {}, from = 0 } = options;
-  const bootOf = (t) => reboots.findLast(([, up]) => t >= up)?.[1];
-  const uptime = (t) =>
-    (bootOf(t) === undefined ? 5000 + t : 20 + t - bootOf(t)) -
-    freezes.reduce((sum, span) => sum + elapsedIn(span, t), 0) +
-    slews.reduce((sum, span) => sum + span[2] * elapsedIn(span, t), 0);
-  const isOff = (t) => t < from || within([...restarts, ...reboots], t);
-  const isAway = (t) => isOff(t) || within(stalls, t) || within(freezes, t);
+/**
+ * One daemon on one host. It watches `members`, and follows `agents` if it is a hub. Spans are `[from, to]`:
+ * `stalls`, `freezes`, `restarts`, `reboots`, `partitions` (from hubs), `fullDisk`, and `silent` for each member.
+ * `slews` add a rate, `steps` are `[at, size]`, and `wipes` are the moments at which its journal is lost.
+ */
+class Daemon {
+  journal = [];
+  agents = [];
+  #t = 0;
+  #stepsSeen = 0;
+  #runs = 0;
 
-  let now = 0;
-  let next = options.phase ?? 0.1;
-  let election;
-  const journal = [];
-  const clock = { now: () => uptime(now), wall: () => now, epoch: '' };
-  const rules = { interval, timeout: 2, claimLag: 0, fenced, resignsWithin, followersKnowTerm: false };
-
-  function boot() {
-    clock.epoch = `boot${bootOf(now) ?? 0}`;
-    election = new Election(name, rules, clock, (event) => journal.push({ epoch: clock.epoch, event }));
-    const history = journal.filter((record) => record.epoch === clock.epoch).slice(0, options.journalKeeps);
-    election.restore(new TenureHistory(history).take(name, clock.now()));
-    for (const member of members) election.join({ name: member, host: host ?? `${name}-${member}`, aliases: [] });
+  constructor(name, truth, options) {
+    this.name = name;
+    this.truth = truth;
+    const spans = { stalls: [], freezes: [], slews: [], restarts: [], reboots: [], partitions: [], fullDisk: [] };
+    this.options = { members: [], interval: 0.25, silent: {}, steps: [], wipes: [], from: 0, ...spans, ...options };
+    this.host = options.host ?? `host-${name}`;
+    this.clock = { now: () => this.uptime(this.#t), wall: () => this.wall(this.#t), epoch: '' };
+    this.config = { kind: 'http', expected_members: 2, fenced: options.fenced ?? false, ...options.config };
   }
 
-  function runUntil(t) {
-    for (; next + ROUND_TRIP <= t; next += interval) {
-      now = next + ROUND_TRIP;
-      if (isOff(next)) election = undefined;
-      if (isAway(next) || isAway(now)) continue;
-      if (!election) boot();
-      for (const member of election.watched) {
-        const value = { ...claimAt(truth[member.name], next + ROUND_TRIP / 2, edges ? uptime : undefined), identity };
-        const answer = { sent: uptime(next), received: uptime(now), value };
-        if (within(silent[member.name] ?? [], next)) election.miss(member);
-        else {
-          election.noteAnswer(member, answer);
-          election.track(member, answer);
-        }
-      }
-    }
-    now = t;
-  }
+  #bootOf = (t) => this.options.reboots.findLast(([, up]) => t >= up)?.[1];
+  #lost = (t) =>
+    this.options.freezes.reduce((sum, span) => sum + elapsedIn(span, t), 0) -
+    this.options.slews.reduce((sum, span) => sum + span[2] * elapsedIn(span, t), 0);
 
-  return {
-    journal,
-    uptime,
-    flush: () => election.flush(),
-    /** The samples of a scrape answered at `t`, or undefined if none could be. */
-    scrape(t) {
-      runUntil(t);
-      if (!election || isAway(t)) return undefined;
-      const samples = new Samples();
-      exportElection(samples, election, { expected_members: 2 }, clock);
-      return [
-        ['skewwatch_uptime_seconds', { epoch: clock.epoch }, clock.now()],
-        ...[...samples.families].flatMap(([metric, family]) => family.map((s) => [metric.name, s.labels, s.value])),
-      ];
-    },
+  uptime = (t) =>
+    (this.#bootOf(t) === undefined ? 5000 * this.name.length + t : 20 + t - this.#bootOf(t)) - this.#lost(t);
+  wall = (t) =>
+    T0 +
+    t -
+    this.#lost(t) +
+    (this.options.ahead ?? 0) +
+    this.options.steps.reduce((sum, [at, size]) => sum + (t >= at ? size : 0), 0);
+  isOff = (t) => t < this.options.from || within(this.options.restarts, t) || within(this.options.reboots, t);
+  isAway = (t) => this.isOff(t) || within(this.options.stalls, t) || within(this.options.freezes, t);
+
+  #emit = (event) => {
+    const { epoch } = this.clock;
+    const record = copy({ host: this.host, epoch, uptime: this.clock.now(), wall: this.clock.wall(), event });
+    if (!within(this.options.fullDisk, this.#t)) this.journal.push({ seq: this.journal.length + 1, ...record });
+    this.feed.add(record);
+    this.judge.reader.add(record);
   };
+
+  #start() {
+    const { members, interval, fenced = false, resignsWithin, journalKeeps, wipes, normallyFree } = this.options;
+    const { clock } = this;
+    clock.epoch = `${this.name}-boot${this.#bootOf(this.#t) ?? 0}`;
+    this.id = `${this.name}-run${++this.#runs}`;
+    if (wipes.some((at) => at <= this.#t && at > (this.startedAt ?? 0))) this.journal = [];
+    this.startedAt = this.#t;
+    this.journal = this.journal.slice(0, journalKeeps);
+    const history = this.journal.filter(({ epoch }) => epoch === clock.epoch);
+    const read = async ({ before = Infinity, limit }) => {
+      const older = this.journal.filter(({ seq }) => seq < before);
+      const entries = older.slice(-limit).map((record) => ({ seq: record.seq, json: JSON.stringify(record) }));
+      return { entries, more: older.length > limit };
+    };
+    this.feed = new Feed({ history, read });
+    const elections = new Map();
+    this.judge = new Judge({
+      clock,
+      elections,
+      emit: this.#emit,
+      witnessWait: () => (this.agents.length > 0 ? 2.5 : 0),
+    });
+    this.verdicts = new VerdictSamples(this.judge);
+    for (const record of this.journal) this.judge.reader.add(record);
+    this.#emit({ type: 'start', at: clock.now(), version: 'test' });
+    this.followers = this.agents.map(
+      (agent) => new Follower(agent.name, agent.options.cluster, this.judge, this.#emit),
+    );
+    const shortestTenure = normallyFree ? 0 : 3;
+    const rules = { interval, timeout: 2, claimLag: 0, shortestTenure, expectedMembers: 2, fenced, resignsWithin };
+    this.election = members.length > 0 ? new Election('billing', rules, clock, this.#emit) : undefined;
+    if (!this.election) return;
+    elections.set('billing', () => electionStatus(this.election, this.config, clock));
+    this.election.restore(new TenureHistory(history).take('billing', clock.now()));
+    const hostOf = (member) => (members.length === 1 ? this.host : `host-${member}`);
+    for (const member of members) this.election.join({ name: member, host: hostOf(member), aliases: [] });
+  }
+
+  /** Brings the daemon to a moment. Returns false if it can do nothing then. */
+  wake(t) {
+    if (this.isOff(t)) this.judge = undefined;
+    if (this.isAway(t)) return false;
+    this.#t = Math.max(t, this.#t);
+    if (!this.judge) this.#start();
+    for (const [at, size] of this.options.steps.slice(this.#stepsSeen).filter(([at]) => at <= t)) {
+      this.#stepsSeen++;
+      this.#emit({ type: 'step', at: this.uptime(at), size });
+    }
+    return true;
+  }
+
+  /** Asks one member at `sent`. It answers at `answered`, and the daemon has the answer at `received`. */
+  ask(name, sent, answered, received) {
+    if (this.isAway(sent) || !this.wake(received) || sent < this.startedAt - ROUND_TRIP * 2) return;
+    const { edges, identity, silent, claim } = this.options;
+    const member = this.election.members.get(name);
+    if (within(silent[name] ?? [], sent)) return this.election.miss(member);
+    const value = {
+      ...claimAt(this.truth[name], answered, edges ? this.uptime : undefined),
+      identity,
+      ...claim?.(name, answered),
+    };
+    const answer = { sent: this.uptime(sent), received: this.uptime(received), value };
+    this.election.noteAnswer(member, answer);
+    this.election.track(member, answer);
+  }
+
+  ownStatus() {
+    const { host, clock, election } = this;
+    const elections = election ? [electionStatus(election, this.config, clock)] : [];
+    return {
+      host,
+      epoch: clock.epoch,
+      uptime: clock.now(),
+      wall: clock.wall(),
+      clock: { sources: [] },
+      elections,
+      ttl: [],
+      probes: [],
+    };
+  }
+
+  status() {
+    const agents = this.agents.length > 0 ? this.followers.map((each) => each.status(this.clock.now(), 9)) : undefined;
+    return { ...this.ownStatus(), agents, judgements: this.judge.judgements() };
+  }
+
+  async reply(cursor) {
+    const fetched = this.feed.has(cursor) ? [] : await this.feed.fetch(cursor);
+    return copy({ daemon: this.id, status: this.ownStatus(), ...this.feed.after(cursor, fetched) });
+  }
+
+  /** What a scrape gives, each sample as `{ name, labels, value }`. */
+  samples() {
+    const samples = new Samples();
+    if (this.election) exportElection(samples, this.election, this.config, this.clock);
+    this.verdicts.collect(samples, this.status());
+    return [...samples.families].flatMap(([{ name }, family]) => family.map((sample) => ({ name, ...sample })));
+  }
 }
-
-const selector = (name, labels) =>
-  `${name}{${Object.entries(labels)
-    .filter(([, value]) => value !== '')
-    .map(([label, value]) => `${label}=${JSON.stringify(value)}`)}}`;
-
-/** promtool's notation for samples given by their index on its grid. */
-function notation(points) {
-  let position = 0;
-  return points
-    .map(([index, value]) => {
-      const gap = index - position;
-      position = index + 1;
-      return gap > 0 ? `_x${gap} ${value}` : value;
-    })
-    .join(' ');
-}
-
-const UNUSED_BY_RULES = /overlaps_total|detection_floor|member_info|splits_total|overlap_max/;
 
 /**
- * What Prometheus would store of one election: `{ truth, agents, prometheusStep }`. Without `agents`, each member has
- * its own. An agent may have `labels`, `partitions`, `slowScrapes` (`[at, before, after]`), `copies` and `otlp`.
+ * Plays `{ truth, agents, hubs }` until a moment. Without `agents`, each member has its own, and without `hubs` one hub
+ * follows them all. `answerTakes(t)` and `exchangeTakes(t)` give an agent's delays, there and back.
+ * `pages` gets each incident as a daemon first exports it.
  */
-export function scrapedSeries(name, { truth, agents, prometheusStep = [0, 0] }, { until, interval, grid }) {
+export async function play({ truth, agents, hubs = { hub: {} } }, until) {
   const described = agents ?? Object.fromEntries(Object.keys(truth).map((member) => [member, {}]));
-  const stored = new Map();
-  const daemons = {};
-  Object.entries(described).forEach(([instance, options], index) => {
-    const {
-      labels = {},
-      copies = [{}],
-      partitions = [],
-      slowScrapes = [],
-      otlp = false,
-      scrapeTakes = 0.002,
-    } = options;
-    copies.forEach((copy, copyIndex) => {
-      const daemon = agent(name, truth, { members: [instance], phase: 0.03 + index * 0.07, ...options });
-      daemons[instance] = daemon;
-      const target = { instance: `${name}/${instance}`, ...labels, ...copy };
-      const period = otlp ? 60 : interval;
-      let previous = new Set();
-      let lastStamp = -1;
-      for (let t = ((index + copyIndex) * grid) % period; t <= until; t += period) {
-        const [, before = scrapeTakes / 2, after = scrapeTakes / 2] =
-          slowScrapes.find(([at]) => at >= t && at < t + period) ?? [];
-        const samples = within(partitions, t) ? undefined : daemon.scrape(t + before);
-        const stamp = t + (t >= prometheusStep[0] ? prometheusStep[1] : 0);
-        // After a backward step Prometheus refuses samples until its clock has caught up.
-        if (stamp <= lastStamp) continue;
-        lastStamp = stamp;
-        const ownSeries =
-          otlp || t >= (options.removedAt ?? Number.POSITIVE_INFINITY)
-            ? []
-            : [
-                ['up', {}, samples ? 1 : 0],
-                ['scrape_duration_seconds', {}, samples ? before + after : 0.0003],
-              ];
-        const current = new Map(
-          [...(samples ?? []), ...ownSeries]
-            .filter(([metric]) => !UNUSED_BY_RULES.test(metric))
-            .map(([metric, own, value]) => [
-              selector(metric, { ...own, ...(target.host && own.host && { exported_host: own.host }), ...target }),
-              value,
-            ]),
-        );
-        const ended = otlp
-          ? []
-          : [...previous].filter((series) => !current.has(series)).map((series) => [series, 'stale']);
-        for (const [series, value] of [...current, ...ended]) {
-          if (!stored.has(series)) stored.set(series, []);
-          stored.get(series).push([Math.round(stamp / grid), value]);
+  const watching = Object.entries(described).map(
+    ([name, options]) => new Daemon(name, truth, { members: [name], ...options }),
+  );
+  const following = Object.entries(hubs).map(([name, options]) =>
+    Object.assign(new Daemon(name, truth, options), { agents: watching }),
+  );
+  const daemons = [...watching, ...following];
+  const pages = new Map();
+  // Each task is a generator that yields the next moment at which it has something to do.
+  const tasks = [];
+  const begin = (task) => tasks.push({ task, at: -1 });
+  const quickly = () => [ROUND_TRIP / 2, ROUND_TRIP / 2];
+
+  for (const [index, daemon] of daemons.entries()) {
+    const { members, interval, answerTakes = quickly, phase = 0.03 + index * 0.07 } = daemon.options;
+    for (const member of members) {
+      begin(
+        (async function* () {
+          for (let sent = phase; ; ) {
+            const [there, back] = answerTakes(sent, member);
+            let received = sent + there + back;
+            // An answer waits in the socket while the daemon is stopped.
+            if (!daemon.isAway(sent))
+              received = daemon.options.stalls.find((span) => within([span], received))?.[1] ?? received;
+            yield received;
+            daemon.ask(member, sent, sent + there, received);
+            sent = phase + (Math.floor((received - phase) / interval) + 1) * interval;
+            sent = daemon.options.stalls.find((span) => within([span], sent))?.[1] ?? sent;
+          }
+        })(),
+      );
+    }
+    for (const [place, agent] of daemon.agents.entries()) {
+      begin(
+        (async function* () {
+          for (let sent = 0.5 + place * 0.3 + index * 0.11; ; ) {
+            const [there, back] = (agent.options.exchangeTakes ?? quickly)(sent);
+            yield sent + there;
+            const asks = daemon.wake(sent) && !within(agent.options.partitions, sent) && agent.wake(sent + there);
+            const follower = daemon.followers?.[place];
+            const value = asks && (await agent.reply(follower.cursor));
+            const received = sent + there + back;
+            yield received;
+            if (daemon.wake(received) && follower === daemon.followers[place]) {
+              if (value) follower.take({ sent: daemon.uptime(sent), received: daemon.uptime(received), value });
+              else follower.flush(daemon.clock.now());
+            }
+            sent = received + (value?.more ? 0 : 2);
+          }
+        })(),
+      );
+    }
+    begin(
+      (async function* () {
+        for (let t = 0.2; ; t += 0.5) {
+          yield t;
+          if (!daemon.wake(t)) continue;
+          daemon.judge.review(daemon.host);
+          if (![...daemon.judge.cases.values()].some(({ overlaps }) => overlaps.length > 0)) continue;
+          for (const { name, labels } of daemon.samples())
+            if (name === 'skewwatch_overlap_age_seconds') pages.getOrInsert(labels.overlap, { at: t, ...labels });
         }
-        previous = new Set(current.keys());
-      }
-    });
-  });
-  return { daemons, series: [...stored].map(([series, points]) => ({ series, values: notation(points) })) };
+      })(),
+    );
+  }
+
+  for (;;) {
+    const next = tasks.reduce((a, b) => (b.at < a.at ? b : a));
+    if (next.at > until) break;
+    next.at = (await next.task.next()).value;
+  }
+  for (const daemon of daemons) if (daemon.wake(until)) daemon.judge.review(daemon.host);
+  return { ...Object.fromEntries(daemons.map((daemon) => [daemon.name, daemon])), pages: [...pages.values()] };
 }

@@ -15,7 +15,7 @@ const allowed = {
   metrics: [],
   lib: ['systems/kernel', 'systems/http/claim-reply.ts'],
   clock: ['systems', 'findings'],
-  election: ['systems', 'findings', 'clock'],
+  election: ['systems', 'findings', 'clock', 'fleet/metrics.ts'],
   ttl: ['systems', 'findings', 'clock'],
   fleet: ['systems', 'findings', 'journal', ...SUBJECTS],
   config: ['systems', ...SUBJECTS, 'fleet', 'drill/config.ts'],
@@ -41,12 +41,9 @@ const inside = imports.filter(({ outside }) => !outside);
 const isModel = (file) => /^\w+\/model\.ts$/.test(file);
 
 test('imports point one way', () => {
-  // The proof in the rules reads the clock's series.
   const wrong = inside.filter(
-    ({ folder, file, target }) =>
-      !file.includes('/alerts/') &&
-      !isModel(target) &&
-      !['core', folder, ...allowed[folder]].some((other) => `${target}/`.startsWith(`${other}/`)),
+    ({ folder, target }) =>
+      !isModel(target) && !['core', folder, ...allowed[folder]].some((other) => `${target}/`.startsWith(`${other}/`)),
   );
   expect(inside.length).toBeGreaterThan(100);
   expect(wrong).toEqual([]);
@@ -73,7 +70,11 @@ test('trackers and models import nothing that could do I/O', () => {
 test("no code outside systems/ knows a system's name", () => {
   // These two are plain words too.
   const names = readdirSync('src/systems', { withFileTypes: true })
-    .filter((entry) => entry.isDirectory() && !['http', 'metric', 'kernel', 'ntp', 'discovery'].includes(entry.name))
+    .filter(
+      (entry) =>
+        entry.isDirectory() &&
+        !['http', 'metric', 'kernel', 'ntp', 'discovery', 'prometheus', 'kubernetes'].includes(entry.name),
+    )
     .map(({ name }) => RegExp.escape(name));
   const named = new RegExp(`['"\`](${names.join('|')})['"\`]|timesyncd`);
   const outside = files.filter((file) => !/^(systems|lib)\//.test(file));

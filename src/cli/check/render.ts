@@ -2,10 +2,13 @@ import type { ClockStatus } from '../../clock/model.ts';
 import { middle, radius } from '../../core/bracket.ts';
 import { formatDuration } from '../../core/duration.ts';
 import type { Duration } from '../../core/time.ts';
-import type { ElectionStatus } from '../../election/model.ts';
-import { signed, verdictOf } from '../../findings/finding.ts';
+import { inFull, signed } from '../../findings/finding.ts';
+import { inCluster } from '../../fleet/evidence.ts';
+import type { FleetElection } from '../../fleet/model.ts';
+import { fleetElections, viewsOf } from '../../fleet/present.ts';
 import type { Contract, TtlStatus } from '../../ttl/model.ts';
 import type { Survey } from './survey.ts';
+import { CHECK_LEVELS, verdictOf } from './verdict.ts';
 
 type Cell = string | number | undefined;
 
@@ -38,16 +41,16 @@ function clockTable(host: string, { offset, errorBound = 0, sources }: ClockStat
   );
 }
 
-function storeSays({ store }: ElectionStatus): string {
+function storeSays({ store }: FleetElection): string {
   if (!store) return '';
   const term = store.term === undefined ? '' : `, term ${store.term}`;
   const left = store.leaseLeft === undefined ? '' : `, ${formatDuration(store.leaseLeft)} left`;
   return `: the store names ${store.holders.join(', ') || 'nobody'}${term}${left}`;
 }
 
-function electionTable(election: ElectionStatus): string[] {
+function electionTable(election: FleetElection): string[] {
   return table(
-    `Election ${election.name} (${election.kind})${storeSays(election)}`,
+    `Election ${inCluster(election.name, election.cluster)} (${election.kind})${storeSays(election)}`,
     ['MEMBER', 'CLAIM', 'TERM', 'HOLDER', 'WRITABLE', 'POSITION', 'CLOCK OFFSET', 'SAME SERVER AS'],
     election.members.map(({ name, claim, clockOffset, aliasOf }) => [
       name,
@@ -85,20 +88,42 @@ function ttlTable({ name, kind, contract, members }: TtlStatus): string[] {
   );
 }
 
+function agentTable({ agents }: Survey['status']): string[] {
+  if (!agents) return [];
+  return table(
+    `Agents: ${agents.filter(({ fresh }) => fresh).length} of ${agents.length} answer`,
+    ['AGENT', 'HOST', 'CLOCK OFFSET', 'STATE'],
+    agents.map(({ name, cluster, status, fresh, sameAs }) => [
+      inCluster(name, cluster),
+      status?.host,
+      fresh ? show(status?.clock.offset) : undefined,
+      sameAs ? `same as ${sameAs}` : fresh ? 'up' : 'down',
+    ]),
+  );
+}
+
 const VERDICTS = { healthy: 'Healthy.', fault: 'Fault found.', unknown: 'Cannot tell.' };
 
 export function renderText({ status, findings }: Survey): string {
-  const rows = findings.map(({ level, subject, message }) => [level.toUpperCase(), subject, message]);
+  const rows = findings.flatMap(({ level, subject, headline, details, remedy }) => [
+    [CHECK_LEVELS[level].toUpperCase(), subject, headline],
+    ...details.concat(remedy ?? []).map((line) => ['', '', line]),
+  ]);
   return [
     ...clockTable(status.host, status.clock),
-    ...status.elections.flatMap(electionTable),
-    ...status.ttl.flatMap(ttlTable),
+    ...agentTable(status),
+    ...fleetElections(status).flatMap(electionTable),
+    ...viewsOf(status).flatMap((view) => (view.fresh ? view.status.ttl.flatMap(ttlTable) : [])),
     ...(rows.length > 0 ? ['Findings', ...align(rows), ''] : []),
     VERDICTS[verdictOf(findings)],
   ].join('\n');
 }
 
 export function renderJson({ status, findings }: Survey): string {
-  const listed = findings.map(({ unsettled: _, ...finding }) => finding);
-  return JSON.stringify({ verdict: verdictOf(findings), findings: listed, ...status }, undefined, 2);
+  const listed = findings.map((finding) => {
+    const { level, code, subject, overlap } = finding;
+    return { level: CHECK_LEVELS[level], code, subject, message: inFull(finding), overlap };
+  });
+  const elections = fleetElections(status).map(({ key: _, ...election }) => election);
+  return JSON.stringify({ verdict: verdictOf(findings), findings: listed, ...status, elections }, undefined, 2);
 }

@@ -1,13 +1,18 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Config } from '../../config/schema.ts';
 import { createLog } from '../../core/log.ts';
+import { ProbeError } from '../../core/probe.ts';
 import type { Duration } from '../../core/time.ts';
+import { UserError } from '../../core/user-error.ts';
 import { startDaemon } from '../../daemon/daemon.ts';
 import { diagnose } from '../../daemon/diagnose.ts';
 import type { Status } from '../../daemon/model.ts';
 import type { ElectionConfig } from '../../election/config.ts';
 import { UNRENEWED } from '../../election/verdict.ts';
-import type { Finding } from '../../findings/finding.ts';
+import type { Finding } from '../../findings/model.ts';
+import { askStatus } from '../../report/sources/daemon-api.ts';
+import { withServer } from '../../report/sources/remote.ts';
+import { shown, type Target } from '../../systems/access.ts';
 import { systemClock } from '../../systems/kernel/clock.ts';
 import { kindOf } from '../../systems/table.ts';
 
@@ -18,6 +23,7 @@ export interface Survey {
 
 /** No divisor of a second, so that repeated readings narrow down a clock that shows whole seconds. */
 const INTERVAL: Duration = 0.4;
+const AGENT_INTERVAL: Duration = 1;
 const PROBES_A_SECOND = 1000;
 /** How long a handover in progress is given to finish. */
 const PATIENCE: Duration = 3;
@@ -34,6 +40,7 @@ function quickened(config: Config): Config {
       interval: quick(election.interval),
       store: election.store && { ...election.store, interval: quick(election.store.interval ?? election.interval) },
     })),
+    agents: config.agents?.map((source) => ({ ...source, interval: Math.min(source.interval, AGENT_INTERVAL) })),
     ttl: config.ttl.map((store) => ({ ...store, interval: quick(store.interval) })),
   };
 }
@@ -59,7 +66,7 @@ const onLeases = ({ elections }: Config): Set<string> =>
 export async function survey(config: Config, timeout: Duration): Promise<Survey> {
   const clock = await systemClock();
   const daemon = await startDaemon(quickened(config), { clock, log: createLog('silent'), readOnly: true });
-  const patience = PATIENCE + longestLag(config);
+  const patience = PATIENCE + longestLag(config) + (config.agents ? 2 * AGENT_INTERVAL : 0);
   const leases = onLeases(config);
   const limit = clock.now() + timeout;
   let deadline = limit;
@@ -77,4 +84,21 @@ export async function survey(config: Config, timeout: Duration): Promise<Survey>
   } finally {
     await daemon.stop();
   }
+}
+
+/** Asks a running daemon what it sees, and again for as long as that could be a handover in progress. */
+export async function surveyDaemon(target: Target, timeout: Duration): Promise<Survey> {
+  if (!/^https?:\/\//i.test(target.url) || !URL.canParse(target.url))
+    throw new UserError("expected a daemon's URL, such as http://127.0.0.1:19123, or --config.file");
+  return withServer(target, timeout, async (ask) => {
+    for (let deadline: Duration | undefined; ; await sleep(INTERVAL * 1000)) {
+      const { value: status } = await askStatus(ask);
+      if (!status.judgements) throw new ProbeError('too_old', 'it runs an earlier release; upgrade it');
+      const findings = diagnose(status);
+      deadline ??= status.uptime + Math.min(timeout, 2 * PATIENCE);
+      if (status.uptime >= deadline || !findings.some(({ unsettled }) => unsettled)) return { status, findings };
+    }
+  }).catch((error: ProbeError) => {
+    throw new UserError(`${shown(target.url)}: ${error.message}`);
+  });
 }

@@ -3,11 +3,12 @@ import { configSchema } from '../../config/schema.ts';
 import { createLog } from '../../core/log.ts';
 import type { Duration, Instant } from '../../core/time.ts';
 import { type Daemon, startDaemon } from '../../daemon/daemon.ts';
+import type { Report } from '../../findings/model.ts';
 import { atLeast, describe, subject } from '../../findings/words.ts';
 import { Evidence } from '../../fleet/evidence.ts';
 import { JournalReader } from '../../fleet/journal-reader.ts';
 import { merge } from '../../fleet/merge.ts';
-import { isSplitBrain, type Report } from '../../fleet/model.ts';
+import { isSplitBrain } from '../../fleet/model.ts';
 import type { StoredRecord } from '../../journal/model.ts';
 import { reportOn } from '../../report/findings.ts';
 import { readerNow } from '../../report/sources/daemon-api.ts';
@@ -25,10 +26,10 @@ const REPEAT_EVERY: Duration = 300;
 /** What a journal record is worth saying in the terminal, if anything, and what it is news about. */
 function newsOf({ host, event }: StoredRecord): [topic: string, text: string] | undefined {
   if (event.type === 'overlap') {
-    const { stale, successor, proven, ongoing, length } = event.overlap;
+    const { members, proven, ongoing, length } = event.overlap;
     const bounds = ongoing ? '' : `, for at least ${atLeast(length)}`;
     return proven
-      ? [`overlap ${ongoing}`, `${stale} and ${successor} both ${ongoing ? 'lead' : 'led'} ${event.election}${bounds}`]
+      ? [`overlap ${ongoing}`, `${members.join(' and ')} both ${ongoing ? 'lead' : 'led'} ${event.election}${bounds}`]
       : undefined;
   }
   if (event.type !== 'step' && event.type !== 'prediction' && event.type !== 'violation') return undefined;

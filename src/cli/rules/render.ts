@@ -2,7 +2,7 @@ import { stringify } from 'yaml';
 import { clockRules } from '../../clock/alerts/index.ts';
 import type { Rule, RuleArea, RuleContext } from '../../core/rule.ts';
 import { daemonRules } from '../../daemon/alerts.ts';
-import { leaderRules } from '../../election/alerts/index.ts';
+import { leaderRules } from '../../election/alerts.ts';
 import { ttlRules } from '../../ttl/alerts.ts';
 
 /** By the name of their file in alerts/. */

@@ -28,10 +28,6 @@ function worst(kinds: string, least: number): string {
 
 function recordings({ series, scoped, thresholds }: ClockRuleContext): Rule[] {
   const uptime = series(clockMetrics.eventUptime, 'kind=~"step|slew"');
-  const tenureEnd = series(leaderMetrics.tenureMark, 'mark="end"');
-  const ofTenure = [...leaderMetrics.tenureMark.labels.filter((label) => label !== 'epoch'), 'exported_host'].join(
-    ', ',
-  );
   const leads = `${series(leaderMetrics.memberInfo)} and ignoring (${HOST}) (${series(leaderMetrics.isLeader)} == 1)`;
   const led = (time: string) => `(${time} - ${LEAD_SLACK} <= on (${scoped('host')}) group_left () ${LAST_LED})`;
   return [
@@ -42,15 +38,10 @@ function recordings({ series, scoped, thresholds }: ClockRuleContext): Rule[] {
         unless ignoring (${HOST}) (last_over_time(${uptime}[1h]) < ${thresholds.clock_boot_grace})`,
     },
     {
-      // Tenures show a lead that began and ended between two scrapes.
       record: LAST_LED,
       expr: `
         max by (${scoped('host')}) (
-        ${byOurHost(`(${leads}) * time()`)}
-        or
-        ${byOurHost(`${tenureEnd} + ignoring (${ofTenure}) group_left () ${BOOT_EARLIEST}`)}
-        or
-        (${LAST_LED} > time() - 3600))`,
+        ${byOurHost(`(${leads}) * time()`)})`,
     },
     {
       record: ON_LEADER,

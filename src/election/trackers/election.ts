@@ -1,35 +1,31 @@
 import type { Clock, Duration, Instant, Timed } from '../../core/time.ts';
-import type { Claim, Holding, LeaderEvent, Tenure } from '../model.ts';
-import { evidence } from './evidence.ts';
+import type { Claim, Fencing, Holding, LeaderEvent, Tenure } from '../model.ts';
 import { Member, type MemberIdentity } from './member.ts';
-import { compareTerms } from './overlap.ts';
-import { OverlapTracker } from './overlap-tracker.ts';
-import { assignSlot } from './slots.ts';
+import type { PaceRules } from './pace.ts';
 import { StoreRecord, sameHolders } from './store-record.ts';
-import type { TenureRules } from './tenures.ts';
+import { runOf } from './tenures.ts';
 
-export interface ElectionRules extends TenureRules {
+export interface ElectionRules extends PaceRules, Fencing {
   timeout: Duration;
-  fenced: boolean;
-  resignsWithin?: Duration;
+  expectedMembers: number;
   followersKnowTerm: boolean;
   /** `lag` is how long the store may take to learn of a new leader. */
   store?: { interval: Duration; lag: Duration };
 }
 
-export type Remembered = Pick<Extract<LeaderEvent, { type: 'tenure' }>, 'host' | 'slot' | 'tenure'>;
+export type Remembered = Pick<Extract<LeaderEvent, { type: 'tenure' }>, 'host' | 'tenure'>;
 
 type Detail<E> = E extends LeaderEvent ? Omit<E, 'at' | 'election'> : never;
 
-/** Longer than the longest scrape interval, so that a departed member's last edge is read. */
+/** How long a member that is no longer listed is remembered, in case discovery lists it again. */
 const DEPARTED_LIFE: Duration = 75;
 const LONGEST_CHECKPOINT: Duration = 600;
+const TWIN_SOUGHT_FOR: Duration = 10;
 const MAX_UNCHECKED_CLAIMS = 256;
 
 /** One election as one observer sees it. It takes answers and gives events and state, with no I/O. */
 export class Election {
   readonly members = new Map<string, Member>();
-  readonly overlaps: OverlapTracker;
   readonly store: StoreRecord;
   termRegressedAt?: Instant;
   #holding?: Holding;
@@ -44,9 +40,6 @@ export class Election {
     this.rules = rules;
     this.#clock = clock;
     this.#onEvent = onEvent;
-    this.overlaps = new OverlapTracker(rules.fenced, 2 * rules.interval, (overlap) =>
-      this.#emit({ type: 'overlap', overlap }),
-    );
     this.store = new StoreRecord(2 * (rules.store?.interval ?? 0));
   }
 
@@ -54,28 +47,20 @@ export class Election {
     return [...this.members.values()].filter((member) => member.leftAt === undefined);
   }
 
-  /** Takes up the tenures that an earlier daemon wrote down, oldest first, before any member joins. */
+  /** Takes up each member's newest tenure as an earlier daemon wrote it down, before any member joins. */
   restore(records: readonly Remembered[]): void {
     const now = this.#clock.now();
-    const newest = new Map(records.map((record) => [record.tenure.member, record]));
-    for (const [name, { host, tenure }] of newest) {
-      const member = new Member({ name, host, aliases: [] }, this.rules, now, tenure);
+    for (const { host, tenure } of records) {
+      const member = new Member({ name: tenure.member, host, aliases: [] }, this.rules, now, tenure);
       member.leftAt = now;
-      this.members.set(name, member);
+      this.members.set(tenure.member, member);
     }
-    for (const { tenure, slot } of records) {
-      tenure.open &&= newest.get(tenure.member)?.tenure === tenure;
-      // Back in its own slot, it keeps the edges that Prometheus has placed for it.
-      const slots = this.members.get(tenure.member)?.slots;
-      if (slots && slot !== undefined) slots[slot] = tenure;
-    }
-    this.overlaps.restore(records.map((record) => record.tenure));
   }
 
   /** What `restore` needs to carry on from here. */
   remembered(): Remembered[] {
-    return [...this.members.values()].flatMap(({ identity, slots }) =>
-      slots.flatMap((tenure, slot) => (tenure ? [{ host: identity.host, slot, tenure }] : [])),
+    return [...this.members.values()].flatMap(({ identity: { host }, tracker: { newest: tenure } }) =>
+      tenure ? [{ host, tenure }] : [],
     );
   }
 
@@ -90,7 +75,7 @@ export class Election {
   leave(member: Member): void {
     member.leftAt = this.#clock.now();
     member.answer = undefined;
-    this.#record(member, member.tracker.close(member.leftAt));
+    this.#record(member, member.tracker.abandon(member.leftAt));
   }
 
   /** The member's answer, unless it failed since or is too old to speak for the present, as after a stall of ours. */
@@ -107,6 +92,10 @@ export class Election {
   noteAnswer(member: Member, answer: Timed<Claim>): void {
     const { leader, term, identity, clock } = answer.value;
     member.answer = answer;
+    const { expectedMembers } = this.rules;
+    if (!member.announced)
+      this.#emit({ type: 'member', member: member.name, host: member.identity.host, expectedMembers });
+    member.announced = true;
     if (term !== undefined && (leader || this.rules.followersKnowTerm)) {
       if (member.term && member.term.identity === identity && term < member.term.value)
         this.termRegressedAt = answer.received;
@@ -123,10 +112,21 @@ export class Election {
       leading === answer.value.leader
         ? answer
         : { ...answer, value: { ...answer.value, leader: leading, edges: undefined } };
-    this.#record(member, member.tracker.observe(counted));
+    const { open: before } = member.tracker;
+    const [silences, sameAs] = [before?.silences, before?.sameAs];
+    const changed = member.tracker.observe(counted);
+    const tenure = member.tracker.open;
+    // Looking for a twin costs a pass over the members, so it is done only in the first answers of a tenure.
+    if (changed.length > 0 && (!tenure || tenure.end.lo - tenure.start.hi < TWIN_SOUGHT_FOR))
+      member.sameAs = this.#twinOf(member, answer.value);
+    for (const each of changed) each.sameAs ??= member.sameAs?.name;
+    if (tenure) {
+      tenure.unclaimed = !answer.value.leader || undefined;
+      tenure.clock = answer.value.clock && member.clock.base(answer.received);
+    }
+    this.#record(member, changed, tenure === before && (tenure?.silences !== silences || tenure?.sameAs !== sameAs));
     const { store, claimLag } = this.rules;
     if (!store) return;
-    const tenure = member.tracker.open;
     if (tenure && member.unchecked.length < MAX_UNCHECKED_CLAIMS) {
       member.unchecked.push({ moment: { lo: answer.sent - claimLag, hi: answer.received + store.lag }, tenure });
     }
@@ -180,7 +180,10 @@ export class Election {
     const servers = new Map<string, Member>();
     const aliases = new Map<Member, Member>();
     for (const member of this.members.values()) {
-      const identity = member.answer?.value.identity;
+      const twin = member.sameAs;
+      if (twin?.answer && member.answer && !aliases.has(twin) && (twin.sameAs !== member || twin.name < member.name))
+        aliases.set(member, twin);
+      const identity = member.answer?.value.identity ?? member.answer?.value.address;
       if (identity === undefined) continue;
       const first = servers.get(identity);
       if (first) aliases.set(member, first);
@@ -192,29 +195,24 @@ export class Election {
   /** Writes down how far everything that is still open has come. */
   flush(): void {
     for (const member of this.members.values()) if (member.tracker.open) this.#emitTenure(member, member.tracker.open);
-    this.overlaps.flush();
   }
 
-  /** Lets old evidence go. */
+  /** Forgets the members that have left. */
   tidy(now: Instant): void {
     if (now - this.#tidiedAt < 1) return;
     this.#tidiedAt = now;
     for (const member of this.members.values()) {
       if (member.leftAt !== undefined && now - member.leftAt > DEPARTED_LIFE) {
-        this.#record(member, member.tracker.close(member.leftAt));
+        this.#record(member, member.tracker.abandon(member.leftAt));
         this.members.delete(member.name);
       }
-      member.slots.forEach((tenure, slot) => {
-        if (tenure && !tenure.open && tenure.end.lo < now - evidence.life) member.slots[slot] = undefined;
-      });
     }
-    this.overlaps.forget(now);
   }
 
   #record(member: Member, changed: readonly Tenure[], checkpoint = false): void {
     const now = this.#clock.now();
     for (const tenure of changed) {
-      const isNew = !member.slots.includes(tenure);
+      const isNew = tenure.serial > (member.recorded?.serial ?? 0);
       if (isNew) this.#began(member, tenure);
       // An open tenure is written down each time that it has doubled, so that a crash loses little of it.
       const wait = Math.min(Math.max(1, member.recordedUntil - tenure.start.hi), LONGEST_CHECKPOINT);
@@ -222,24 +220,26 @@ export class Election {
         this.#emitTenure(member, tenure);
     }
     if (!member.tracker.open) member.stale = false;
-    this.overlaps.update(changed, now);
     this.tidy(now);
   }
 
   #began(member: Member, tenure: Tenure): void {
-    if (member.slots.some((earlier) => earlier?.since === tenure.since)) member.splits++;
+    const before = member.recorded;
+    if (before && runOf(before) === runOf(tenure) && before.since === tenure.since) member.splits++;
     else member.takeovers++;
-    assignSlot(member.slots, tenure);
-    // Only the tenure before it counts: after a reset of the terms, each new one is lower than some old one.
-    const previous = this.overlaps.tenures.at(-1);
-    if (
-      previous &&
-      previous.member !== member.name &&
-      previous.start.hi < tenure.start.lo &&
-      compareTerms(tenure, previous) < 0
-    ) {
-      this.termRegressedAt = tenure.start.hi;
+    member.recorded = tenure;
+  }
+
+  /** One process under two names would prove a split brain with itself. A system that names its servers needs none of this. */
+  #twinOf(member: Member, { identity, address }: Claim): Member | undefined {
+    if (identity !== undefined) return undefined;
+    for (const other of this.members.values()) {
+      const known = other.answer?.value;
+      if (other === member || !known || known.identity !== undefined) continue;
+      if ((address !== undefined && address === known.address) || member.tracker.reportsTheSameAs(other.tracker))
+        return other;
     }
+    return undefined;
   }
 
   #checkAgainstStore(member: Member): void {
@@ -252,15 +252,15 @@ export class Election {
       member.lastStaleAt = claim.moment.lo;
       if (claim.tenure.disowned) continue;
       claim.tenure.disowned = true;
+      claim.tenure.disownedAt = claim.moment.lo;
       this.#emitTenure(member, claim.tenure);
-      this.overlaps.update([claim.tenure], this.#clock.now());
     }
   }
 
   #emitTenure(member: Member, tenure: Tenure): void {
     if (tenure.open) member.recordedUntil = tenure.end.lo;
-    const slot = member.slots.includes(tenure) ? member.slots.indexOf(tenure) : undefined;
-    this.#emit({ type: 'tenure', host: member.identity.host, fenced: this.rules.fenced, slot, tenure: { ...tenure } });
+    const { fenced, resignsWithin } = this.rules;
+    this.#emit({ type: 'tenure', host: member.identity.host, fenced, resignsWithin, tenure: { ...tenure } });
   }
 
   #emit(detail: Detail<LeaderEvent>): void {

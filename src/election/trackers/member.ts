@@ -2,7 +2,8 @@ import { RemoteClock } from '../../clock/trackers/remote.ts';
 import type { Bracket } from '../../core/bracket.ts';
 import type { Duration, Instant, Timed } from '../../core/time.ts';
 import type { Claim, Tenure } from '../model.ts';
-import { type TenureRules, TenureTracker } from './tenures.ts';
+import type { PaceRules } from './pace.ts';
+import { TenureTracker } from './tenures.ts';
 
 /** How a member is known before it has answered. */
 export interface MemberIdentity {
@@ -16,11 +17,11 @@ export interface MemberIdentity {
 export class Member {
   readonly tracker: TenureTracker;
   readonly clock = new RemoteClock();
-  readonly slots: (Tenure | undefined)[] = [];
   /** Absent after a failed probe. */
   answer?: Timed<Claim>;
-  /** When it stopped being watched. Its tenures stay a little longer, as evidence. */
+  /** When it stopped being watched. It is remembered a little longer, in case it is listed again. */
   leftAt?: Instant;
+  announced = false;
   takeovers = 0;
   /** Tenures begun only because of a gap between two yeses. */
   splits = 0;
@@ -30,12 +31,17 @@ export class Member {
   stale = false;
   lastStaleAt?: Instant;
   lastStep?: { size: Duration; at: Instant };
+  /** The newest of its tenures that has been written down. */
+  recorded?: Tenure;
+  /** The member that this one turned out to be a second name of. */
+  sameAs?: Member;
   /** The certain end of its open tenure when that was last written down. */
   recordedUntil: Instant = 0;
   identity: MemberIdentity;
 
-  constructor(identity: MemberIdentity, rules: TenureRules, now: Instant, newest?: Tenure) {
+  constructor(identity: MemberIdentity, rules: PaceRules, now: Instant, newest?: Tenure) {
     this.identity = identity;
+    this.recorded = newest;
     this.tracker = new TenureTracker(identity.name, rules, now, newest);
   }
 

@@ -2,6 +2,7 @@ import { ProbeError } from '../../core/probe.ts';
 import type { Duration } from '../../core/time.ts';
 import type { Evidence } from '../../fleet/evidence.ts';
 import { JournalReader } from '../../fleet/journal-reader.ts';
+import type { ClusterLabels } from '../../fleet/model.ts';
 import type { StoredRecord } from '../../journal/model.ts';
 import { type Ask, askBackward, askStatus } from './daemon-api.ts';
 
@@ -10,7 +11,7 @@ export async function readDaemon(
   evidence: Evidence,
   ask: Ask,
   age: Duration,
-  clusterOf: (host: string) => string | undefined,
+  clusterOf: (host: string) => ClusterLabels | undefined,
   host?: string,
 ): Promise<void> {
   const { value: first } = await askStatus(ask);
@@ -34,7 +35,7 @@ export async function readDaemon(
   // The quickest of a few readings pins the daemon's uptime best.
   const readings = [await askStatus(ask), await askStatus(ask), await askStatus(ask)];
   const [present] = readings.sort((a, b) => a.received - a.sent - (b.received - b.sent));
-  const reader = new JournalReader(evidence, undefined, clusterOf(first.host));
+  const reader = new JournalReader(evidence, { cluster: clusterOf(first.host) });
   for (const record of records.concat(unsaved)) reader.add(record);
   reader.finish(present);
 }

@@ -4,6 +4,7 @@ import { UserError } from '../../core/user-error.ts';
 import { count } from '../../findings/words.ts';
 import type { Evidence } from '../../fleet/evidence.ts';
 import { JournalReader } from '../../fleet/journal-reader.ts';
+import type { ClusterLabels } from '../../fleet/model.ts';
 import { decode } from '../../journal/format.ts';
 import type { StoredRecord } from '../../journal/model.ts';
 import { listSegments } from '../../journal/segments.ts';
@@ -52,7 +53,7 @@ export async function readFiles(
   evidence: Evidence,
   name: string,
   files: readonly string[],
-  clusterOf: (host: string) => string | undefined,
+  clusterOf: (host: string) => ClusterLabels | undefined,
 ): Promise<void> {
   // A file made with `cat` may hold the journals of several hosts.
   const readers = new Map<string, JournalReader>();
@@ -64,7 +65,7 @@ export async function readFiles(
       const { entries, damaged, unknown } = decode(block);
       for (const { json } of entries) {
         const record = JSON.parse(json) as StoredRecord;
-        const reader = readers.get(record.host) ?? new JournalReader(evidence, undefined, clusterOf(record.host));
+        const reader = readers.get(record.host) ?? new JournalReader(evidence, { cluster: clusterOf(record.host) });
         readers.set(record.host, reader);
         reader.add(record);
       }

@@ -3,9 +3,8 @@ import type { Duration, Instant } from '../../core/time.ts';
 import { count, stepInWords } from '../../findings/words.ts';
 import type { Evidence } from '../../fleet/evidence.ts';
 import { JournalReader } from '../../fleet/journal-reader.ts';
-import type { Mark } from '../../fleet/model.ts';
+import { isSameJump, type Mark } from '../../fleet/model.ts';
 import { timeDaemons } from '../../systems/time-daemons.ts';
-import { isSameJump } from '../clock-marks.ts';
 
 /** journald reads its two clocks one after the other, and can be held up in between. */
 const SMALLEST_STEP: Duration = 0.05;
@@ -78,7 +77,9 @@ export class Journald {
       for (const { at, wall } of readings.slice(-1)) base.seeWall(at, wall);
       const ends = [...readings.slice(0, 1), ...readings.slice(-1)].map(({ at }) => ({ base, at }));
       for (const end of ends)
-        readers.getOrInsertComputed(host, () => new JournalReader(evidence, 'the system log')).advance(host, end);
+        readers
+          .getOrInsertComputed(host, () => new JournalReader(evidence, { record: 'the system log' }))
+          .advance(host, end);
       for (const jump of jumpsOf(boot)) evidence.hostLane(host).marks.push({ base, ...jump });
     }
     for (const reader of readers.values()) reader.finish();

@@ -34,9 +34,3 @@ export async function withServer<T>(target: Target, timeout: Duration, work: (as
     client.close();
   }
 }
-
-/** An address without its credentials and its query. */
-export function shown(url: string): string {
-  const { origin, pathname } = new URL(url);
-  return origin + pathname.replace(/\/$/, '');
-}

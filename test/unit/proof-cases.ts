@@ -1,12 +1,16 @@
 const FOREVER = Number.POSITIVE_INFINITY;
 
-/** Late enough for every daemon to have been scraped, and between two scrapes of each. */
+/** When the lead changes hands. */
 export const T = 302;
 
 /** `a` leads until T plus the overlap, and `b` from T on. */
 const handover = (overlap) => ({ a: [[0, T + overlap]], b: [[T, FOREVER]] });
 const split = { a: [[0, FOREVER]], b: [[T, FOREVER]] };
-const replicas = [{ replica: '0' }, { replica: '1' }];
+
+const twoHubs = { hub: {}, second: { ahead: 7 } };
+
+/** The first exchange from `at` on takes this long, there and back. */
+const slowOnce = (at, there, back) => (t) => (t >= at && t < at + 2.002 ? [there, back] : [0.0005, 0.0005]);
 
 const lostProbes = Array.from({ length: 50 }, (_, minute) => [minute * 60 + 20, minute * 60 + 20.6]);
 
@@ -22,7 +26,7 @@ function rotation(members, from, length, count, truth = {}) {
   return truth;
 }
 
-/** Each has the true overlap, and `seenBy`, when its evidence reaches Prometheus if that is later than the next scrape. */
+/** Each has the true overlap, and `seenBy`, when its evidence can reach the hub if that is not at once. */
 export const mustPage = {
   'the lease incident': { truth: handover(1), overlap: 1 },
   'an overlap inside a partition': {
@@ -31,7 +35,7 @@ export const mustPage = {
     overlap: 1,
     seenBy: 1500,
   },
-  'an overlap followed by four handovers before the next scrape': {
+  'an overlap followed by four handovers before the next exchange': {
     truth: rotation(['a', 'b'], T + 2.5, 0.75, 4, { a: [[0, T + 1]], b: [[T, T + 2.5]] }),
     agents: { a: {}, b: { partitions: [[T, T + 10]] } },
     overlap: 1,
@@ -44,38 +48,22 @@ export const mustPage = {
     seenBy: T + 40,
   },
   'a lasting split': { truth: split, overlap: FOREVER },
-  'a lasting split with replica labels': {
-    truth: split,
-    agents: { a: { copies: replicas }, b: { copies: replicas } },
-    overlap: FOREVER,
-  },
-  'a lasting split over OTLP alone': {
-    truth: split,
-    agents: { a: { otlp: true }, b: { otlp: true } },
-    overlap: FOREVER,
-    seenBy: T + 90 + 60,
-  },
-  'a short overlap that one daemon proves, over OTLP': {
+  'a lasting split under two hubs': { truth: split, hubs: twoHubs, overlap: FOREVER },
+  'a short overlap that one daemon proves': {
     truth: handover(1),
-    agents: { central: { members: ['a', 'b'], otlp: true } },
+    agents: { central: { members: ['a', 'b'] } },
     overlap: 1,
     seenBy: T + 60,
   },
-  'an overlap between targets that have a host label of their own': {
+  'a short overlap soon after a reboot': {
     truth: handover(1),
-    agents: { a: { labels: { host: 'x' } }, b: { labels: { host: 'y' } } },
+    agents: { a: {}, b: { reboots: [[140, 200]], exchangeTakes: () => [0.006, 0.006] } },
     overlap: 1,
   },
-  'a short overlap soon after a reboot, whose refused scrapes were quick': {
-    truth: handover(1),
-    agents: { a: {}, b: { reboots: [[140, 200]], scrapeTakes: 0.012 } },
-    overlap: 1,
-  },
-  'a lasting split over OTLP, with a probe lost each minute': {
+  'a lasting split, with a probe lost each minute': {
     truth: split,
-    agents: { a: { otlp: true, silent: { a: lostProbes } }, b: { otlp: true, silent: { b: lostProbes } } },
+    agents: { a: { silent: { a: lostProbes } }, b: { silent: { b: lostProbes } } },
     overlap: FOREVER,
-    seenBy: T + 90 + 60,
   },
   'a third claimant': { truth: { ...split, c: [[T + 1, FOREVER]] }, overlap: FOREVER },
   'an overlap just before the daemon restarts': {
@@ -99,22 +87,84 @@ export const mustPage = {
     overlap: FOREVER,
     seenBy: T + 15,
   },
-  "a split just after a backward step on Prometheus's host": {
+  "a split just after a backward step on the hub's host": {
     truth: split,
-    prometheusStep: [T - 5, -40],
+    hubs: { hub: { steps: [[T - 5, -40]] } },
     overlap: FOREVER,
-    seenBy: T + 45,
   },
-  "a short overlap soon after a backward step on Prometheus's host": {
+  "a short overlap soon after a forward step on the hub's host": {
     truth: handover(1),
-    prometheusStep: [T - 45, -5],
+    hubs: { hub: { steps: [[T - 5, 40]] } },
     overlap: 1,
   },
-  "a split just after a forward step on Prometheus's host": {
+  "a short overlap during an 8% slew on the hub's host": {
+    truth: handover(1),
+    hubs: { hub: { slews: [[T - 60, T + 60, -0.08]] } },
+    overlap: 1,
+    clockOff: 0.08,
+  },
+  'an overlap followed by 100 handovers': {
+    truth: rotation(['a', 'b'], T + 2.5, 0.75, 100, { a: [[0, T + 1]], b: [[T, T + 2.5]] }),
+    agents: { a: { partitions: [[T - 1, T + 100]] }, b: {} },
+    overlap: 1,
+    seenBy: T + 100,
+  },
+  'an overlap of 10 s in the middle of a partition of three hours': {
+    truth: { a: [[0, 5510]], b: [[5500, FOREVER]] },
+    agents: { a: { interval: 1, partitions: [[100, 10_900]] }, b: { interval: 1, partitions: [[100, 10_900]] } },
+    overlap: 10,
+    seenBy: 10_900,
+  },
+  'an overlap on an agent whose disk is full': {
+    truth: handover(1),
+    agents: { a: { fullDisk: [[100, FOREVER]] }, b: { fullDisk: [[0, FOREVER]] } },
+    overlap: 1,
+  },
+  'an overlap on an agent whose journal was wiped earlier': {
+    truth: handover(1),
+    agents: { a: { restarts: [[200, 205]], wipes: [202] }, b: {} },
+    overlap: 1,
+  },
+  'an overlap while the hub was down': {
+    truth: handover(1),
+    hubs: { hub: { restarts: [[T - 60, T + 60]] } },
+    overlap: 1,
+    seenBy: T + 60,
+  },
+  'an overlap while the hub was down and an agent restarted': {
+    truth: handover(1),
+    agents: { a: { restarts: [[T + 10, T + 20]] }, b: {} },
+    hubs: { hub: { restarts: [[T - 60, T + 60]] } },
+    overlap: 1,
+    seenBy: T + 60,
+  },
+  'an overlap after which the hub restarts': {
+    truth: handover(1),
+    hubs: { hub: { restarts: [[T + 10, T + 15]] } },
+    overlap: 1,
+  },
+  'a split that began before the hub did': {
     truth: split,
-    prometheusStep: [T - 5, 40],
+    hubs: { hub: { from: T + 20 } },
     overlap: FOREVER,
-    seenBy: T + 55,
+    seenBy: T + 22,
+  },
+  'a split that goes on through a reboot of the hub': {
+    truth: split,
+    hubs: { hub: { reboots: [[T + 5, T + 15]] } },
+    overlap: FOREVER,
+  },
+  'an overlap under two hubs': { truth: handover(1), hubs: twoHubs, overlap: 1 },
+  'an overlap that an observer and the agents both see, under two hubs': {
+    truth: handover(1),
+    agents: { a: {}, b: {}, central: { members: ['a', 'b'] } },
+    hubs: twoHubs,
+    overlap: 1,
+  },
+  'an overlap of 15 s across a restart of the observer': {
+    truth: handover(15),
+    agents: { central: { members: ['a', 'b'], restarts: [[T + 3, T + 6]] } },
+    overlap: 15,
   },
   'a frozen leader that wakes still believing': {
     truth: { a: [[0, T + 20.2]], b: [[T, FOREVER]] },
@@ -128,15 +178,15 @@ export const mustPage = {
     overlap: 50,
     seenBy: T + 45,
   },
-  'an overlap before one slow scrape': {
+  'an overlap before one slow exchange': {
     truth: handover(1),
-    agents: { a: { slowScrapes: [[T + 15, 3, 0.001]] }, b: { slowScrapes: [[T + 5, 0.001, 3]] } },
+    agents: { a: { exchangeTakes: slowOnce(T + 1, 3, 0.001) }, b: { exchangeTakes: slowOnce(T, 0.001, 3) } },
     overlap: 1,
     seenBy: T + 15,
   },
-  'an overlap during one slow scrape': {
+  'an overlap during one slow exchange': {
     truth: handover(1),
-    agents: { a: { slowScrapes: [[T, 4, 2]] }, b: { slowScrapes: [[T - 5, 0.001, 9]] } },
+    agents: { a: { exchangeTakes: slowOnce(T, 4, 2) }, b: { exchangeTakes: slowOnce(T - 5, 0.001, 9) } },
     overlap: 1,
   },
   'an overlap of 20 ms between members that report their edges': {
@@ -144,7 +194,7 @@ export const mustPage = {
     agents: { a: { edges: true }, b: { edges: true } },
     overlap: 0.02,
   },
-  'an edge that is reported only after the next scrape': {
+  'an edge that is reported late': {
     truth: { a: [[0, 299.98]], b: [[299.9, FOREVER]] },
     agents: { a: { edges: true }, b: { edges: true } },
     overlap: 0.08,
@@ -169,12 +219,12 @@ export const mustStaySilent = {
     truth: handover(0),
     agents: { a: { edges: true }, b: { edges: true } },
   },
-  'a zero gap over OTLP, after which the old agent dies': {
+  'a zero gap, after which the old agent dies': {
     truth: handover(0),
-    agents: { a: { otlp: true, restarts: [[T - 1, FOREVER]] }, b: { otlp: true } },
+    agents: { a: { restarts: [[T - 1, FOREVER]] }, b: {} },
   },
-  'clean flapping, in step with the scrapes': { truth: rotation(['a', 'b'], 1, 7.5, 120) },
-  'a reused tenure slot': {
+  'clean flapping, every 7.5 s': { truth: rotation(['a', 'b'], 1, 7.5, 120) },
+  'fast flapping through a partition': {
     truth: rotation(['a', 'b'], 0, 1.1, 500),
     agents: { a: { partitions: [[100, 190]] }, b: {} },
   },
@@ -193,13 +243,10 @@ export const mustStaySilent = {
     truth: { a: [[0, FOREVER]], vip: [[0, FOREVER]] },
     agents: { a: { identity: 'one' }, vip: { identity: 'one' } },
   },
-  "two Prometheus replicas' copies": {
-    truth: handover(0),
-    agents: { a: { copies: replicas }, b: { copies: replicas } },
-  },
+  'a clean handover under two hubs': { truth: handover(0), hubs: twoHubs },
   'one election name in two clusters': {
     truth: split,
-    agents: { a: { labels: { cluster: 'eu' } }, b: { labels: { cluster: 'us' } } },
+    agents: { a: { cluster: { cluster: 'eu' } }, b: { cluster: { cluster: 'us' } } },
   },
   "the old leader's VM frozen for 30 s just after": {
     truth: handover(0),
@@ -209,7 +256,7 @@ export const mustStaySilent = {
     truth: handover(0),
     agents: { a: {}, b: { freezes: [[T - 31, T - 1]] } },
   },
-  'a freeze and a scrape between an edge and its report': {
+  'a freeze between an edge and its report': {
     truth: { a: [[0, 284.8]], b: [[284.8, FOREVER]] },
     agents: { a: { edges: true, freezes: [[284.9, 314.99]] }, b: { edges: true } },
   },
@@ -228,14 +275,42 @@ export const mustStaySilent = {
   ...Object.fromEntries(
     [-3600, -40, -10, 40].flatMap((size) =>
       [-8, 2].map((when) => [
-        `a step of ${size} s on Prometheus's host, ${when} s from a handover`,
-        { truth: rotation(['b', 'c', 'a'], T - 12, 6, 5, { a: [[0, T - 12]] }), prometheusStep: [T + when, size] },
+        `a step of ${size} s on the hub's host, ${when} s from a handover`,
+        {
+          truth: rotation(['b', 'c', 'a'], T - 12, 6, 5, { a: [[0, T - 12]] }),
+          hubs: { hub: { steps: [[T + when, size]] } },
+        },
       ]),
     ),
   ),
+  'hosts with different wrong clocks': {
+    truth: handover(0),
+    agents: { a: { ahead: 2 }, b: { ahead: -40 } },
+    hubs: { hub: { ahead: 9 } },
+  },
+  'a clean handover while the hub was down': { truth: handover(0), hubs: { hub: { restarts: [[T - 60, T + 60]] } } },
+  ...Object.fromEntries(
+    Object.entries({
+      step: { steps: [[T - 20, -30]] },
+      slew: { slews: [[T - 31, T + 31, -0.08]] },
+      freeze: { freezes: [[T - 30, T + 30]] },
+      'shorter freeze': { freezes: [[T - 29, T + 29]] },
+      reboot: { reboots: [[T - 31, T + 31]] },
+    }).flatMap(([fault, hub]) => [
+      [`a ${fault} on the hub's host`, { truth: handover(0), hubs: { hub } }],
+      [
+        `a ${fault} on the hub's host, with both members frozen in turn meanwhile`,
+        {
+          truth: handover(0),
+          agents: { a: { freezes: [[T + 0.3, T + 30]] }, b: { freezes: [[T - 30, T - 0.3]] } },
+          hubs: { hub },
+        },
+      ],
+    ]),
+  ),
   'a stalled daemon': { truth: handover(0), agents: { a: { stalls: [[T - 5, T + 100]] }, b: {} } },
   'a restart': { truth: handover(0), agents: { a: { restarts: [[T - 2, T + 5]] }, b: { restarts: [[T + 1, T + 3]] } } },
-  'a restart after a slot has been freed and used again': {
+  'a restart after an hour of turns': {
     truth: {
       a: [
         [0, 100],
@@ -253,7 +328,7 @@ export const mustStaySilent = {
     truth: rotation(['a', 'b'], 0, 20, 16),
     agents: { a: { restarts: [[332, 335]], journalKeeps: 8 }, b: {} },
   },
-  "A to B to A inside a long stall of A's agent, over OTLP": {
+  "A to B to A inside a long stall of A's agent": {
     truth: {
       a: [
         [0, T],
@@ -261,7 +336,7 @@ export const mustStaySilent = {
       ],
       b: [[T, T + 200]],
     },
-    agents: { a: { otlp: true, stalls: [[T - 1, T + 201]] }, b: { otlp: true, restarts: [[T + 190, FOREVER]] } },
+    agents: { a: { stalls: [[T - 1, T + 201]] }, b: { restarts: [[T + 190, FOREVER]] } },
   },
   'a reboot': { truth: handover(0), agents: { a: { reboots: [[T, T + 90]] }, b: { reboots: [[T - 100, T - 10]] } } },
   'an older term that lingers for 20 s in a fenced system': {

@@ -1,0 +1,97 @@
+import { firstWhere } from '../core/collections.ts';
+import type { Duration } from '../core/time.ts';
+import { compareTerms } from '../election/trackers/overlap.ts';
+import type { GroupEvidence, SeenTenure } from './evidence.ts';
+import { type Overlap, type Party, type Span, STORE_LANE, type StaleEvidence } from './model.ts';
+import type { Account } from './proof.ts';
+import { gaveWay, type Run } from './runs.ts';
+
+/** A store may still name the old leader for this long, so a word of its that comes later is about something else. */
+const STORE_LAG: Duration = 10;
+/** The successor's last "no" may be this much older than the other's last yes, since they are not asked at one moment. */
+const ASKED_APART: Duration = 3;
+/** It had been seen to lead for this long when the other came back. */
+const ALREADY_LED: Duration = 0.2;
+
+const beginning = ({ base, first }: Run) => ({ lo: base.time(first.start.lo), hi: base.time(first.start.hi) });
+
+/**
+ * The time in which this member led but gave no answer, if the other took over during it. A member that was not seen to
+ * lead before its silence may have been elected in it, behind a partition, so that silence shows nothing.
+ */
+function silenceOf(run: Run, other: Run): Span | undefined {
+  const { base, first, last, lane } = run;
+  const silences = (last.silences ?? []).map(({ lo, hi }) => ({ from: base.time(lo), to: base.time(hi) }));
+  // Across a reboot of its host, the run before ends with no "no".
+  const before = lane.tenures.findLast((seen) => seen.base.time(seen.tenure.end.lo) < base.time(first.start.hi));
+  if (before?.tenure.open && before.base.epoch !== base.epoch && first.unseenStart)
+    silences.push({ from: before.base.time(before.tenure.end.lo), to: base.time(first.start.hi) });
+  const { lo, hi } = beginning(other);
+  if (other.first.unseenStart) return undefined;
+  return silences.find(({ from, to }) => lo > from - ASKED_APART && hi > from && hi < to - ALREADY_LED);
+}
+
+function positionsOf({ pieces, base }: Run) {
+  return pieces.flatMap(({ positions = [] }) => positions.map(({ at, value }) => ({ at: base.time(at), value })));
+}
+
+function partyOf(run: Run, other: Run, { tenure }: SeenTenure, overlap: Overlap, parted?: number): Party {
+  const { first, last, lane, base } = run;
+  const silence = silenceOf(run, other);
+  const positions = positionsOf(run);
+  const before = positions[firstWhere(positions, ({ at }) => at > overlap.from) - 1]?.value ?? first.position?.from;
+  const after = positions.find(({ at }) => at >= overlap.to)?.value ?? last.position?.to;
+  const since = (from?: number) => (from === undefined || after === undefined ? undefined : Math.max(0, after - from));
+  return {
+    member: lane.name,
+    host: lane.host,
+    ledFor: Math.max(0, overlap.from - base.time(Math.min(first.since, first.start.hi))),
+    ledLonger: first.unseenStart,
+    silentFor: silence && silence.to - silence.from,
+    backAfter: silence && silence.to - beginning(other).hi,
+    term: tenure.timeline === undefined ? tenure.term : undefined,
+    timeline: tenure.timeline,
+    moved: since(parted),
+    wrote: since(before === undefined ? undefined : Math.max(before, parted ?? before)),
+  };
+}
+
+function holdersAt({ lanes }: GroupEvidence, time: number): string[] | undefined {
+  return lanes.get(STORE_LANE)?.marks.findLast(({ base, at }) => base.time(at) <= time)?.holders;
+}
+
+/** Names the stale member where there is evidence, and gives the facts about both either way. */
+export function blame(group: GroupEvidence, { overlap, runs, meeting }: Account): Partial<Overlap> {
+  const [earlier, later] = runs;
+  // Both count their positions in one history, which forks where the later one began to lead.
+  const parted = later.first.unseenStart ? undefined : later.first.position?.from;
+  const parties: [Party, Party] = [
+    partyOf(earlier, later, meeting[0], overlap, parted),
+    partyOf(later, earlier, meeting[1], overlap, parted),
+  ];
+  const holders = holdersAt(group, overlap.to + 1);
+  const [a, b] = [meeting[0].tenure, meeting[1].tenure];
+  const isDisowned = ({ base, tenure: { disowned, disownedAt, end } }: SeenTenure) =>
+    disowned &&
+    base.time(end.hi) >= overlap.from &&
+    (disownedAt === undefined || base.time(disownedAt) <= overlap.to + STORE_LAG);
+  const isNamed = (run: Run) => holders?.includes(run.lane.name) ?? false;
+  const ends = runs.map(({ base, last }) => ({ lo: base.time(last.end.lo), hi: base.time(last.end.hi) }));
+  const termOrder = a.timeline === undefined && b.timeline === undefined ? compareTerms(a, b) : 0;
+  const tests: Record<StaleEvidence, (run: Run, side: number) => boolean | undefined> = {
+    // A store that was slow to learn of a promotion names the new leader in the end.
+    store: (run) => run.pieces.some(isDisowned) && !isNamed(run),
+    unclaimed: (_, side) => meeting[side]?.tenure.unclaimed,
+    term: (run, side) =>
+      (side === 0 ? termOrder < 0 : termOrder > 0) && !(holders?.length === 1 && isNamed(run) && !gaveWay(run)),
+    silence: (run, side) => parties[side]?.silentFor !== undefined && !isNamed(run),
+    gave_way: (run, side) => gaveWay(run) && (ends[1 - side]?.lo ?? 0) >= (ends[side]?.hi ?? 0),
+  };
+  for (const [evidence, test] of Object.entries(tests)) {
+    const [stale, ...others] = runs.filter(test);
+    if (!stale || others.length > 0) continue;
+    const successor = (stale === earlier ? later : earlier).lane.name;
+    return { stale: stale.lane.name, successor, evidence: evidence as StaleEvidence, parties, holders };
+  }
+  return { parties, holders };
+}

@@ -1,0 +1,117 @@
+import { type Bracket, intersect, widen } from '../core/bracket.ts';
+import type { Duration, Instant, Timed } from '../core/time.ts';
+import type { AgentStatus } from '../daemon/model.ts';
+import type { AgentEvent, Cursor, FeedReply } from '../journal/model.ts';
+import { EXCHANGES_CONSIDERED } from './alignment.ts';
+import { isUsable } from './feed-reply.ts';
+import { agentKey, type JournalReader } from './journal-reader.ts';
+import type { Judge } from './judge.ts';
+import type { ClusterLabels, Exchange } from './model.ts';
+
+/** An exchange is written down at least this often, so that a hub that restarts has one from before its outage. */
+const CHECKPOINT: Duration = 600;
+/** An offset that has moved by more than this shows a freeze or a slew, and the exchanges around it are kept. */
+const OFFSET_GRAIN: Duration = 0.005;
+
+const offsetOf = ({ uptime, sent, received }: Exchange): Bracket => ({ lo: sent - uptime, hi: received - uptime });
+
+/**
+ * Takes one agent's replies into a hub's evidence and its journal, with no I/O. Of the exchanges, only those around an
+ * event are written down: they are all that placing it needs.
+ */
+export class Follower {
+  readonly name: string;
+  readonly cluster?: ClusterLabels;
+  #last?: Pick<AgentStatus, 'status' | 'exchange'>;
+  /** The last few exchanges that are not in the journal, oldest first. */
+  #unwritten: Exchange[] = [];
+  #written?: Exchange;
+  /** How many of the next exchanges are to be written, because an event came just before them. */
+  #owed = 0;
+  #complete = false;
+  readonly #judge: Judge;
+  readonly #emit: (event: AgentEvent) => void;
+
+  constructor(name: string, cluster: ClusterLabels | undefined, judge: Judge, emit: (event: AgentEvent) => void) {
+    this.name = name;
+    this.cluster = cluster;
+    this.#judge = judge;
+    this.#emit = emit;
+  }
+
+  get #reader(): JournalReader {
+    return this.#judge.reader.agent(this.name, this.cluster);
+  }
+
+  get cursor(): Cursor | undefined {
+    return this.#judge.reader.agents.get(agentKey(this.name, this.cluster))?.cursor;
+  }
+
+  get watchesMembers(): boolean {
+    return (this.#last?.status?.elections.length ?? 0) > 0;
+  }
+
+  take({ sent, received, value: { status, records, more, missed } }: Timed<FeedReply>): void {
+    const { host, epoch, uptime, wall } = status;
+    const exchange = { host, epoch, uptime, wall, sent, received };
+    const reader = this.#reader;
+    const written = this.#written;
+    const hasMoved = written?.epoch !== epoch || !intersect(widen(offsetOf(written), OFFSET_GRAIN), offsetOf(exchange));
+    reader.retired = false;
+    if (records.length > 0 || missed || hasMoved) {
+      this.flush(received);
+      this.#owed = EXCHANGES_CONSIDERED;
+    }
+    if (missed) this.#write(received, { exchange, missed });
+    for (const record of records)
+      if (isUsable(record)) this.#emit({ type: 'relayed', ...this.#stamp(received), record });
+    this.#complete = !more;
+    const isDue = this.watchesMembers && received - (written?.received ?? 0) > CHECKPOINT;
+    if (this.#owed > 0 || isDue) {
+      this.#owed = Math.max(0, this.#owed - 1);
+      const newest = records.at(-1);
+      const cursor = newest ? { epoch: newest.epoch, uptime: newest.uptime } : reader.cursor;
+      this.#write(received, { exchange, cursor, complete: this.#complete || undefined });
+    } else {
+      reader.exchange(this.#judge.base, exchange);
+      if (this.#unwritten.push(exchange) > EXCHANGES_CONSIDERED) this.#unwritten.shift();
+    }
+    // Its present would seem to follow on from the last record read, and the events between would come too late.
+    if (more) return;
+    reader.observe(status);
+    this.#last = { status, exchange };
+  }
+
+  /** Writes down the last exchanges, as when the agent or the hub is about to go out of reach. */
+  flush(now: Instant): void {
+    for (const exchange of this.#unwritten.splice(0))
+      this.#write(now, { exchange, cursor: this.cursor, complete: this.#complete || undefined });
+  }
+
+  /** The hub follows it again, so what is known of it is kept however long it stays silent. */
+  resume(): void {
+    const reader = this.#judge.reader.agents.get(agentKey(this.name, this.cluster));
+    if (reader) reader.retired = false;
+  }
+
+  /** The hub follows it no more. Its evidence stays a little longer. */
+  retire(now: Instant): void {
+    this.flush(now);
+    const reader = this.#judge.reader.agents.get(agentKey(this.name, this.cluster));
+    if (reader) reader.retired = true;
+  }
+
+  status(now: Instant, freshFor: Duration): AgentStatus {
+    const heardAt = this.#last?.exchange?.received ?? -Infinity;
+    return { name: this.name, cluster: this.cluster, ...this.#last, fresh: now - heardAt <= freshFor };
+  }
+
+  #stamp(at: Instant) {
+    return { at, agent: this.name, cluster: this.cluster };
+  }
+
+  #write(at: Instant, detail: { exchange: Exchange; missed?: true; complete?: true; cursor?: Cursor }): void {
+    this.#written = detail.exchange;
+    this.#emit({ type: 'exchange', ...this.#stamp(at), ...detail });
+  }
+}

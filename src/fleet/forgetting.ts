@@ -1,0 +1,137 @@
+import { firstWhere } from '../core/collections.ts';
+import type { Duration } from '../core/time.ts';
+import { thresholds } from '../findings/thresholds.ts';
+import type { TimeBase } from './alignment.ts';
+import { LONGEST_LOOKBACK } from './causes.ts';
+import type { Coverage, Evidence, GroupEvidence, LaneEvidence, Moment, SeenTenure } from './evidence.ts';
+import type { JournalReader } from './journal-reader.ts';
+import { isClockJump, type Time } from './model.ts';
+import type { Found } from './overlaps.ts';
+import type { Run } from './runs.ts';
+
+// A daemon judges for ever, so it must let go of evidence that can prove nothing more. Its journal keeps it all.
+
+/** The longest partition that a hub sees through. */
+const LONGEST_PARTITION: Duration = 86_400;
+/** What one member may hold while a silent agent keeps its election from being settled. */
+const MAX_TENURES = 5000;
+const MAX_OVERLAPS = 256;
+const MAX_MARKS = 64;
+const MAX_POSITIONS = 600;
+
+const timeOf = ({ base, at }: Moment): Time => base.time(at);
+
+const lastHeard = ({ reach }: Coverage): Time => {
+  const last = reach.at(-1);
+  return last ? timeOf(last) : -Infinity;
+};
+
+/** Until when every daemon that watches the election has been heard. Any later time may still bring news. */
+export function heardUntil({ lanes }: GroupEvidence): Time {
+  let heard = Infinity;
+  for (const { readers } of lanes.values()) for (const reader of readers) heard = Math.min(heard, lastHeard(reader));
+  return heard;
+}
+
+function keepTenures(lane: LaneEvidence, keep: (seen: SeenTenure) => boolean): void {
+  const kept = lane.tenures.filter(keep).slice(-MAX_TENURES);
+  if (kept.length === lane.tenures.length) return;
+  lane.tenures = kept;
+  lane.byStart = new Map(kept.map((seen) => [seen.tenure.start.hi + seen.tenure.serial, seen]));
+}
+
+/** Drops the tenures that ended before `settled`, but for those in an overlap that may yet change. */
+export function forgetTenures(
+  group: GroupEvidence,
+  runs: readonly Run[],
+  found: readonly Found[],
+  settled: Time,
+): void {
+  const needed = found.flatMap(({ overlap, account }) =>
+    account && overlap.certainty === 'proven' && (overlap.ongoing || overlap.to > settled) ? account.runs : [],
+  );
+  const pieces = new Set(needed.flatMap((run) => run.pieces));
+  // The next leader's term is compared with the last one's, however long the election has had none.
+  const lastStart = runs.reduce((last, { base, first }) => Math.max(last, base.time(first.start.hi)), -Infinity);
+  const ends = new Set(runs.filter(({ last }) => last.open).map(({ pieces: [first] }) => first));
+  for (const lane of group.lanes.values()) {
+    keepTenures(lane, (seen) => {
+      const { base, tenure } = seen;
+      const isOver = !tenure.open && base.time(tenure.end.hi) < settled && base.time(tenure.start.hi) < lastStart;
+      return !isOver || pieces.has(seen) || ends.has(seen);
+    });
+  }
+  for (const id of group.overlaps.keys().take(Math.max(0, group.overlaps.size - MAX_OVERLAPS)))
+    group.overlaps.delete(id);
+}
+
+function forgetInLane(lane: LaneEvidence, now: Time, gone: ReadonlySet<Coverage>, settled: Time): void {
+  for (const reader of lane.readers) if (gone.has(reader)) lane.readers.delete(reader);
+  const newest = lane.tenures.at(-1);
+  const firstOfRun = lane.tenures.find(({ tenure }) => newest?.tenure.open && tenure.run === newest.tenure.run);
+  // An election with a second leader of late is settled as it is judged. This is for the others.
+  keepTenures(lane, (seen) => {
+    const end = seen.base.time(seen.tenure.end.hi);
+    return (
+      seen === firstOfRun || (end > now - LONGEST_PARTITION && (seen === newest || seen.tenure.open || end > settled))
+    );
+  });
+  for (const { positions = [] } of lane.tenures) {
+    // Every second reading goes, so that the old ones grow sparse and none is far from a moment that matters.
+    if (positions.length > MAX_POSITIONS)
+      positions.splice(0, Infinity, ...positions.filter((_, index) => index % 2 === 0 || index > MAX_POSITIONS - 60));
+  }
+  const marks = lane.marks.filter(
+    (mark) => mark.type === 'holder' || (isClockJump(mark) && timeOf(mark) > now - LONGEST_LOOKBACK),
+  );
+  const largest = new Set(
+    marks.toSorted((a, b) => Math.abs(b.size ?? 0) - Math.abs(a.size ?? 0)).slice(0, MAX_MARKS / 4),
+  );
+  const unsettled = firstWhere(marks, (mark) => timeOf(mark) > settled) - 1;
+  lane.marks = marks.filter(
+    (mark, index) => largest.has(mark) || index >= Math.min(unsettled, marks.length - MAX_MARKS),
+  );
+}
+
+/** Tidies all that `forgetTenures` does not. */
+export function forgetOld(evidence: Evidence, own: JournalReader, now: Time): void {
+  const isOld = (moment: Moment) => timeOf(moment) < now - LONGEST_LOOKBACK;
+  const gone = new Set<Coverage>();
+  for (const [key, agent] of own.agents) {
+    agent.forget(isOld);
+    if (!agent.retired && lastHeard(agent) > now - LONGEST_PARTITION) continue;
+    if (agent.retired && lastHeard(agent) > now - thresholds.overlapHold) continue;
+    gone.add(agent);
+    own.agents.delete(key);
+    evidence.readers.delete(agent);
+  }
+  own.forget(isOld);
+
+  const neededFrom = new Map<TimeBase, number[]>();
+  for (const [key, group] of evidence.groups) {
+    const contested =
+      group.lanes
+        .values()
+        .filter(({ tenures }) => tenures.length > 0)
+        .toArray().length > 1;
+    const settled = contested
+      ? -Infinity
+      : Math.max(Math.min(heardUntil(group), now) - thresholds.overlapHold, now - LONGEST_PARTITION);
+    for (const [id, { base, overlap }] of group.overlaps)
+      if (base.time(overlap.until) < now - thresholds.overlapExported) group.overlaps.delete(id);
+    for (const [name, lane] of group.lanes) {
+      forgetInLane(lane, now, gone, group.kind === 'election' ? settled : now);
+      if (lane.readers.size === 0 && group.overlaps.size === 0) group.lanes.delete(name);
+      for (const { base, tenure } of lane.tenures)
+        neededFrom.getOrInsert(base, []).push(tenure.start.lo, tenure.start.hi, tenure.end.lo, tenure.end.hi);
+      for (const { base, at } of lane.marks) neededFrom.getOrInsert(base, []).push(at);
+    }
+    for (const { base } of group.overlaps.values()) neededFrom.getOrInsert(base, []);
+    if (group.lanes.size === 0) evidence.groups.delete(key);
+  }
+  const current = new Set([...evidence.readers].map(({ reach }) => reach.at(-1)?.base));
+  for (const [key, base] of evidence.bases) {
+    if (neededFrom.has(base) || current.has(base)) base.keepAround(neededFrom.get(base) ?? []);
+    else evidence.bases.delete(key);
+  }
+}

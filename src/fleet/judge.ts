@@ -1,0 +1,231 @@
+import { hash } from 'node:crypto';
+import type { Clock, Duration, Instant } from '../core/time.ts';
+import type { Judgement } from '../daemon/model.ts';
+import type { ElectionStatus } from '../election/model.ts';
+import { thresholds } from '../findings/thresholds.ts';
+import { atLeast, atMost } from '../findings/words.ts';
+import type { OverlapEvent } from '../journal/model.ts';
+import type { TimeBase } from './alignment.ts';
+import { clusterKey, Evidence, type GroupEvidence } from './evidence.ts';
+import { forgetOld, forgetTenures, heardUntil } from './forgetting.ts';
+import { JournalReader } from './journal-reader.ts';
+import { isSplitBrain, type Overlap, type RecordedOverlap, type Time } from './model.ts';
+import { type Found, onAxis, overlapsIn, termRegressionIn } from './overlaps.ts';
+import { runsIn } from './runs.ts';
+
+/** A freeze shows only at a later NTP sample, so an overlap's account is open to correction for this long. */
+const REVISED_FOR: Duration = 130;
+/** A handover counts as a possible overlap once the next answers have failed to prove it or rule it out. */
+const PATIENCE: Duration = 10;
+const TIDY_EVERY: Duration = 60;
+const RECENT: Duration = 3600;
+/** No one election may take more than this share of the time. */
+const TIME_SHARE = 0.05;
+
+export interface JudgeServices {
+  clock: Clock;
+  /** This daemon's own elections. */
+  elections: ReadonlyMap<string, () => ElectionStatus>;
+  /** The event must come back through `reader`. */
+  emit(event: OverlapEvent): void;
+  /** How long to wait for another daemon that watches the same member, before an overlap gets its id. */
+  witnessWait(): Duration;
+}
+
+/** What has been concluded about one election. */
+export interface Case {
+  group: GroupEvidence;
+  counts: { proven: number; possible: number };
+  /** The proven ones, oldest first, as they stand now. The journal's account of one that goes on is older. */
+  overlaps: RecordedOverlap[];
+  lastPossible?: { at: Instant; longest: Duration };
+  termRegressedAt?: Instant;
+  countedPossible: Set<string | undefined>;
+  firstSeen: Map<string | undefined, Instant>;
+  restsUntil: Instant;
+}
+
+/** All in it that a reader would notice. A lasting overlap is written down again each time that it has doubled. */
+function gist({ stale, evidence, ongoing, live, fenced, causes, parties, holders, length }: Overlap): string {
+  const size = ongoing ? Math.floor(Math.log2(1 + length.lo)) : [atLeast(length), atMost(length)];
+  const waits = parties?.map(({ clockPending }) => clockPending);
+  return JSON.stringify([
+    stale,
+    evidence,
+    ongoing,
+    live,
+    fenced,
+    causes?.map(({ type }) => type),
+    waits,
+    holders,
+    size,
+  ]);
+}
+
+/**
+ * Proves overlaps as the evidence comes in, from this daemon's own members and from the agents that it follows.
+ * `skewwatch report` runs the same proof once over the whole of some journals.
+ */
+export class Judge {
+  readonly evidence = new Evidence();
+  /** Every record of this daemon's journal goes in here, and with them what its agents have told it. */
+  readonly reader = new JournalReader(this.evidence, { exchangesOnly: true });
+  readonly base: TimeBase;
+  readonly cases = new Map<GroupEvidence, Case>();
+  /** The elections to look at again. */
+  readonly #changed = new Set<GroupEvidence>();
+  #tidiedAt: Instant;
+  readonly #services: JudgeServices;
+
+  constructor(services: JudgeServices) {
+    this.#services = services;
+    this.base = this.evidence.base(services.clock.epoch);
+    this.#tidiedAt = services.clock.now();
+    this.evidence.onChange = (group) => this.#changed.add(group);
+  }
+
+  /** Whether `review` has work to do, now or soon. */
+  get isBusy(): boolean {
+    return this.#changed.size > 0;
+  }
+
+  /** Looks at each election that has changed, or in which more than one member has led of late. */
+  review(host: string): void {
+    const { clock, elections } = this.#services;
+    const now = clock.now();
+    this.base.seeWall(now, clock.wall());
+    this.reader.advance(host, { base: this.base, at: now });
+    for (const group of [...this.#changed]) {
+      if (now < (this.cases.get(group)?.restsUntil ?? 0)) continue;
+      const contested =
+        group.lanes
+          .values()
+          .filter(({ tenures }) => tenures.length > 0)
+          .take(2)
+          .toArray().length > 1;
+      const own = contested && !clusterKey(group.cluster) ? elections.get(group.name)?.() : undefined;
+      if (own) this.reader.observeElection(this.base, now, own);
+      const known = this.cases.get(group);
+      const isOpen = known?.overlaps.length !== group.overlaps.size && group.overlaps.size > 0;
+      const judged =
+        contested || isOpen || known?.overlaps.some(({ live }) => live) ? this.#judge(group, now) : undefined;
+      // Our own members' open tenures grow with no event, and an agent may fall silent in the middle of an overlap.
+      if (!own && !judged?.firstSeen.size && !judged?.overlaps.some(({ live }) => live)) this.#changed.delete(group);
+    }
+    if (now - this.#tidiedAt < TIDY_EVERY) return;
+    this.#tidiedAt = now;
+    forgetOld(this.evidence, this.reader, this.base.time(now));
+    for (const [group, known] of this.cases) {
+      known.overlaps = known.overlaps.filter(({ until }) => now - until < thresholds.overlapExported);
+      if (group.lanes.size === 0) this.cases.delete(group);
+    }
+  }
+
+  judgements(): Judgement[] {
+    const now = this.#services.clock.now();
+    return [...this.cases.values()].flatMap(({ group, overlaps, termRegressedAt = -Infinity }) => {
+      const termRegressionAge = now - termRegressedAt < RECENT ? now - termRegressedAt : undefined;
+      if (overlaps.length === 0 && termRegressionAge === undefined) return [];
+      return [{ election: group.name, cluster: group.cluster, overlaps, termRegressionAge }];
+    });
+  }
+
+  #judge(group: GroupEvidence, now: Instant): Case {
+    const began = performance.now();
+    const known = this.cases.getOrInsertComputed(group, () => ({
+      group,
+      counts: { proven: 0, possible: 0 },
+      overlaps: [],
+      countedPossible: new Set(),
+      firstSeen: new Map(),
+      restsUntil: 0,
+    }));
+    const present = this.base.time(now);
+    const toUptime = (time: Time) => now + time - present;
+    const writtenAt = ({ id = '' }: Overlap) => {
+      const written = group.overlaps.get(id);
+      return written ? written.base.time(written.at) : -Infinity;
+    };
+    const runs = runsIn(group);
+    const found = overlapsIn(this.evidence, group, runs, {
+      present,
+      revises: (it) => present - writtenAt(it) < REVISED_FOR,
+    });
+    const proven = found.filter(({ overlap }) => overlap.certainty === 'proven');
+    const waiting = new Map<string | undefined, Instant>();
+    known.overlaps = [];
+    for (const each of proven) {
+      const { overlap, recorded, key } = each;
+      if (!overlap.id && this.#awaitsWitness(each, now - (known.firstSeen.get(key) ?? now))) {
+        waiting.set(key, known.firstSeen.get(key) ?? now);
+        continue;
+      }
+      // An overlap that an earlier release wrote down has no id, and that release has paged for it.
+      if (!overlap.id && recorded && !overlap.live) continue;
+      overlap.id ??= hash('sha256', `${group.name}\n${key}`).slice(0, 12);
+      if (isSplitBrain(overlap) && !overlap.incident) {
+        overlap.incident = incidentNear(overlap, proven) ?? overlap.id;
+        known.counts.proven++;
+      }
+      const { from, to, ...rest } = overlap;
+      const account = { ...rest, since: toUptime(from), until: toUptime(to), proven: true };
+      known.overlaps.push(account);
+      if (!recorded?.id || gist(recorded) !== gist(overlap))
+        this.#services.emit({
+          type: 'overlap',
+          at: now,
+          election: group.name,
+          cluster: group.cluster,
+          overlap: account,
+        });
+    }
+    known.firstSeen = waiting;
+    const heard = heardUntil(group);
+    this.#countPossible(
+      known,
+      found,
+      (overlap) => (!overlap.ongoing && heard > overlap.to + 0.5) || present - overlap.from > PATIENCE,
+      toUptime,
+    );
+    const regressed = termRegressionIn(runs);
+    if (regressed !== undefined) known.termRegressedAt = toUptime(regressed);
+    forgetTenures(group, runs, found, Math.min(heard, present) - REVISED_FOR);
+    const took = (performance.now() - began) / 1000;
+    known.restsUntil = took > 0.005 ? now + Math.min(took / TIME_SHARE, 2) : 0;
+    return known;
+  }
+
+  /** A daemon that sees both members gives the overlap an id by itself. Waiting for its account makes ours the same. */
+  #awaitsWitness({ account }: Found, waited: Duration): boolean {
+    if (!account || waited >= this.#services.witnessWait()) return false;
+    return account.runs.some(({ lane }) => lane.readers.size > 1);
+  }
+
+  #countPossible(
+    known: Case,
+    found: Found[],
+    isDecided: (overlap: Overlap) => boolean,
+    toUptime: (time: Time) => Instant,
+  ) {
+    const possible = found.filter(
+      ({ overlap }) => overlap.certainty === 'possible' && !overlap.fenced && isDecided(overlap),
+    );
+    known.counts.possible += possible.filter(({ key }) => !known.countedPossible.has(key)).length;
+    known.countedPossible = new Set(possible.map(({ key }) => key));
+    const last = possible.at(-1)?.overlap;
+    if (last) known.lastPossible = { at: toUptime(last.to), longest: last.length.hi };
+  }
+
+  /** An overlap as the journal last has it. Its words change only when this does. */
+  written({ overlaps }: GroupEvidence, id = ''): { key: object; read(): Overlap } | undefined {
+    const entry = overlaps.get(id);
+    return entry && { key: entry, read: () => onAxis(entry.overlap, (at) => entry.base.time(at)) };
+  }
+}
+
+function incidentNear(overlap: Overlap, others: readonly Found[]): string | undefined {
+  const isNear = ({ from, to, incident }: Overlap) =>
+    incident !== undefined &&
+    Math.max(from, overlap.from) - Math.min(to, overlap.to) < thresholds.quietBetweenIncidents;
+  return others.find((other) => isNear(other.overlap))?.overlap.incident;
+}

@@ -1,0 +1,75 @@
+import { counter, gauge } from '../core/metric.ts';
+
+const ELECTION = ['election'] as const;
+
+/** A hub adds each cluster label of its agents under this prefix, so that a target label of its own cannot replace it. */
+export const CLUSTER_PREFIX = 'agent_';
+
+/** What a daemon concludes from all the members that it sees: its own, and on a hub its agents'. */
+export const verdictMetrics = {
+  overlapAge: gauge(
+    'skewwatch_overlap_age_seconds',
+    [...ELECTION, 'overlap', 'members', 'stale_member', 'text'],
+    'Time since two members were last proven to lead at once. One series for each incident of the last 23 hours: `overlap` is its id, `text` tells what happened, and `stale_member` is empty when that cannot be told.',
+  ),
+  overlaps: counter(
+    'skewwatch_overlaps_total',
+    [...ELECTION, 'certainty'],
+    'Overlaps of two leaders: `proven`, or only `possible`, as in any quick handover.',
+  ),
+  overlap: gauge(
+    'skewwatch_overlap_seconds',
+    ELECTION,
+    'The last proven overlap within the hour lasted at least this long.',
+  ),
+  overlapAtMost: gauge(
+    'skewwatch_overlap_max_seconds',
+    ELECTION,
+    'It lasted at most this long. Absent if its start or its end was not seen.',
+  ),
+  possibleOverlap: gauge(
+    'skewwatch_possible_overlap_seconds',
+    ELECTION,
+    'The last unproven overlap within the hour lasted at most this long, if there was one at all.',
+  ),
+  superseded: gauge(
+    'skewwatch_member_superseded_seconds',
+    [...ELECTION, 'member'],
+    'How long a fenced member has provably gone on claiming beside a leader of a newer term.',
+  ),
+  judgedMembers: gauge(
+    'skewwatch_election_judged_members',
+    ELECTION,
+    'How many members answer this daemon or its agents. It can prove an overlap only among these.',
+  ),
+  detectionFloor: gauge(
+    'skewwatch_election_detection_floor_seconds',
+    ELECTION,
+    'Any longer overlap is proven. It follows the worst gap between answers in the last minute.',
+  ),
+  floorExcess: gauge(
+    'skewwatch_election_detection_floor_ratio',
+    ELECTION,
+    'The floor over what it would be with prompt answers, or over 250 ms if that is more. Absent while under 2.',
+  ),
+  termRegressionAge: gauge(
+    'skewwatch_election_term_regression_age_seconds',
+    ELECTION,
+    'Time since a term went backward, within the hour.',
+  ),
+  clockSkew: gauge(
+    'skewwatch_election_clock_skew_seconds',
+    ELECTION,
+    "The least that two members' clocks are apart. Only for an election with a `lease_margin`.",
+  ),
+  marginUsed: gauge(
+    'skewwatch_election_lease_margin_used_ratio',
+    ELECTION,
+    "That skew as a share of `lease_margin`. NaN if a member's clock cannot be read, and the others are not yet too far apart.",
+  ),
+  agents: gauge(
+    'skewwatch_agents',
+    ['state'],
+    'On a hub: how many agents are `up`, `down`, or a `duplicate` of another.',
+  ),
+};

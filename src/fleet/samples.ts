@@ -1,0 +1,106 @@
+import type { Labels, Samples } from '../core/metric.ts';
+import type { Duration } from '../core/time.ts';
+import type { Status } from '../daemon/model.ts';
+import { floorRatio, marginUsed } from '../election/verdict.ts';
+import { withinBytes } from '../findings/finding.ts';
+import { overlapFinding } from '../findings/overlap.ts';
+import type { Case, Judge } from './judge.ts';
+import { CLUSTER_PREFIX, verdictMetrics as metrics } from './metrics.ts';
+import { type FleetElection, isSplitBrain, type RecordedOverlap } from './model.ts';
+import { fleetElections } from './present.ts';
+
+const RECENT: Duration = 3600;
+const INCIDENTS_EXPORTED = 10;
+/** Some stores of metrics refuse a longer label. */
+const MAX_LABEL_BYTES = 1024;
+const STATES = { up: { state: 'up' }, down: { state: 'down' }, duplicate: { state: 'duplicate' } };
+
+type Subject = Pick<FleetElection, 'name' | 'cluster'>;
+
+function labelsOf({ name: election, cluster = {} }: Subject) {
+  const plain = {
+    election,
+    ...Object.fromEntries(Object.entries(cluster).map(([name, value]) => [CLUSTER_PREFIX + name, value])),
+  };
+  return { plain, proven: { ...plain, certainty: 'proven' }, possible: { ...plain, certainty: 'possible' } };
+}
+
+/** One that still goes on speaks for its incident, and otherwise the longest. */
+const gravest = (overlaps: RecordedOverlap[]) =>
+  overlaps.reduce((a, b) => ((Number(b.ongoing) - Number(a.ongoing) || b.length.lo - a.length.lo) > 0 ? b : a));
+
+/** Turns a judge's conclusions into samples. Label sets are kept between scrapes, since their text is cached. */
+export class VerdictSamples {
+  #labels = new Map<string, ReturnType<typeof labelsOf>>();
+  readonly #words = new WeakMap<object, Labels<'election' | 'overlap' | 'members' | 'stale_member' | 'text'>>();
+  readonly #judge: Judge;
+
+  constructor(judge: Judge) {
+    this.#judge = judge;
+  }
+
+  collect(samples: Samples, status: Status): void {
+    const known = this.#labels;
+    this.#labels = new Map();
+    for (const election of fleetElections(status)) {
+      const labels = known.get(election.key) ?? labelsOf(election);
+      this.#labels.set(election.key, labels);
+      const { plain } = labels;
+      const group = this.#judge.evidence.groups.get(election.key);
+      const judged = group && this.#judge.cases.get(group);
+      const visible = election.members.filter(({ claim, aliasOf }) => claim && aliasOf === undefined);
+      samples.add(metrics.judgedMembers, plain, visible.length);
+      // A daemon that sees one member could never count an overlap, and a 0 from it would be a false all-clear.
+      if (election.members.length > 1 || judged) {
+        samples.add(metrics.overlaps, labels.proven, judged?.counts.proven ?? 0);
+        samples.add(metrics.overlaps, labels.possible, judged?.counts.possible ?? 0);
+      }
+      samples.add(metrics.detectionFloor, plain, election.floor || undefined);
+      const ratio = floorRatio(election);
+      if (ratio >= 2) samples.add(metrics.floorExcess, plain, ratio);
+      samples.add(metrics.termRegressionAge, plain, election.termRegressionAge);
+      samples.add(metrics.clockSkew, plain, election.clockSkew);
+      samples.add(metrics.marginUsed, plain, marginUsed(election));
+    }
+    // An overlap is exported even if its election has gone since, as when its agents' pods were deleted.
+    for (const judged of this.#judge.cases.values()) this.#collectCase(samples, judged, status.uptime);
+    if (!status.agents) return;
+    const states = Map.groupBy(status.agents, ({ fresh, sameAs }) => (sameAs ? 'duplicate' : fresh ? 'up' : 'down'));
+    for (const [state, labels] of Object.entries(STATES))
+      samples.add(metrics.agents, labels, states.get(state as never)?.length ?? 0);
+  }
+
+  #collectCase(samples: Samples, { group, overlaps, lastPossible }: Case, now: number): void {
+    const isPossible = lastPossible && now - lastPossible.at < RECENT;
+    if (overlaps.length === 0 && !isPossible) return;
+    const { plain } = this.#labels.getOrInsertComputed(group.key, () => labelsOf(group));
+    if (isPossible) samples.add(metrics.possibleOverlap, plain, lastPossible.longest);
+    const splits = overlaps.filter(isSplitBrain);
+    const last = splits.reduce((a, b) => (b.until >= a.until ? b : a), splits[0] as RecordedOverlap);
+    if (last && now - last.until < RECENT) {
+      samples.add(metrics.overlap, plain, last.length.lo);
+      if (!last.ongoing && !last.unseenStart) samples.add(metrics.overlapAtMost, plain, last.length.hi);
+    }
+    const lingering = overlaps.filter(({ fenced, live, stale }) => fenced && live && stale !== undefined);
+    for (const [member = '', ofMember] of Map.groupBy(lingering, ({ stale }) => stale))
+      samples.add(metrics.superseded, { ...plain, member }, gravest(ofMember).length.lo);
+    for (const [incident = '', ofIncident] of [...Map.groupBy(splits, ({ incident }) => incident)].slice(
+      -INCIDENTS_EXPORTED,
+    )) {
+      const written = this.#judge.written(group, gravest(ofIncident).id);
+      if (!written) continue;
+      const labels = this.#words.getOrInsertComputed(written.key, () => {
+        const overlap = written.read();
+        const text = withinBytes(overlapFinding(group.name, overlap), MAX_LABEL_BYTES);
+        return {
+          ...plain,
+          overlap: incident,
+          members: overlap.members.toSorted().join(', '),
+          stale_member: overlap.stale ?? '',
+          text,
+        };
+      });
+      samples.add(metrics.overlapAge, labels, Math.max(0, now - Math.max(...ofIncident.map(({ until }) => until))));
+    }
+  }
+}

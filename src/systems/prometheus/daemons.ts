@@ -1,0 +1,77 @@
+import type { Duration } from '../../core/time.ts';
+import type { ClusterLabels } from '../../fleet/model.ts';
+import { type Ask, data, type Labels, query, range } from './api.ts';
+
+export interface KnownDaemon {
+  host: string;
+  /** Absent if Prometheus knows no address for it, as when it is only pushed to. */
+  url?: string;
+  /** Its job is still scraped, but it is not. Its address may be another program's by now. */
+  retired: boolean;
+  cluster: ClusterLabels;
+  /** Selects this daemon's series. */
+  selector: string;
+}
+
+interface Search {
+  /** How far back to look from `until`, which is Unix seconds and by default now. */
+  within: Duration;
+  until?: number;
+  /** For a daemon that is known by its `instance` alone. */
+  scheme: string;
+  groupBy: readonly string[];
+  /** Label matchers that its target must meet. */
+  selector?: string;
+  election?: string;
+}
+
+const keyOf = ({ job, instance }: Labels) => JSON.stringify([job, instance]);
+
+/** The daemons scraped in a span. With an election, those that watched it and those on its members' hosts. */
+export async function findDaemons(
+  ask: Ask,
+  { within, until, scheme, groupBy, selector, election }: Search,
+): Promise<KnownDaemon[]> {
+  const seen = async (series: string) =>
+    (await query(ask, `last_over_time(${series}${range(within)})`, until)).map(({ metric }) => metric);
+  let daemons = await seen(`skewwatch_host_info{${(selector ?? '').trim().replace(/^\{(.*)\}$/s, '$1')}}`);
+  if (election !== undefined) {
+    const matcher = `{election=~${JSON.stringify(`${election.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&')}(/.*)?`)}}`;
+    const members = await seen(`skewwatch_member_info${matcher}`);
+    const watchers = new Set(
+      [
+        ...members,
+        ...(await seen(`skewwatch_member_up${matcher}`)),
+        ...(await seen(`skewwatch_store_up${matcher}`)),
+      ].map(keyOf),
+    );
+    const hosts = new Set(members.map(hostOf));
+    daemons = daemons.filter((labels) => watchers.has(keyOf(labels)) || hosts.has(hostOf(labels)));
+  }
+  // `instance` is often relabelled to a node's name. Thanos and Mimir may have no targets to list.
+  const targets = await data<{ activeTargets: { labels: Labels; scrapeUrl: string }[] }>(
+    ask,
+    'targets?state=active',
+  ).catch(() => undefined);
+  const scrapeUrls = new Map(targets?.activeTargets?.map(({ labels, scrapeUrl }) => [keyOf(labels), scrapeUrl]));
+  const jobs = new Set(targets?.activeTargets?.map(({ labels }) => labels.job));
+  const known = daemons.map((labels): KnownDaemon => {
+    const { job = '', instance = '' } = labels;
+    const url =
+      scrapeUrls.get(keyOf(labels))?.replace(/\/metrics(\?.*)?$/, '') ??
+      (/:\d+$/.test(instance) ? `${scheme}://${instance}` : '');
+    return {
+      host: hostOf(labels),
+      url: URL.canParse(url) ? url : undefined,
+      retired: jobs.has(job) && !scrapeUrls.has(keyOf(labels)),
+      cluster: Object.fromEntries(groupBy.flatMap((label) => (labels[label] ? [[label, labels[label]]] : []))),
+      selector: `{job=${JSON.stringify(job)},instance=${JSON.stringify(instance)}}`,
+    };
+  });
+  // Where daemons were relabelled in the span, the same cluster must win for each of them.
+  known.sort((a, b) => JSON.stringify(a.cluster).localeCompare(JSON.stringify(b.cluster)));
+  return [...new Map(known.map((daemon) => [`${daemon.selector} ${daemon.host}`, daemon])).values()];
+}
+
+/** A target label named `host` pushes the daemon's own aside. */
+const hostOf = (labels: Labels) => labels.exported_host ?? labels.host ?? '';
