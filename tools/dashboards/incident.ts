@@ -12,12 +12,10 @@ import {
   memberTimeline,
   ofElections,
   ofTroubledElections,
-  overlapAnnotation,
-  overlapTable,
-  partyTable,
   TROUBLED,
 } from './topics/elections.ts';
 import { skewGraph } from './topics/expiry.ts';
+import { accountTable, overlapAnnotation, overlapTable } from './topics/overlaps.ts';
 
 /** Larger faults elsewhere in the fleet must not crowd out the hosts of the members on show. */
 const worstHosts = (score: string) => `topk(5, ${where(score, 'host', memberHosts)}) or topk(3, ${score})`;
@@ -47,7 +45,7 @@ export const incidentDashboard = dashboard({
   annotations: [stepAnnotation(worstHosts), handoverAnnotation(), overlapAnnotation(), alertAnnotation()],
   panels: [
     overlapTable({ width: 10, height: 6 }),
-    partyTable({ width: 14, height: 6 }),
+    accountTable({ width: 14, height: 6 }),
     memberTimeline({ height: 10 }),
     stepGraph(worstHosts, LANE),
     offsetGraph(worstHosts, LANE),

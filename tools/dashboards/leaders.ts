@@ -1,12 +1,12 @@
 import type { Metric } from '../../src/core/metric.ts';
 import { leaderMetrics as leader } from '../../src/election/metrics.ts';
+import { verdictMetrics as verdict } from '../../src/fleet/metrics.ts';
 import { dashboard } from './parts/dashboard.ts';
 import { graph, stat, timeline } from './parts/panels.ts';
-import { countOf, overRange, per } from './parts/promql.ts';
+import { countOf, judged, per } from './parts/promql.ts';
 import { table } from './parts/table.ts';
 import {
   CLAIMS,
-  elections,
   leaderless,
   MEMBER,
   MEMBER_LEGEND,
@@ -15,26 +15,22 @@ import {
   ofElections,
   ofShownMembers,
   ofTroubledElections,
-  overlapAnnotation,
-  overlapTable,
-  partyTable,
-  provenOverlap,
-  splitBrains,
   TROUBLED,
 } from './topics/elections.ts';
+import {
+  accountTable,
+  elections,
+  longestOverlap,
+  overlapAnnotation,
+  overlapTable,
+  splitBrains,
+} from './topics/overlaps.ts';
 
 const byMember = (metric: Metric) => per(MEMBER, ofElections(metric));
 
 const stats = [
   splitBrains(),
-  stat({
-    title: 'Longest overlap',
-    description: 'Two members provably led at once for at least this long, in the time range.',
-    expr: `max(${overRange('max', provenOverlap)})`,
-    unit: 's',
-    levels: ['red'],
-    empty: 'None proven',
-  }),
+  longestOverlap(),
   leaderless(),
   stat({
     title: 'Members not answering',
@@ -45,9 +41,8 @@ const stats = [
   }),
   stat({
     title: 'Detection floor',
-    description:
-      "Any longer overlap is proven; a shorter one may be missed. Between daemons, add the scrape's duration.",
-    expr: `max(${ofElections(leader.detectionFloor)})`,
+    description: 'Any longer overlap is proven; a shorter one may be missed.',
+    expr: `max(${judged('election', verdict.detectionFloor, ['election=~"$election"'])})`,
     unit: 's',
     levels: ['text'],
     empty: 'Unknown',
@@ -119,7 +114,7 @@ export const leadersDashboard = dashboard({
   panels: [
     ...stats,
     overlapTable({ width: 10, height: 6 }),
-    partyTable({ width: 14, height: 6 }),
+    accountTable({ width: 14, height: 6 }),
     memberTimeline({ height: 11 }),
     holders,
     terms,

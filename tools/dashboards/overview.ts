@@ -5,8 +5,9 @@ import { countOf, HOST_LABELS, overRange, per, series, withHost } from './parts/
 import { table } from './parts/table.ts';
 import { alertCount, alertTable, alertTimeline } from './topics/alerts.ts';
 import { eventTable, offsetGraph, steppedHosts, worst, worstOffset } from './topics/clocks.ts';
-import { leaderless, overlapTable, splitBrains } from './topics/elections.ts';
+import { leaderless } from './topics/elections.ts';
 import { violators } from './topics/expiry.ts';
+import { overlapTable, splitBrains } from './topics/overlaps.ts';
 
 const seen = overRange('last', series(daemon.hostInfo));
 const PROBE = 'host, probe, target';

@@ -1,7 +1,7 @@
 import * as model from '@grafana/grafana-foundation-sdk/dashboard';
 import { daemonMetrics } from '../../../src/core/daemon-metrics.ts';
 import type { Dashboard } from '../../../src/core/rule.ts';
-import { leaderMetrics } from '../../../src/election/metrics.ts';
+import { verdictMetrics } from '../../../src/fleet/metrics.ts';
 import { ttlMetrics } from '../../../src/ttl/metrics.ts';
 import { DATASOURCE } from './panels.ts';
 import { series } from './promql.ts';
@@ -12,7 +12,7 @@ const TAG = 'skewwatch';
 const FILTERS = {
   cluster: daemonMetrics.hostInfo.name,
   host: series(daemonMetrics.hostInfo),
-  election: series(leaderMetrics.overlaps),
+  election: verdictMetrics.judgedMembers.name,
   store: series(ttlMetrics.storeInfo),
 };
 

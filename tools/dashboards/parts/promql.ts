@@ -1,5 +1,6 @@
 import { daemonMetrics } from '../../../src/core/daemon-metrics.ts';
 import type { Metric } from '../../../src/core/metric.ts';
+import { CLUSTER_PREFIX } from '../../../src/fleet/metrics.ts';
 
 /** A selector within the chosen clusters. "All" also matches series that have no `cluster` label. */
 export const series = (metric: Metric | string, ...matchers: string[]) =>
@@ -9,6 +10,22 @@ const scoped = (labels: string) => (labels ? `cluster, ${labels}` : 'cluster');
 
 /** One series for each value of the labels, however many daemons or Prometheus replicas report it. */
 export const per = (labels: string, expr: string, pick = 'max') => `${pick} by (${scoped(labels)}) (${expr})`;
+
+/**
+ * Like `per`, for a daemon's verdicts. A hub may judge other clusters than the one it runs in, and names them in a label
+ * of its own. That label becomes `cluster` here. `read` turns a selector into the value wanted.
+ */
+export function judged(
+  labels: string,
+  metric: Metric,
+  matchers: string[],
+  read: (selector: string) => string = String,
+) {
+  const theirs = `${CLUSTER_PREFIX}cluster`;
+  const remote = `${metric.name}{${[`${theirs}=~"$cluster"`, `${theirs}!=""`, ...matchers].join(', ')}}`;
+  const renamed = `label_replace(max by (${theirs}, ${labels}) (${read(remote)}), "cluster", "$1", "${theirs}", "(.+)")`;
+  return per(labels, `${renamed} or ${read(series(metric, `${theirs}=""`, ...matchers))}`);
+}
 
 /** The first of the expressions that has a value for those labels. */
 export const firstOf = (labels: string, ...exprs: string[]) => exprs.map((expr) => per(labels, expr)).join(' or ');
@@ -22,6 +39,13 @@ export const held = (selector: string) => `(max_over_time(${selector}[$__interva
 
 /** One value for the dashboard's whole time range, the same at every point of a graph. */
 export const overRange = (pick: string, selector: string) => `${pick}_over_time(${selector}[$__range] @ end())`;
+
+/** Like `overRange`, for any expression. The fallback covers what began after the range's last whole step. */
+export const throughout = (pick: string, expr: string) =>
+  `(${pick}_over_time((${expr})[$__range:$__interval] @ end()) or ${expr})`;
+
+/** Turns an age into Unix seconds on Prometheus's time axis, whatever the daemon's wall clock reads. */
+export const moment = (age: string) => `(timestamp(${age}) - ${age})`;
 
 /** The greatest distance from zero in the time range, for each value of the labels. */
 export const reach = (labels: string, selector: string, decorate = (expr: string) => expr) => {

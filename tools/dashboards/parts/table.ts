@@ -21,24 +21,36 @@ export interface Column {
   levels?: Levels;
   /** It only puts the rows in order. */
   hidden?: boolean;
+  /** The value is a moment, and links to the incident review around it. */
+  opensTimeline?: boolean;
 }
 
 const DASHBOARD_OF: Record<string, string> = { host: 'clock', election: 'leaders', store: 'ttl' };
-const HEADINGS: Record<string, string> = { alertname: 'Alert' };
+const HEADINGS: Record<string, string> = { alertname: 'Alert', stale_member: 'Stale member', text: 'Account' };
 
 const heading = (label: string) => HEADINGS[label] ?? label.replace(/^./, (first) => first.toUpperCase());
 
+const KEPT = ['datasource', 'cluster'].map((variable) => `\${${variable}:queryparam}`).join('&');
+const TIMELINE_MS = 10 * 60_000;
+
 function drillDown(label: string, dashboard: string) {
-  const kept = ['datasource', 'cluster'].map((variable) => `\${${variable}:queryparam}`).join('&');
-  const url = `/d/skewwatch-${dashboard}?var-${label}=\${__value.raw:percentencode}&${kept}&\${__url_time_range}`;
+  const url = `/d/skewwatch-${dashboard}?var-${label}=\${__value.raw:percentencode}&${KEPT}&\${__url_time_range}`;
   return { id: 'links', value: [{ title: `Show this ${label}`, url }] };
 }
 
-function style({ unit = 's', states, levels }: Column) {
+/** Grafana centres the range on `time`. */
+function timelineLink() {
+  const election = `var-election=\${__data.fields.Election:percentencode}`;
+  const url = `/d/skewwatch-incident?${election}&${KEPT}&time=\${__value.raw}&time.window=${TIMELINE_MS}`;
+  return { id: 'links', value: [{ title: 'Show the timeline around it', url }] };
+}
+
+function style({ unit = 's', states, levels, opensTimeline }: Column) {
   return [
     { id: 'unit', value: states ? 'none' : unit },
     { id: 'mappings', value: [...(states ? mappings(states) : []), unknownAs('–')] },
     ...(unit.startsWith('dateTime') ? [{ id: 'custom.width', value: 170 }] : []),
+    ...(opensTimeline ? [timelineLink()] : []),
     ...(levels ? [{ id: 'thresholds', value: thresholds(levels).build() }] : []),
     ...(states || levels ? [{ id: 'custom.cellOptions', value: { type: 'color-text' } }] : []),
   ];
@@ -82,6 +94,8 @@ export function table(options: Heading & { labels: string[]; columns: Column[] }
       { id: 'noValue', value: '–' },
       ...(dashboard ? [drillDown(label, dashboard)] : []),
       ...(label === 'alertname' ? [{ id: 'custom.width', value: 260 }] : []),
+      ...(label === 'text' ? [{ id: 'custom.wrapText', value: true }] : []),
+      ...(label !== 'text' && labels.includes('text') ? [{ id: 'custom.width', value: 120 }] : []),
     ]);
   }
   return panel;
