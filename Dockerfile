@@ -6,7 +6,7 @@ COPY tsconfig.json ./
 COPY src src
 RUN npm run build && npm prune --omit=dev --ignore-scripts && chmod +x dist/cli/main.js && rm -r src
 COPY LICENSE ./
-COPY docs/runbooks docs/runbooks
+COPY docs docs
 
 FROM node:26-slim
 COPY --from=build /opt/skewwatch /opt/skewwatch

@@ -7,13 +7,14 @@ import { createLog, LOG_FORMATS, LOG_LEVELS } from '../core/log.ts';
 import { version } from '../daemon/process.ts';
 import { defaultFolder } from '../journal/folder.ts';
 import { exitAtOnce } from '../systems/kernel/exit.ts';
-import { checkWebConfig, DEFAULT_LISTEN_ADDRESS, listen, parseListenAddress } from '../web/server.ts';
+import { checkWebConfig, DEFAULT_LISTEN_ADDRESS, listen, parseExternalUrl, parseListenAddress } from '../web/server.ts';
 
 interface Flags {
   'config.file'?: string;
   'config.check'?: boolean;
   'web.listenAddress': string;
   'web.config.file'?: string;
+  'web.externalUrl'?: string;
   'storage.path'?: string;
   'log.level': (typeof LOG_LEVELS)[number];
   'log.format': (typeof LOG_FORMATS)[number];
@@ -53,6 +54,8 @@ async function serve(flags: Flags): Promise<void> {
   process.on('SIGHUP', () => reload());
   const config = await load();
   const address = parseListenAddress(flags['web.listenAddress']);
+  // Compose and Helm pass an empty value for an address that is not set.
+  const externalUrl = flags['web.externalUrl'] ? parseExternalUrl(flags['web.externalUrl']) : undefined;
   const webConfigFile = flags['web.config.file'];
   if (webConfigFile !== undefined) await checkWebConfig(webConfigFile);
   if (flags['config.check']) return console.log('The config is valid.');
@@ -68,10 +71,11 @@ async function serve(flags: Flags): Promise<void> {
   const daemon = await startDaemon(config, {
     clock,
     log,
+    externalUrl,
     storage: flags['storage.path'] ?? defaultFolder(address.port),
   });
   const otlp = await startOtlp({ collect: daemon.collect, clock, host: config.host, port: address.port, version, log });
-  const server = await listen(createApp(daemon), address, { configFile: webConfigFile, log });
+  const server = await listen(createApp(daemon), address, { configFile: webConfigFile, externalUrl, log });
 
   async function shutDown() {
     server.close();
@@ -90,6 +94,7 @@ export const serveCommand = new Command('serve')
   .option('--config.file <path>', 'what to watch; with none, only the local clock')
   .option('--config.check', 'check the config and exit')
   .option('--web.listen-address <host:port>', 'where to serve', DEFAULT_LISTEN_ADDRESS)
+  .option('--web.external-url <url>', 'where people reach this daemon, for the links in alerts')
   .option('--web.config.file <path>', 'TLS and basic auth, in the Prometheus exporter-toolkit format')
   .option('--storage.path <folder>', "the journal's folder (default: ~/.local/state/skewwatch/<port>)")
   .addOption(new Option('--log.level <level>', 'the least severe level to log').choices(LOG_LEVELS).default('info'))

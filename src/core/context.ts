@@ -8,6 +8,8 @@ import type { Clock } from './time.ts';
 /** What the daemon lends to each watcher. */
 export interface Context {
   readonly host: string;
+  /** Where people reach this daemon's page, if it was told. */
+  readonly externalUrl?: URL;
   readonly clock: Clock;
   readonly scheduler: Scheduler;
   readonly log: Logger;

@@ -29,6 +29,8 @@ export interface DaemonOptions {
   storage?: string;
   /** No canary is written. Its settings still decide the contract and the writer. */
   readOnly?: boolean;
+  /** Where people reach this daemon's page. */
+  externalUrl?: URL;
 }
 
 export interface Daemon {
@@ -45,7 +47,10 @@ export interface Daemon {
 
 const EARLY_RECORDS = 200;
 
-export async function startDaemon(initial: Config, { clock, log, storage, readOnly }: DaemonOptions): Promise<Daemon> {
+export async function startDaemon(
+  initial: Config,
+  { clock, log, storage, readOnly, externalUrl }: DaemonOptions,
+): Promise<Daemon> {
   let config = initial;
   const { host } = config;
   const journal = await openJournal({ folder: storage, host, clock, log });
@@ -65,6 +70,7 @@ export async function startDaemon(initial: Config, { clock, log, storage, readOn
   const scheduler = new Scheduler({ clock, log, emit });
   const context: Context = {
     host,
+    externalUrl,
     clock,
     scheduler,
     log,

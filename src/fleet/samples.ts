@@ -34,9 +34,12 @@ export class VerdictSamples {
   #labels = new Map<string, ReturnType<typeof labelsOf>>();
   readonly #words = new WeakMap<object, Labels<'election' | 'overlap' | 'members' | 'stale_member' | 'text'>>();
   readonly #judge: Judge;
+  readonly #page?: URL;
 
-  constructor(judge: Judge) {
+  /** `page` is where people reach this daemon. */
+  constructor(judge: Judge, page?: URL) {
     this.#judge = judge;
+    this.#page = page;
   }
 
   collect(samples: Samples, status: Status): void {
@@ -98,6 +101,7 @@ export class VerdictSamples {
           members: overlap.members.toSorted().join(', '),
           stale_member: overlap.stale ?? '',
           text,
+          ...(this.#page && { url: `${this.#page}#overlap=${incident}` }),
         };
       });
       samples.add(metrics.overlapAge, labels, Math.max(0, now - Math.max(...ofIncident.map(({ until }) => until))));

@@ -51,7 +51,7 @@ export class FleetWatcher {
     this.#context = context;
     this.#id = id;
     this.#judge = new Judge({ ...context, witnessWait: () => (this.#hub ? this.#hub.round + 0.5 : 0) });
-    this.#samples = new VerdictSamples(this.#judge);
+    this.#samples = new VerdictSamples(this.#judge, context.externalUrl);
     this.#held = records;
     this.#replayed = this.#replay(journal, records[0]);
   }

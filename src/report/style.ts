@@ -1,4 +1,4 @@
-export const STYLE = `
+const COLOURS = `
 :root {
   color-scheme: light dark;
   --page: #f6f7f9; --card: #fff; --ink: #1b2230; --muted: #596375; --line: #dde1e8; --faint: #eef0f4;
@@ -11,6 +11,24 @@ export const STYLE = `
   }
 }
 * { box-sizing: border-box; }
+`;
+
+/** For the runbooks and the other docs, which are often read on a phone. */
+export const MANUAL_STYLE = `${COLOURS}
+body { margin: 0 auto; max-width: 52rem; padding: 12px 16px 40px; background: var(--card); color: var(--ink);
+  font: 16px/1.5 system-ui, sans-serif; overflow-wrap: break-word; }
+h1 { font-size: 1.5em; margin: .5em 0; } h2 { font-size: 1.2em; margin: 1.3em 0 .4em; }
+a { color: var(--lead); }
+img { max-width: 100%; }
+ol, ul { padding-left: 1.4em; }
+code { font: .875em ui-monospace, monospace; background: var(--faint); border-radius: 4px; padding: 0 3px; }
+pre { background: var(--faint); border-radius: 6px; padding: 10px; white-space: pre-wrap; overflow-wrap: anywhere; }
+pre code { padding: 0; }
+table { display: block; overflow-x: auto; border-collapse: collapse; font-size: .94em; }
+th, td { text-align: left; vertical-align: top; padding: 6px 12px 6px 0; border-top: 1px solid var(--line); }
+`;
+
+export const STYLE = `${COLOURS}
 [hidden] { display: none !important; }
 body { margin: 0 auto; max-width: 1400px; padding: 12px 20px 40px; background: var(--page); color: var(--ink);
   font: 14px/1.45 system-ui, sans-serif; overflow-wrap: anywhere; }

@@ -3,6 +3,7 @@ import { createServer, type RequestListener } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import type { Logger } from 'pino';
 import { UserError } from '../core/user-error.ts';
+import { onlyOwnNames } from './host-check.ts';
 import { limitConnections, limitRequests, SERVER_OPTIONS } from './request-limits.ts';
 
 export interface ListenAddress {
@@ -12,6 +13,8 @@ export interface ListenAddress {
 }
 
 export const DEFAULT_LISTEN_ADDRESS = '127.0.0.1:19123';
+
+const LOOPBACK = /^(::ffff:)?127\.|^::1$/;
 
 export function parseListenAddress(address: string): ListenAddress {
   const [, bracketed, plain, port] = /^(?:\[(.+)\]|([^:]*)):(\d{1,5})$/.exec(address) ?? [];
@@ -23,6 +26,18 @@ export function parseListenAddress(address: string): ListenAddress {
   return { host: bracketed ?? (plain || undefined), port: Number(port) };
 }
 
+/** Where people reach this daemon. The path ends in a slash, so that links can be made relative to it. */
+export function parseExternalUrl(text: string): URL {
+  const url = URL.parse(text);
+  if (!url || !/^https?:$/.test(url.protocol) || url.username || url.password || /[?#]/.test(text)) {
+    throw new UserError(
+      '--web.external-url: expected an http or https URL with no login, query or fragment, such as https://ops.example.net/skewwatch',
+    );
+  }
+  url.pathname = url.pathname.replace(/\/*$/, '/');
+  return url;
+}
+
 export interface WebServer {
   url: string;
   close(): void;
@@ -31,18 +46,21 @@ export interface WebServer {
 export async function listen(
   app: RequestListener,
   { host, port }: ListenAddress,
-  { configFile, log }: { configFile?: string; log: Logger },
+  { configFile, externalUrl, log }: { configFile?: string; externalUrl?: URL; log: Logger },
 ): Promise<WebServer> {
   const limited = limitRequests(app);
   const { server, scheme } =
     configFile === undefined
-      ? { server: createServer(SERVER_OPTIONS, limited), scheme: 'http' }
+      ? { server: createServer(SERVER_OPTIONS), scheme: 'http' }
       : (await import('./auth/guarded-server.ts')).createGuardedServer(limited, configFile, log);
   limitConnections(server);
   await once(server.listen(port, host), 'listening').catch((error: NodeJS.ErrnoException) => {
     throw new UserError(`cannot listen on port ${port} (${error.code}); choose another --web.listen-address`);
   });
   const { address, family, port: bound } = server.address() as AddressInfo;
+  // A web config brings a login or TLS, and either stops DNS rebinding.
+  if (configFile === undefined)
+    server.on('request', LOOPBACK.test(address) ? onlyOwnNames(limited, externalUrl) : limited);
   return {
     url: `${scheme}://${family === 'IPv6' ? `[${address}]` : address}:${bound}`,
     close: () => void server.close().closeAllConnections(),
