@@ -4,6 +4,13 @@ import { ProbeError } from '../../core/probe.ts';
 import { readLogin, readSecret, readTls, type Target, type TlsOptions } from '../access.ts';
 import type { Connection } from '../election-kind.ts';
 
+/** Reads a body as it arrives. A piece is valid only during the call, and a throw fails the request. */
+export interface BodyReader {
+  start(): void;
+  write(piece: Buffer): void;
+  end(): void;
+}
+
 export interface HttpRequest {
   method?: 'GET' | 'POST' | 'PUT' | 'DELETE' | 'OPTIONS';
   /** Appended to the path of the target's URL. With none, that URL is asked as it is. */
@@ -11,12 +18,13 @@ export interface HttpRequest {
   headers?: Record<string, string>;
   body?: string;
   maxBytes?: number;
+  /** Is given the body of a reply with status 200, which is then not kept. */
+  reader?: BodyReader;
 }
 
 export interface HttpReply {
   status: number;
   headers: Record<string, string | string[] | undefined>;
-  /** As they arrived. A large reply can be searched without joining them. */
   chunks: Buffer[];
 }
 
@@ -55,6 +63,7 @@ export class HttpClient implements Connection {
     headers,
     body,
     maxBytes = limits.replyBytes,
+    reader,
   }: HttpRequest = {}): Promise<HttpReply> {
     const client = this.#client ?? (await this.#connect());
     const { pathname, search } = this.#url;
@@ -67,7 +76,7 @@ export class HttpClient implements Connection {
       idempotent: false,
     };
     try {
-      const reply = await exchange(client, options, maxBytes);
+      const reply = await exchange(client, options, maxBytes, reader);
       if (reply.status === 401 || reply.status === 403) this.#credentials = undefined;
       return reply;
     } catch (error) {
@@ -109,7 +118,12 @@ export class HttpClient implements Connection {
   }
 }
 
-function exchange(client: Client, options: Dispatcher.DispatchOptions, maxBytes: number): Promise<HttpReply> {
+function exchange(
+  client: Client,
+  options: Dispatcher.DispatchOptions,
+  maxBytes: number,
+  reader?: BodyReader,
+): Promise<HttpReply> {
   return new Promise((resolve, reject) => {
     const reply: HttpReply = { status: 0, headers: {}, chunks: [] };
     let size = 0;
@@ -118,13 +132,27 @@ function exchange(client: Client, options: Dispatcher.DispatchOptions, maxBytes:
       onResponseStart(_, status, headers) {
         reply.status = status;
         reply.headers = headers;
+        if (status !== 200) reader = undefined;
+        reader?.start();
       },
       onResponseData(controller, chunk) {
         size += chunk.length;
-        if (size <= maxBytes) reply.chunks.push(chunk);
-        else controller.abort(new ProbeError('too_large', `the reply is over ${maxBytes} bytes; check the URL`));
+        try {
+          if (size > maxBytes) throw new ProbeError('too_large', `the reply is over ${maxBytes} bytes; check the URL`);
+          if (reader) reader.write(chunk);
+          else reply.chunks.push(chunk);
+        } catch (error) {
+          controller.abort(error as Error);
+        }
       },
-      onResponseEnd: () => resolve(reply),
+      onResponseEnd() {
+        try {
+          reader?.end();
+          resolve(reply);
+        } catch (error) {
+          reject(error);
+        }
+      },
       onResponseError: (_, error) => reject(error),
     });
   });

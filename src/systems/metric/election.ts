@@ -5,28 +5,36 @@ import { type ClaimSource, electionKind } from '../election-kind.ts';
 import { text } from '../fields.ts';
 import { expectStatus } from '../http/client.ts';
 import { httpClaim } from '../http/election.ts';
-import { parseSelector, selectValue } from './selector.ts';
+import { ExpositionReader, needsQuotes } from './exposition-reader.ts';
+import { parseSelector } from './selector.ts';
 
-export const selectorField = text.refine((source) => {
+export const selectorField = text.superRefine((source, context) => {
   try {
-    return Boolean(parseSelector(source));
-  } catch {
-    return false;
+    parseSelector(source);
+  } catch (error) {
+    if (!(error instanceof SyntaxError)) throw error;
+    context.addIssue({ code: 'custom', message: error.message });
   }
-}, 'expected a series selector such as leader_status{name="billing"}');
+});
 
-const REQUEST = { headers: { accept: 'text/plain;version=0.0.4' }, maxBytes: limits.largeReplyBytes };
+const TEXT_FORMAT = 'text/plain;version=0.0.4';
+/** Unless it is asked for this, an exporter writes `my.metric` as `my_metric`. */
+const TEXT_FORMAT_WITH_QUOTED_NAMES = 'text/plain;version=1.0.0;escaping=allow-utf-8';
 
 /** A member whose claim is a 0/1 gauge in its own exposition. */
 export function metricClaim(target: Target, metric: string, termMetric?: string): ClaimSource {
   const claim = parseSelector(metric);
   const termSelector = termMetric === undefined ? undefined : parseSelector(termMetric);
-  return httpClaim(target, REQUEST, (reply) => {
-    const { chunks } = expectStatus(reply);
-    const value = selectValue(chunks, claim);
+  const selectors = termSelector ? [claim, termSelector] : [claim];
+  const names = selectors.flatMap(({ name, matchers }) => [name, ...matchers.map(({ label }) => label)]);
+  const accept = names.some(needsQuotes) ? TEXT_FORMAT_WITH_QUOTED_NAMES : TEXT_FORMAT;
+  const reader = new ExpositionReader(selectors);
+  return httpClaim(target, { headers: { accept }, maxBytes: limits.largeReplyBytes, reader }, (reply) => {
+    expectStatus(reply);
+    const value = reader.value(claim);
     if (value !== 0 && value !== 1)
       throw new ProbeError('malformed', `${claim.name} is neither 0 nor 1; check the selector`);
-    const term = termSelector && selectValue(chunks, termSelector);
+    const term = termSelector && reader.value(termSelector);
     return { leader: value === 1, term: Number.isFinite(term) ? term : undefined };
   });
 }

@@ -1,82 +1,118 @@
-import { ProbeError } from '../../core/probe.ts';
+import { createRequire } from 'node:module';
+
+export interface Matcher {
+  label: string;
+  /** The one value that it accepts, if its operator is `=`. */
+  equals?: string;
+  accepts(value: string): boolean;
+}
 
 export interface Selector {
   name: string;
-  matchers: { label: string; accepts(value: string): boolean }[];
+  matchers: Matcher[];
 }
 
-const QUOTED = String.raw`"((?:[^"\\]|\\.)*)"`;
-const SELECTOR = /^\s*([a-zA-Z_:][\w:]*)\s*(?:\{(.*)\})?\s*$/;
-const MATCHER = new RegExp(String.raw`\s*([a-zA-Z_]\w*)\s*(=~|!~|!=|=)\s*(?:${QUOTED}|'([^']*)')\s*(?:,\s*|$)`, 'g');
-const LABEL = new RegExp(String.raw`(\w+)\s*=\s*${QUOTED}`, 'g');
-const AFTER_NAME = new RegExp(String.raw`^(?:[ \t]*\{((?:[^"}]|${QUOTED})*)\}[ \t]*|[ \t]+)(?<value>\S+)`);
+// Loaded on first use: most daemons have no selector, and most selectors have no pattern.
+const require = createRequire(import.meta.url);
+const promql = (): typeof import('@prometheus-io/lezer-promql') => require('@prometheus-io/lezer-promql');
+const re2 = (): typeof import('re2js') => require('re2js');
 
-const unescaped = (quoted: string) => quoted.replace(/\\(.)/g, (_, char: string) => (char === 'n' ? '\n' : char));
+type SyntaxNode = ReturnType<ReturnType<typeof promql>['parser']['parse']>['topNode'];
 
-/** Reads a PromQL series selector such as `up{job="a"}`. Throws a SyntaxError if it is none. */
-export function parseSelector(source: string): Selector {
-  const [, name, inside = ''] = SELECTOR.exec(source) ?? [];
-  if (name === undefined || inside.replace(MATCHER, '').trim() !== '') throw new SyntaxError('not a selector');
-  const matchers = [...inside.matchAll(MATCHER)].map(([, label = '', operator = '', double, single]) => {
-    const wanted = unescaped(double ?? single ?? '');
-    const pattern = operator.endsWith('~') ? new RegExp(`^(?:${wanted})$`, 's') : undefined;
-    const negated = operator.startsWith('!');
-    return { label, accepts: (value: string) => (pattern ? pattern.test(value) : value === wanted) !== negated };
+const MAX_LENGTH = 4096;
+/** Matching takes time in proportion to a pattern's compiled size, and `x{1000}` is short to write. */
+const MAX_PATTERN_SIZE = 5000;
+const NOT_A_SELECTOR = 'expected a series selector such as leader_status{name="billing"}';
+
+const ESCAPE = /(\\(?:x[\da-fA-F]{2}|u[\da-fA-F]{4}|U[\da-fA-F]{8}|[0-3][0-7]{2}|.))/s;
+const CONTROLS: Record<string, string> = { a: '\x07', b: '\b', f: '\f', n: '\n', r: '\r', t: '\t', v: '\v' };
+
+/** The bytes for which one of Go's escapes stands, given without its backslash. */
+function escapedBytes(code: string, quote: string): Buffer {
+  if (code.length === 1) {
+    const char = code === '\\' || code === quote ? code : CONTROLS[code];
+    if (char) return Buffer.from(char);
+  } else if (/^[0-3]/.test(code)) {
+    return Buffer.of(Number.parseInt(code, 8));
+  } else {
+    const value = Number.parseInt(code.slice(1), 16);
+    if (code.startsWith('x')) return Buffer.of(value);
+    if (value <= 0x10ffff && (value < 0xd800 || value > 0xdfff)) return Buffer.from(String.fromCodePoint(value));
+  }
+  throw new SyntaxError('a backslash starts an unknown escape; in a pattern write \\\\. for \\. and \\\\d for \\d');
+}
+
+function unquote(literal: string): string {
+  const quote = literal.charAt(0);
+  if (literal.length < 2 || !literal.endsWith(quote)) throw new SyntaxError(NOT_A_SELECTOR);
+  const inside = literal.slice(1, -1);
+  if (quote === '`') return inside;
+  const parts = inside.split(ESCAPE).map((part, i) => (i % 2 ? escapedBytes(part.slice(1), quote) : Buffer.from(part)));
+  return Buffer.concat(parts).toString();
+}
+
+/** RE2, as in Prometheus. JavaScript's own patterns have another syntax, and can take exponential time. */
+function compilePattern(source: string): (value: string) => boolean {
+  const { RE2JS } = re2();
+  let pattern: InstanceType<typeof RE2JS>;
+  try {
+    pattern = RE2JS.compile(source, RE2JS.DOTALL);
+  } catch {
+    throw new SyntaxError('expected a pattern in RE2 syntax, which has no lookaround and no backreference');
+  }
+  if (pattern.programSize() > MAX_PATTERN_SIZE) throw new SyntaxError('expected a pattern with fewer repetitions');
+  return (value) => pattern.testExact(value);
+}
+
+function readMatcher(node: SyntaxNode, source: string): Matcher {
+  const textOf = (part: SyntaxNode | null) => source.slice(part?.from, part?.to);
+  // A quoted name that stands alone is the metric's.
+  if (node.name === 'QuotedLabelName') return matcher('__name__', '=', unquote(textOf(node)));
+  const label = node.name === 'QuotedLabelMatcher' ? unquote(textOf(node.firstChild)) : textOf(node.firstChild);
+  return matcher(label, textOf(node.getChild('MatchOp')), unquote(textOf(node.lastChild)));
+}
+
+function matcher(label: string, operator: string, wanted: string): Matcher {
+  const matches = operator.endsWith('~') ? compilePattern(wanted) : (value: string) => value === wanted;
+  const negated = operator.startsWith('!');
+  return { label, equals: operator === '=' ? wanted : undefined, accepts: (value) => matches(value) !== negated };
+}
+
+function parse(source: string): Selector {
+  if (source.length > MAX_LENGTH) throw new SyntaxError(`expected a selector of at most ${MAX_LENGTH} characters`);
+  const tree = promql().parser.parse(source);
+  const matchers: Matcher[] = [];
+  let name: string | undefined;
+  tree.iterate({
+    enter({ type }) {
+      if (type.isError) throw new SyntaxError(NOT_A_SELECTOR);
+    },
   });
-  return { name, matchers };
+  tree.iterate({
+    enter({ node }) {
+      if (['PromQL', 'VectorSelector', 'LabelMatchers', 'LineComment'].includes(node.name)) return true;
+      if (node.name === 'Identifier') name = source.slice(node.from, node.to);
+      else if (node.parent?.name === 'LabelMatchers') matchers.push(readMatcher(node, source));
+      else throw new SyntaxError(NOT_A_SELECTOR);
+      return false;
+    },
+  });
+  const names = [...(name ? [name] : []), ...matchers.filter(isOfName).map(({ equals }) => equals)];
+  if (!names[0] || names.length > 1) throw new SyntaxError('expected a selector that names one metric, once');
+  return { name: names[0], matchers: matchers.filter((one) => !isOfName(one)) };
 }
 
-const NEWLINE = 10;
+const isOfName = ({ label }: Matcher) => label === '__name__';
 
-/** The lines that start with `name`. The bytes are searched as they came, so a large exposition is never decoded or copied. */
-function* linesStarting(chunks: readonly Buffer[], name: string): Generator<string> {
-  const needle = Buffer.from(name);
-  let unfinished: Buffer[] = [];
-  function* search(lines: Buffer) {
-    for (let at = lines.indexOf(needle); at >= 0; at = lines.indexOf(needle, at + 1)) {
-      if (at > 0 && lines[at - 1] !== NEWLINE) continue;
-      const end = lines.indexOf(NEWLINE, at);
-      yield lines.toString('utf8', at, end < 0 ? lines.length : end);
-    }
-  }
-  for (const chunk of chunks) {
-    const first = chunk.indexOf(NEWLINE);
-    if (first < 0) {
-      unfinished.push(chunk);
-      continue;
-    }
-    const last = chunk.lastIndexOf(NEWLINE);
-    yield* search(Buffer.concat([...unfinished, chunk.subarray(0, first)]));
-    yield* search(chunk.subarray(first + 1, last + 1));
-    unfinished = [chunk.subarray(last + 1)];
-  }
-  yield* search(Buffer.concat(unfinished));
-}
+/** The members of an election share a selector, and so its compiled patterns. */
+const parsed = new Map<string, Selector>();
+const MAX_REMEMBERED = 1000;
 
-/** The values of the series that the selector picks from a text exposition. */
-export function selectValues(chunks: readonly Buffer[], { name, matchers }: Selector): number[] {
-  const values: number[] = [];
-  for (const line of linesStarting(chunks, name)) {
-    const parts = AFTER_NAME.exec(line.slice(name.length));
-    if (!parts) continue;
-    const labels = new Map(
-      [...(parts[1] ?? '').matchAll(LABEL)].map(([, label, value = '']) => [label, unescaped(value)]),
-    );
-    if (matchers.every(({ label, accepts }) => accepts(labels.get(label) ?? '')))
-      values.push(Number(parts.groups?.value));
-  }
-  return values;
-}
-
-/** The one value that the selector picks. Series that disagree are no answer. */
-export function selectValue(chunks: readonly Buffer[], selector: Selector): number {
-  const [value, ...others] = new Set(selectValues(chunks, selector));
-  if (value === undefined)
-    throw new ProbeError('not_found', `no series of ${selector.name} matches; check the selector`);
-  if (others.length > 0)
-    throw new ProbeError(
-      'ambiguous',
-      `several series of ${selector.name} match and disagree; add labels to the selector`,
-    );
-  return value;
+/**
+ * Reads a series selector such as `up{job=~"a.*"}` as Prometheus does. Throws a SyntaxError, whose message is fit to
+ * show and never quotes the source, if Prometheus would refuse it or if it does not name one metric.
+ */
+export function parseSelector(source: string): Selector {
+  if (parsed.size > MAX_REMEMBERED) parsed.clear();
+  return parsed.getOrInsertComputed(source, parse);
 }
