@@ -104,6 +104,7 @@ export async function startDaemon(
     await fleet?.configure(agents);
   }
   await apply(config);
+  await fleet?.warmUp();
 
   function ownStatus(): OwnStatus {
     const seen = {

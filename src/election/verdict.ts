@@ -2,10 +2,10 @@ import { formatDuration } from '../core/duration.ts';
 import type { Duration, Instant } from '../core/time.ts';
 import { about, unsettled } from '../findings/finding.ts';
 import type { Finding } from '../findings/model.ts';
-import { overlapFinding } from '../findings/overlap.ts';
+import { incidentFinding, incidentsOf } from '../findings/overlap.ts';
 import { thresholds } from '../findings/thresholds.ts';
 import { some } from '../findings/words.ts';
-import type { FleetElection, Time } from '../fleet/model.ts';
+import type { FleetElection, Overlap, Time } from '../fleet/model.ts';
 import type { MemberStatus } from './model.ts';
 
 export const UNRENEWED = 'unrenewed_lease';
@@ -69,11 +69,17 @@ export function* electionFindings(
   const holders = store?.holders.map(
     (holder) => election.members.find(({ name }) => name === holder)?.aliasOf ?? holder,
   );
-  const overlaps = election.overlaps.filter(({ fenced, live, until }) =>
-    fenced ? live : now - until < thresholds.overlapHold,
-  );
-  for (const { since, until, proven: _, ...overlap } of overlaps.slice(-OVERLAPS_TOLD)) {
-    const finding = overlapFinding(name, { ...overlap, from: time(since), to: time(until) });
+  const overlaps = election.overlaps.map(({ since, until, proven: _, ...overlap }) => ({
+    ...overlap,
+    from: time(since),
+    to: time(until),
+  }));
+  const isRecent = ({ to, provenAfter = 0 }: Overlap) => time(now) - to - provenAfter < thresholds.overlapHold;
+  const incidents = incidentsOf(overlaps.filter(({ fenced }) => !fenced)).filter((incident) => incident.some(isRecent));
+  const lingering = overlaps.filter(({ fenced, live }) => fenced && live).map((overlap) => [overlap]);
+  for (const incident of [...incidents, ...lingering].slice(-OVERLAPS_TOLD)) {
+    const finding = incidentFinding(name, incident);
+    const overlap = finding.overlap as Overlap;
     // A fenced leader may be about to resign, and the store's word on a new overlap may be about to come.
     const mayChange = overlap.fenced || (overlap.live && election.hasStore && overlap.stale === undefined);
     yield mayChange ? unsettled(finding) : finding;

@@ -1,8 +1,9 @@
+import { largest } from '../core/collections.ts';
 import { formatDuration } from '../core/duration.ts';
-import { type Cause, isSplitBrain, type Overlap, type Party } from '../fleet/model.ts';
+import { type Cause, isSplitBrain, type Overlap, type Party, weightOf } from '../fleet/model.ts';
 import type { Finding } from './model.ts';
 import { thresholds } from './thresholds.ts';
-import { BASIS, lengthInWords, moment, named, some, subject } from './words.ts';
+import { BASIS, count, lengthInWords, moment, named, some, subject } from './words.ts';
 
 const nameOf = ({ member, host }: Party) => named({ name: member, host });
 const amount = (position: number) => position.toLocaleString('en');
@@ -36,8 +37,10 @@ function whoIsStale({ stale, successor, evidence, parties, holders, ongoing }: O
     case 'gave_way':
       return `${stale} has since given way, and ${successor} went on.`;
     default: {
-      const pending =
-        ongoing && holders ? ` The store names ${some(holders) || 'nobody'}, which is not yet confirmed.` : '';
+      const named = holders && ` The store ${ongoing ? 'names' : 'named'} ${some(holders) || 'nobody'}`;
+      const pending = named
+        ? `${named}${ongoing ? ", which is not yet checked against the members' claims" : ''}.`
+        : '';
       return `Which one is stale cannot be told${ongoing ? ' so far' : ''}.${pending}`;
     }
   }
@@ -84,8 +87,7 @@ function clockCoverage({ member, host, clockWatched, clockPending }: Party, sear
 function causes(overlap: Overlap): string[] {
   const { causes: found = [], parties = [], searched = 0 } = overlap;
   const told = found.map((cause, index) => {
-    const weight =
-      index > 0 ? 'Also:' : Math.abs(cause.size) >= thresholds.clockJump ? 'Likely cause:' : 'Possible cause:';
+    const weight = index > 0 ? 'Also:' : weightOf(cause) >= thresholds.clockJump ? 'Likely cause:' : 'Possible cause:';
     return `${weight} ${causeInWords(cause, overlap)}.`;
   });
   if (found.some(({ type }) => type !== 'silence')) return told;
@@ -121,7 +123,7 @@ function remedy({ ongoing, fenced, stale, evidence }: Overlap): string {
 }
 
 /** The one wording of an overlap that is more than possible. The gravest facts come first, since an alert is cut short. */
-export function overlapFinding(election: string, overlap: Overlap): Finding {
+function overlapFinding(election: string, overlap: Overlap): Finding {
   const { certainty, fenced, live, members, from, to } = overlap;
   const led = certainty !== 'proven' ? 'seem to have both led' : live ? 'have both led' : 'both led';
   const earliestCause = Math.max(0, ...(overlap.causes ?? []).slice(0, 1).map(({ before = 0 }) => before));
@@ -142,4 +144,29 @@ export function overlapFinding(election: string, overlap: Overlap): Finding {
     focus: { from: from - earliestCause, to },
     overlap,
   };
+}
+
+/** Overlaps, oldest first, in groups that have less than a quiet minute inside them. */
+export function incidentsOf(overlaps: readonly Overlap[]): Overlap[][] {
+  const incidents: Overlap[][] = [];
+  let end = -Infinity;
+  for (const overlap of overlaps) {
+    if (overlap.from - end < thresholds.quietBetweenIncidents) incidents.at(-1)?.push(overlap);
+    else incidents.push([overlap]);
+    end = Math.max(end, overlap.to);
+  }
+  return incidents;
+}
+
+export const membersIn = (overlaps: readonly Overlap[]): string[] =>
+  [...new Set(overlaps.flatMap(({ members }) => members))].sort();
+
+/** One finding for an incident, as there is one page for it. The first overlap that goes on speaks for it, or else the longest. */
+export function incidentFinding(election: string, overlaps: readonly Overlap[]): Finding {
+  const gravest = overlaps.find(({ live }) => live) ?? (largest(overlaps, ({ length }) => length.lo) as Overlap);
+  const finding = overlapFinding(election, gravest);
+  if (overlaps.length === 1) return finding;
+  const among = membersIn(overlaps).length > 2 ? ` among ${some(membersIn(overlaps))}` : '';
+  const others = `It is one of ${count(overlaps.length, 'overlap')}${among} from ${moment(overlaps[0]?.from ?? 0)} on.`;
+  return { ...finding, details: finding.details.toSpliced(3, 0, others) };
 }

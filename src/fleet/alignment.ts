@@ -23,6 +23,7 @@ const LONGEST_POLL: Duration = 1024;
 export const EXCHANGES_CONSIDERED = 3;
 /** A smaller change of the wall clock against the uptime is not remembered. */
 const WALL_GRAIN: Duration = 0.005;
+const SHORTEST_FREEZE: Duration = 0.5;
 const WALLS_KEPT = 64;
 
 /** Where an instant lies on another axis. */
@@ -60,6 +61,15 @@ export class TimeBase {
     const next = firstWhere(anchors, ({ at }) => at >= anchor.at);
     if (anchors[next]?.at !== anchor.at) anchors.splice(next, 0, anchor);
     return anchors[next] as Anchor;
+  }
+
+  /** For how long this host's clock stood still just before an exchange, as a frozen VM's does. No slew would explain it. */
+  freezeBefore(hub: TimeBase, anchor: Anchor): { since: Instant; size: Duration } | undefined {
+    const anchors = this.exchanges.get(hub) ?? [];
+    const before = anchors[anchors.lastIndexOf(anchor) - 1];
+    if (!before || anchor.lo - before.hi <= SHORTEST_FREEZE + 2 * FASTEST_SLEW * (anchor.at - before.at))
+      return undefined;
+    return { since: before.at, size: middle(anchor) - middle(before) };
   }
 
   anchor(reference: Reference, anchor: Anchor): void {

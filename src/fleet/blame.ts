@@ -1,7 +1,7 @@
 import { firstWhere } from '../core/collections.ts';
 import type { Duration } from '../core/time.ts';
 import { compareTerms } from '../election/trackers/overlap.ts';
-import type { GroupEvidence, SeenTenure } from './evidence.ts';
+import type { Evidence, GroupEvidence, SeenTenure } from './evidence.ts';
 import { type Overlap, type Party, type Span, STORE_LANE, type StaleEvidence } from './model.ts';
 import type { Account } from './proof.ts';
 import { gaveWay, type Run } from './runs.ts';
@@ -19,9 +19,13 @@ const beginning = ({ base, first }: Run) => ({ lo: base.time(first.start.lo), hi
  * The time in which this member led but gave no answer, if the other took over during it. A member that was not seen to
  * lead before its silence may have been elected in it, behind a partition, so that silence shows nothing.
  */
-function silenceOf(run: Run, other: Run): Span | undefined {
+function silenceOf(evidence: Evidence, run: Run, other: Run): Span | undefined {
   const { base, first, last, lane } = run;
   const silences = (last.silences ?? []).map(({ lo, hi }) => ({ from: base.time(lo), to: base.time(hi) }));
+  // An agent that was frozen with its member saw no gap.
+  for (const { type, at, since = at, ...mark } of evidence.hostOf(lane)?.marks ?? [])
+    if (type === 'freeze' && mark.base === base && since >= first.start.hi && since <= last.end.lo)
+      silences.push({ from: base.time(since), to: base.time(at) });
   // Across a reboot of its host, the run before ends with no "no".
   const before = lane.tenures.findLast((seen) => seen.base.time(seen.tenure.end.lo) < base.time(first.start.hi));
   if (before?.tenure.open && before.base.epoch !== base.epoch && first.unseenStart)
@@ -35,9 +39,16 @@ function positionsOf({ pieces, base }: Run) {
   return pieces.flatMap(({ positions = [] }) => positions.map(({ at, value }) => ({ at: base.time(at), value })));
 }
 
-function partyOf(run: Run, other: Run, { tenure }: SeenTenure, overlap: Overlap, parted?: number): Party {
+function partyOf(
+  evidence: Evidence,
+  run: Run,
+  other: Run,
+  { tenure }: SeenTenure,
+  overlap: Overlap,
+  parted?: number,
+): Party {
   const { first, last, lane, base } = run;
-  const silence = silenceOf(run, other);
+  const silence = silenceOf(evidence, run, other);
   const positions = positionsOf(run);
   const before = positions[firstWhere(positions, ({ at }) => at > overlap.from) - 1]?.value ?? first.position?.from;
   const after = positions.find(({ at }) => at >= overlap.to)?.value ?? last.position?.to;
@@ -61,13 +72,13 @@ function holdersAt({ lanes }: GroupEvidence, time: number): string[] | undefined
 }
 
 /** Names the stale member where there is evidence, and gives the facts about both either way. */
-export function blame(group: GroupEvidence, { overlap, runs, meeting }: Account): Partial<Overlap> {
+export function blame(evidence: Evidence, group: GroupEvidence, { overlap, runs, meeting }: Account): Partial<Overlap> {
   const [earlier, later] = runs;
   // Both count their positions in one history, which forks where the later one began to lead.
   const parted = later.first.unseenStart ? undefined : later.first.position?.from;
   const parties: [Party, Party] = [
-    partyOf(earlier, later, meeting[0], overlap, parted),
-    partyOf(later, earlier, meeting[1], overlap, parted),
+    partyOf(evidence, earlier, later, meeting[0], overlap, parted),
+    partyOf(evidence, later, earlier, meeting[1], overlap, parted),
   ];
   const holders = holdersAt(group, overlap.to + 1);
   const [a, b] = [meeting[0].tenure, meeting[1].tenure];

@@ -3,7 +3,7 @@ import type { Duration } from '../core/time.ts';
 import { thresholds } from '../findings/thresholds.ts';
 import { absentSpans, lengthOf } from './coverage.ts';
 import type { Evidence, GroupEvidence, LaneEvidence } from './evidence.ts';
-import { type Cause, isClockJump, isSameJump, type Overlap, type Party, type Span } from './model.ts';
+import { type Cause, isClockJump, isSameJump, type Overlap, type Party, type Span, weightOf } from './model.ts';
 import type { Account } from './proof.ts';
 
 /** Causes are looked for since the earlier leader began, but at least this far back, and at most a day. */
@@ -96,6 +96,13 @@ export function causesOf(
   const silences = parties.flatMap(({ member, silentFor }): Cause[] =>
     silentFor === undefined ? [] : [{ member, type: 'silence', size: silentFor }],
   );
-  const causes = [...greatest, ...skews, ...silences].sort((a, b) => Math.abs(b.size) - Math.abs(a.size));
+  const causes = [
+    ...greatest,
+    ...skews,
+    ...silences.filter(
+      ({ member, size }) =>
+        !greatest.some((jump) => jump.member === member && jump.type === 'freeze' && jump.size > size / 2),
+    ),
+  ].sort((a, b) => weightOf(b) - weightOf(a));
   return { parties, causes, searched: lookback };
 }

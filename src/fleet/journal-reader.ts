@@ -195,7 +195,9 @@ export class JournalReader {
       agent.add(event.record);
       return;
     }
-    const { base } = agent.exchange(hub, event.exchange);
+    const { base, anchor } = agent.exchange(hub, event.exchange);
+    const freeze = !event.missed && agent.host && base.freezeBefore(hub, anchor);
+    if (freeze) agent.#mark(base, { type: 'freeze', at: anchor.at, ...freeze });
     const [last, moment] = [agent.reach.at(-1), { base, at: event.exchange.uptime }];
     if (event.missed && last) {
       const why = `the journal of ${agent.host} no longer held this time when the hub read it`;

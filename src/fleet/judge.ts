@@ -167,10 +167,13 @@ export class Judge {
         overlap.incident = incidentNear(overlap, proven) ?? overlap.id;
         known.counts.proven++;
       }
-      const { from, to, ...rest } = overlap;
+      overlap.provenAfter ??= overlap.ongoing ? 0 : Math.max(0, present - overlap.to);
+      const isNews = !recorded?.id || gist(recorded) !== gist(overlap);
+      // What the journal says of a finished overlap is what everyone says.
+      const { from, to, ...rest } = isNews || overlap.ongoing ? overlap : recorded;
       const account = { ...rest, since: toUptime(from), until: toUptime(to), proven: true };
       known.overlaps.push(account);
-      if (!recorded?.id || gist(recorded) !== gist(overlap))
+      if (isNews)
         this.#services.emit({
           type: 'overlap',
           at: now,
@@ -216,10 +219,13 @@ export class Judge {
     if (last) known.lastPossible = { at: toUptime(last.to), longest: last.length.hi };
   }
 
-  /** An overlap as the journal last has it. Its words change only when this does. */
-  written({ overlaps }: GroupEvidence, id = ''): { key: object; read(): Overlap } | undefined {
-    const entry = overlaps.get(id);
-    return entry && { key: entry, read: () => onAxis(entry.overlap, (at) => entry.base.time(at)) };
+  /** Overlaps as the journal last has them, and when it was last written to about them. */
+  written({ overlaps }: GroupEvidence, wanted: readonly RecordedOverlap[]): { version: string; read(): Overlap[] } {
+    const entries = wanted.flatMap(({ id = '' }) => overlaps.get(id) ?? []);
+    return {
+      version: entries.map(({ at }) => at).join(),
+      read: () => entries.map(({ base, overlap }) => onAxis(overlap, (at) => base.time(at))),
+    };
   }
 }
 

@@ -122,6 +122,8 @@ export interface Overlap extends Span {
   causes?: Cause[];
   /** How far back from its end causes were looked for. */
   searched?: Duration;
+  /** How long after its last evidence it was first proven, as when a partition heals. */
+  provenAfter?: Duration;
   /** Whom the store named at its end. Absent with no store, or if that is not on record. */
   holders?: string[];
 }
@@ -200,3 +202,6 @@ export const SAME_JUMP_WITHIN: Duration = 15;
 
 export const isSameJump = (a: Pick<Mark, 'at' | 'size'>, b: Pick<Mark, 'at' | 'size'>): boolean =>
   Math.abs(a.at - b.at) < SAME_JUMP_WITHIN && Math.abs((a.size ?? 0) - (b.size ?? 0)) <= Math.abs(a.size ?? 0) / 4;
+
+/** How well a cause explains an overlap. A new leader whose clock is behind waits too long, which makes no overlap. */
+export const weightOf = ({ type, size }: Cause): Duration => (type === 'skew' ? Math.max(0, size) : Math.abs(size));

@@ -160,7 +160,7 @@ function knowsMore(fresh: Overlap, recorded: Overlap, revising: boolean): boolea
   const provesMore = (a: Overlap, b: Overlap) => a.length.lo > 1.1 * b.length.lo + 0.05;
   if (fresh.certainty !== 'proven' || (fresh.fenced && !recorded.fenced)) return false;
   if (provesMore(fresh, recorded)) return true;
-  return !provesMore(recorded, fresh) && (revising || recorded.ongoing);
+  return !provesMore(recorded, fresh) && (revising || recorded.ongoing || recorded.id === undefined);
 }
 
 /** The latest time that a new leader had a lower term than the one before it. */
@@ -214,10 +214,12 @@ export function overlapsIn(
   const all = [...byPair.values()].flat().concat(unmatched);
   for (const found of all) {
     const { account, recorded } = found;
-    if (account && found.overlap.certainty !== 'possible') Object.assign(found.overlap, blame(group, account));
+    if (account && found.overlap.certainty !== 'possible')
+      Object.assign(found.overlap, blame(evidence, group, account));
     const isFresh = account !== undefined && (!recorded || knowsMore(found.overlap, recorded, revises(recorded)));
     if (!isFresh && recorded) found.overlap = { ...recorded };
-    else if (recorded) Object.assign(found.overlap, { id: recorded.id, incident: recorded.incident });
+    else if (recorded)
+      Object.assign(found.overlap, { id: recorded.id, incident: recorded.incident, provenAfter: recorded.provenAfter });
     if (found.overlap.certainty === 'possible') continue;
     const explained = causesOf(evidence, group, found.overlap, account);
     // The daemon may have read further back than this reader, and this reader may have sources that the daemon lacked.

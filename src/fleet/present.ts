@@ -56,7 +56,8 @@ function absorb(
   if (!fresh) return;
   for (const { member, since } of election.tenures) merged.ledFor[member] = status.uptime - since;
   merged.store ??= election.store;
-  merged.floor = most(merged.floor, election.floor);
+  // Placing an edge on the hub's clock can cost the round trip of an exchange.
+  merged.floor = most(merged.floor, election.floor && election.floor + 2 * (wall.hi - wall.lo));
   merged.bestFloor = most(merged.bestFloor, election.bestFloor);
   merged.termRegressionAge = least(merged.termRegressionAge, election.termRegressionAge);
 }

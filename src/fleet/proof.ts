@@ -29,6 +29,8 @@ interface Axis {
 const HEARD_TOGETHER: Duration = 10;
 /** Where both members answer late, one must go on saying yes for this many gaps, which flapping would not let it. */
 const STEADY_GAPS = 3;
+/** In an election that is seen to flap, both must: by chance they would be heard to say no long before. */
+const FLAPPING_GAPS = 20;
 const NO_OVERLAP: Bracket = { lo: 0, hi: 0 };
 
 /** The axes on which both clocks can be placed, the most trusted first. */
@@ -97,8 +99,10 @@ function accountOn(
     const meeting = meetingOf(a, b);
     if (!meeting) return [];
     const assumes = a.gap !== undefined && b.gap !== undefined ? Math.max(a.gap, b.gap) : undefined;
-    const steady = () => Math.max(a.end.lo, b.end.lo) - meeting.since > STEADY_GAPS * (assumes ?? 0);
-    const proven = meeting.proven && (assumes === undefined || (steady() && !flaps(assumes)));
+    const isSteady = (gap: Duration) =>
+      meeting.length.lo > FLAPPING_GAPS * gap ||
+      (Math.max(a.end.lo, b.end.lo) - meeting.since > STEADY_GAPS * gap && !flaps(gap));
+    const proven = meeting.proven && (assumes === undefined || isSteady(assumes));
     return [{ pair, proven, assumes, length: meeting.length, fenced: isFenced(pair, fencing, meeting.length.lo) }];
   });
   const proofs = met.filter(({ proven }) => proven);

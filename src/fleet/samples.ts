@@ -1,18 +1,19 @@
-import type { Labels, Samples } from '../core/metric.ts';
+import type { Samples } from '../core/metric.ts';
 import type { Duration } from '../core/time.ts';
 import type { Status } from '../daemon/model.ts';
 import { floorRatio, marginUsed } from '../election/verdict.ts';
 import { withinBytes } from '../findings/finding.ts';
-import { overlapFinding } from '../findings/overlap.ts';
+import { incidentFinding, membersIn } from '../findings/overlap.ts';
 import type { Case, Judge } from './judge.ts';
 import { CLUSTER_PREFIX, verdictMetrics as metrics } from './metrics.ts';
-import { type FleetElection, isSplitBrain, type RecordedOverlap } from './model.ts';
+import { type FleetElection, isSplitBrain, type Overlap, type RecordedOverlap } from './model.ts';
 import { fleetElections } from './present.ts';
 
 const RECENT: Duration = 3600;
 const INCIDENTS_EXPORTED = 10;
 /** Some stores of metrics refuse a longer label. */
 const MAX_LABEL_BYTES = 1024;
+const MEMBERS_NAMED = 4;
 const STATES = { up: { state: 'up' }, down: { state: 'down' }, duplicate: { state: 'duplicate' } };
 
 type Subject = Pick<FleetElection, 'name' | 'cluster'>;
@@ -25,14 +26,24 @@ function labelsOf({ name: election, cluster = {} }: Subject) {
   return { plain, proven: { ...plain, certainty: 'proven' }, possible: { ...plain, certainty: 'possible' } };
 }
 
-/** One that still goes on speaks for its incident, and otherwise the longest. */
-const gravest = (overlaps: RecordedOverlap[]) =>
-  overlaps.reduce((a, b) => ((Number(b.ongoing) - Number(a.ongoing) || b.length.lo - a.length.lo) > 0 ? b : a));
+function wordsOf(plain: { election: string }, incident: string, overlaps: Overlap[], page?: URL) {
+  const finding = incidentFinding(plain.election, overlaps);
+  const members = membersIn(overlaps).slice(0, MEMBERS_NAMED).join(', ');
+  const text = withinBytes(finding, MAX_LABEL_BYTES);
+  return {
+    ...plain,
+    overlap: incident,
+    members,
+    stale_member: finding.overlap?.stale ?? '',
+    text,
+    ...(page && { url: `${page}#overlap=${incident}` }),
+  };
+}
 
 /** Turns a judge's conclusions into samples. Label sets are kept between scrapes, since their text is cached. */
 export class VerdictSamples {
   #labels = new Map<string, ReturnType<typeof labelsOf>>();
-  readonly #words = new WeakMap<object, Labels<'election' | 'overlap' | 'members' | 'stale_member' | 'text'>>();
+  #words = new Map<string, ReturnType<typeof wordsOf>>();
   readonly #judge: Judge;
   readonly #page?: URL;
 
@@ -44,7 +55,9 @@ export class VerdictSamples {
 
   collect(samples: Samples, status: Status): void {
     const known = this.#labels;
+    const knownWords = this.#words;
     this.#labels = new Map();
+    this.#words = new Map();
     for (const election of fleetElections(status)) {
       const labels = known.get(election.key) ?? labelsOf(election);
       this.#labels.set(election.key, labels);
@@ -66,14 +79,19 @@ export class VerdictSamples {
       samples.add(metrics.marginUsed, plain, marginUsed(election));
     }
     // An overlap is exported even if its election has gone since, as when its agents' pods were deleted.
-    for (const judged of this.#judge.cases.values()) this.#collectCase(samples, judged, status.uptime);
+    for (const judged of this.#judge.cases.values()) this.#collectCase(samples, judged, status.uptime, knownWords);
     if (!status.agents) return;
     const states = Map.groupBy(status.agents, ({ fresh, sameAs }) => (sameAs ? 'duplicate' : fresh ? 'up' : 'down'));
     for (const [state, labels] of Object.entries(STATES))
       samples.add(metrics.agents, labels, states.get(state as never)?.length ?? 0);
   }
 
-  #collectCase(samples: Samples, { group, overlaps, lastPossible }: Case, now: number): void {
+  #collectCase(
+    samples: Samples,
+    { group, overlaps, lastPossible }: Case,
+    now: number,
+    knownWords: ReadonlyMap<string, ReturnType<typeof wordsOf>>,
+  ): void {
     const isPossible = lastPossible && now - lastPossible.at < RECENT;
     if (overlaps.length === 0 && !isPossible) return;
     const { plain } = this.#labels.getOrInsertComputed(group.key, () => labelsOf(group));
@@ -86,24 +104,16 @@ export class VerdictSamples {
     }
     const lingering = overlaps.filter(({ fenced, live, stale }) => fenced && live && stale !== undefined);
     for (const [member = '', ofMember] of Map.groupBy(lingering, ({ stale }) => stale))
-      samples.add(metrics.superseded, { ...plain, member }, gravest(ofMember).length.lo);
+      samples.add(metrics.superseded, { ...plain, member }, Math.max(...ofMember.map(({ length }) => length.lo)));
     for (const [incident = '', ofIncident] of [...Map.groupBy(splits, ({ incident }) => incident)].slice(
       -INCIDENTS_EXPORTED,
     )) {
-      const written = this.#judge.written(group, gravest(ofIncident).id);
-      if (!written) continue;
-      const labels = this.#words.getOrInsertComputed(written.key, () => {
-        const overlap = written.read();
-        const text = withinBytes(overlapFinding(group.name, overlap), MAX_LABEL_BYTES);
-        return {
-          ...plain,
-          overlap: incident,
-          members: overlap.members.toSorted().join(', '),
-          stale_member: overlap.stale ?? '',
-          text,
-          ...(this.#page && { url: `${this.#page}#overlap=${incident}` }),
-        };
-      });
+      const { version, read } = this.#judge.written(group, ofIncident);
+      const key = `${group.key} ${incident} ${version}`;
+      const labels = this.#words.getOrInsertComputed(
+        key,
+        () => knownWords.get(key) ?? wordsOf(plain, incident, read(), this.#page),
+      );
       samples.add(metrics.overlapAge, labels, Math.max(0, now - Math.max(...ofIncident.map(({ until }) => until))));
     }
   }

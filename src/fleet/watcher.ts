@@ -13,6 +13,7 @@ import { VerdictSamples } from './samples.ts';
 const REVIEW_EVERY_MS = 100;
 /** A disk that hangs must not keep a daemon from judging what happens now. */
 const REPLAY_TIMEOUT_MS = 20_000;
+const WARM_UP_MS = 500;
 const REPLAYED: Duration = 86_400;
 const PAGE = 2000;
 
@@ -54,6 +55,11 @@ export class FleetWatcher {
     this.#samples = new VerdictSamples(this.#judge, context.externalUrl);
     this.#held = records;
     this.#replayed = this.#replay(journal, records[0]);
+  }
+
+  /** Waits a moment for the journal to be read back, so that the first scrape after a restart has the overlaps. */
+  async warmUp(): Promise<void> {
+    await Promise.race([this.#replayed, sleep(WARM_UP_MS, undefined, { ref: false })]);
   }
 
   add(record: OwnRecord): void {
@@ -109,6 +115,7 @@ export class FleetWatcher {
     const held = this.#held ?? [];
     this.#held = undefined;
     for (const record of held) this.add(record);
+    this.#judge.review(this.#context.host);
   }
 
   #reviewSoon(): void {

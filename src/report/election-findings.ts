@@ -2,8 +2,7 @@ import { firstWhere, largest } from '../core/collections.ts';
 import { formatDuration } from '../core/duration.ts';
 import type { Duration } from '../core/time.ts';
 import type { Finding } from '../findings/model.ts';
-import { overlapFinding } from '../findings/overlap.ts';
-import { thresholds } from '../findings/thresholds.ts';
+import { incidentFinding, incidentsOf } from '../findings/overlap.ts';
 import { atMost, count, lengthInWords, moment, some } from '../findings/words.ts';
 import { lengthOf } from '../fleet/coverage.ts';
 import {
@@ -20,23 +19,19 @@ const INCIDENTS_TOLD = 10;
 /** One lost probe leaves a shorter blind spot, and hides no more than the usual gap between answers. */
 const NEGLIGIBLE: Duration = 1;
 /** Any handover leaves room for an overlap of about two probes. Only a wider one is a suspect. */
-const USUAL_HANDOVER: Duration = 5;
+const USUAL_HANDOVER: Duration = 3;
 
 const membersOf = ({ lanes }: Group) => lanes.filter(({ name }) => name !== STORE_LANE);
 
-function incidentFinding(group: Group, overlaps: Overlap[]): Finding {
-  const gravest = largest(overlaps, ({ length, live }) => (live ? Infinity : length.lo)) as Overlap;
-  const finding = overlapFinding(group.name, gravest);
+function withBlindSpots(group: Group, overlaps: Overlap[]): Finding {
+  const finding = incidentFinding(group.name, overlaps);
+  const gravest = finding.overlap as Overlap;
   for (const { name, blind } of group.lanes.filter(({ name }) => gravest.members.includes(name))) {
     const spot = blind.find(
       (each) => touches(each, gravest) && Math.min(each.to, gravest.to) > Math.max(each.from, gravest.from),
     );
     if (spot) finding.details.push(`${name} could not be seen for part of it: ${spot.why}.`);
   }
-  if (overlaps.length > 1)
-    finding.details.push(
-      `It is the gravest of ${count(overlaps.length, 'overlap')} from ${moment(overlaps[0]?.from ?? 0)} on.`,
-    );
   return finding;
 }
 
@@ -44,15 +39,9 @@ function incidentFinding(group: Group, overlaps: Overlap[]): Finding {
 export function electionFindings(group: Group): Finding[] {
   const found = group.overlaps.filter(({ certainty }) => certainty !== 'possible');
   const splits = found.filter(isSplitBrain);
-  if (splits.length === 0) return found.length > 0 ? [incidentFinding(group, found)] : [];
-  const incidents: Overlap[][] = [];
-  let end = -Infinity;
-  for (const overlap of splits) {
-    if (overlap.from - end < thresholds.quietBetweenIncidents) incidents.at(-1)?.push(overlap);
-    else incidents.push([overlap]);
-    end = Math.max(end, overlap.to);
-  }
-  const findings = incidents.slice(-INCIDENTS_TOLD).map((overlaps) => incidentFinding(group, overlaps));
+  if (splits.length === 0) return found.length > 0 ? [withBlindSpots(group, found)] : [];
+  const incidents = incidentsOf(splits);
+  const findings = incidents.slice(-INCIDENTS_TOLD).map((overlaps) => withBlindSpots(group, overlaps));
   const untold = incidents.slice(0, -INCIDENTS_TOLD).flat();
   const longest = largest(untold, ({ length }) => length.lo);
   if (longest) {

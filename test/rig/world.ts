@@ -212,7 +212,7 @@ export async function play({ truth, agents, hubs = { hub: {} } }, until) {
               received = daemon.options.stalls.find((span) => within([span], received))?.[1] ?? received;
             yield received;
             daemon.ask(member, sent, sent + there, received);
-            sent = phase + (Math.floor((received - phase) / interval) + 1) * interval;
+            sent = phase + (Math.floor((received - phase) / interval + 1e-6) + 1) * interval;
             sent = daemon.options.stalls.find((span) => within([span], sent))?.[1] ?? sent;
           }
         })(),
@@ -222,7 +222,9 @@ export async function play({ truth, agents, hubs = { hub: {} } }, until) {
       begin(
         (async function* () {
           for (let sent = 0.5 + place * 0.3 + index * 0.11; ; ) {
-            const [there, back] = (agent.options.exchangeTakes ?? quickly)(sent);
+            let [there, back] = (agent.options.exchangeTakes ?? quickly)(sent);
+            const stall = agent.options.stalls.find((span) => within([span], sent + there));
+            if (stall && stall[1] - sent < 5) there = stall[1] - sent;
             yield sent + there;
             const asks = daemon.wake(sent) && !within(agent.options.partitions, sent) && agent.wake(sent + there);
             const follower = daemon.followers?.[place];
@@ -241,6 +243,7 @@ export async function play({ truth, agents, hubs = { hub: {} } }, until) {
     begin(
       (async function* () {
         for (let t = 0.2; ; t += 0.5) {
+          t = daemon.options.stalls.find((span) => within([span], t))?.[1] ?? t;
           yield t;
           if (!daemon.wake(t)) continue;
           daemon.judge.review(daemon.host);

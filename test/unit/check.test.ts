@@ -1,7 +1,6 @@
 import { expect, test } from 'vitest';
 import { renderText } from '../../src/cli/check/render.ts';
-import { thresholds } from '../../src/clock/alerts/common.ts';
-import { OFFSET_LIMIT } from '../../src/clock/verdict.ts';
+import { CHECK_LEVELS } from '../../src/cli/check/verdict.ts';
 import { diagnose } from '../../src/daemon/diagnose.ts';
 
 const GOOD_CLOCK = {
@@ -9,16 +8,28 @@ const GOOD_CLOCK = {
   errorBound: 0.002,
   sources: [{ source: 'chrony', timeDaemon: true, offset: 0.001, errorBound: 0.002 }],
 };
-const statusWith = (parts) => ({ host: 'h', clock: GOOD_CLOCK, elections: [], ttl: [], probes: [], ...parts });
-const found = (parts) => diagnose(statusWith(parts)).map(({ level, code }) => `${level} ${code}`);
+const statusWith = ({ elections = [], ...parts }) => ({
+  host: 'h',
+  uptime: 100,
+  wall: 1e9,
+  clock: GOOD_CLOCK,
+  elections,
+  ttl: [],
+  probes: [],
+  judgements: elections.map(({ name, overlaps }) => ({ election: name, overlaps })),
+  ...parts,
+});
+const found = (parts) => diagnose(statusWith(parts)).map(({ level, code }) => `${CHECK_LEVELS[level]} ${code}`);
 
 const leader = (name, more = {}) => ({ name, claim: { leader: true }, stale: false, ...more });
 const follower = (name, claim = {}) => ({ name, claim: { leader: false, ...claim }, stale: false });
 const overlap = (more = {}) => ({
-  stale: 'a',
-  successor: 'b',
-  proven: true,
+  members: ['a', 'b'],
+  certainty: 'proven',
+  since: 98,
+  until: 99,
   ongoing: true,
+  live: more.ongoing ?? true,
   length: { lo: 1, hi: 2 },
   ...more,
 });
@@ -28,6 +39,7 @@ const election = (members, more = {}) => ({
   expectedMembers: 2,
   members,
   overlaps: [],
+  tenures: [],
   ...more,
 });
 const naming = (...holders) => ({ store: { holders } });
@@ -47,13 +59,13 @@ test.each([
     { overlaps: [overlap({ ongoing: false })] },
     ['fault multiple_leaders'],
   ],
+  ['two claims and no proof', [leader('a'), leader('b')], {}, ['unknown unproven_overlap']],
   [
-    'two claims and no proof',
-    [leader('a'), leader('b')],
-    { overlaps: [overlap({ proven: false })] },
-    ['unknown unproven_overlap'],
+    'a writable follower',
+    [leader('a'), follower('b', { writable: true })],
+    {},
+    ['fault writes_without_lead', 'unknown unproven_overlap'],
   ],
-  ['a writable follower', [leader('a'), follower('b', { writable: true })], {}, ['unknown unproven_overlap']],
   [
     'a fenced leader that lingers',
     [leader('a'), leader('b')],
@@ -69,6 +81,12 @@ test.each([
   ['a stale leader', [leader('a', { stale: true }), follower('b')], naming('b'), ['fault stale_leader']],
   ['a leader that the store has yet to name', [leader('a'), follower('b')], naming(), ['unknown unconfirmed_leader']],
   ['two holders', [leader('a'), follower('b')], naming('a', 'b'), ['fault store_conflict']],
+  [
+    'a primary with no lock',
+    [follower('a', { writable: true }), follower('b')],
+    naming(),
+    ['fault writes_without_lead'],
+  ],
   ['all saying no', [follower('a'), follower('b')], {}, ['fault no_leader']],
   ['a free lock that is normally free', [follower('a'), follower('b')], { normallyFree: true }, []],
   ['a holder that is no member', [follower('a'), follower('b')], naming('c'), ['unknown unwatched_holder']],
@@ -77,10 +95,6 @@ test.each([
   ['a store alone that names nobody', [], { expectedMembers: 0, ...naming() }, ['fault no_leader']],
 ])('an election with %s', (_, members, more, expected) => {
   expect(found({ elections: [election(members, more)] })).toEqual(expected);
-});
-
-test('a clock is at fault where the alert would fire', () => {
-  expect(OFFSET_LIMIT).toBe(thresholds.clock_offset.default);
 });
 
 test('an unseen member is not taken for a follower', () => {

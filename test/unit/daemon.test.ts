@@ -124,7 +124,7 @@ test('an overlap just before a restart is still exported after it', async () => 
   await first.stop('SIGTERM');
 
   const second = await startDaemon({ elections: [election(members)] }, { storage: first.storage });
-  expect(await second.value('skewwatch_overlap_seconds')).toBeGreaterThan(0.2);
+  await expect.poll(() => second.value('skewwatch_overlap_seconds')).toBeGreaterThan(0.2);
   expect(await second.value('skewwatch_overlaps_total', { certainty: 'proven' })).toBe(0);
 });
 
@@ -145,12 +145,13 @@ describe('SIGHUP', () => {
     const [a, b, c] = [await startMember('a', true), await startMember('b'), await startMember('c')];
     a.reply.term = 1;
     const daemon = await startDaemon({ elections: [election([a, b]), election([b], { name: 'old' })] });
-    const start = () => daemon.value('skewwatch_tenure_mark_seconds', { member: 'a', mark: 'start' });
-    const before = await until(start);
+    const start = () => daemon.value('skewwatch_member_leading_seconds', { member: 'a' });
+    await expect.poll(start).toBeGreaterThan(1);
+    const before = await start();
 
     daemon.reload({ elections: [election([a, c])] });
     await expect.poll(() => claimOf(daemon, 'c')).toBe(0);
-    expect(await start()).toBe(before);
+    expect(await start()).toBeGreaterThanOrEqual(before);
     expect((await daemon.metrics()).text).not.toMatch(/member="b"|e\/b|election="old"/);
   });
 
@@ -162,7 +163,7 @@ describe('SIGHUP', () => {
     await expect.poll(() => claimOf(daemon, 'a')).toBe(0);
     daemon.reload({ elections: [election(members, { expected_members: 3 })] });
     await expect.poll(() => daemon.value('skewwatch_election_expected_members')).toBe(3);
-    expect(await daemon.value('skewwatch_overlap_end_seconds')).toBeDefined();
+    expect(await daemon.value('skewwatch_overlap_age_seconds')).toBeDefined();
   });
 
   test('with a bad file leaves the old config running, and says so until it is mended', async () => {

@@ -63,7 +63,9 @@ test('no file imports itself by way of others, not even for a type', () => {
 
 test('trackers and models import nothing that could do I/O', () => {
   const isPure = (file) =>
-    file.includes('/trackers/') || isModel(file) || /^core\/(time|bracket|duration|probe|collections)\.ts$/.test(file);
+    file.includes('/trackers/') ||
+    isModel(file) ||
+    /^core\/(time|bracket|placement|duration|probe|collections)\.ts$/.test(file);
   expect(imports.filter(({ file, target }) => isPure(file) && !isPure(target))).toEqual([]);
 });
 

@@ -28,9 +28,9 @@ test('the report reads every kind of event in a journal of format 1', async () =
     'In billing, a and b both led for at least 750 ms and at most 1.25 s.',
     'In tokens, ap and us broke the expiry contract.',
   ]);
-  expect(findings[0].details.slice(1, 3)).toEqual([
-    "a's clock stepped back 2 s, 15.1 s before the overlap began.",
-    'The store named b as the holder.',
+  expect(findings[0].details.slice(2, 4)).toEqual([
+    'The stale one is a: the store named b while it claimed.',
+    "Likely cause: a's clock stepped back 2 s, 15.1 s before the overlap began.",
   ]);
   expect(unseen).toEqual([
     expect.stringContaining('1 damaged line'),

@@ -46,7 +46,8 @@ describe('the alert, the page, the report and check', () => {
     const [alert, ...others] = alertsOf(hub);
     expect(others).toEqual([]);
     for (const [name, findings] of Object.entries(await verdictsOf(hub))) {
-      const finding = findings.find(({ overlap }) => overlap.members.toSorted().join(', ') === alert.labels.members);
+      expect(findings, name).toHaveLength(1);
+      const [finding] = findings;
       const { length, ongoing, stale = '', incident } = finding.overlap;
       expect([finding.level, stale, incident], name).toEqual([
         'critical',
@@ -55,6 +56,7 @@ describe('the alert, the page, the report and check', () => {
       ]);
       expect(length.lo, name).toBeLessThanOrEqual(truth);
       expect(ongoing, name).toBe(truth === Infinity);
+      expect(alert.labels.text, name).toContain(`${finding.overlap.members.join(' and ')} `);
       if (ongoing) continue;
       expect(length.hi, name).toBeGreaterThanOrEqual(truth * (1 - clockOff));
       expect(
@@ -168,4 +170,191 @@ test('over random agents, delays, outages and clock faults, the true overlap lie
   );
   await fc.assert(property, { seed: 13, numRuns: 200 });
   expect(proven).toBeGreaterThan(50);
+});
+
+describe('answers that come late', () => {
+  const random = (seed) => {
+    let state = seed;
+    return () => {
+      state = (state * 1_103_515_245 + 12_345) % 2 ** 31;
+      return state / 2 ** 31;
+    };
+  };
+  const slowly = (next) => () => {
+    const [takes, share] = [0.2 + 0.7 * next(), next()];
+    return [takes * share, takes * (1 - share)];
+  };
+  const starved = (until, phase) =>
+    Array.from({ length: until }, (_, second) => [second + phase, second + phase + 0.9]);
+  const sorts = {
+    'members that answer in 200 to 900 ms': (seed) => ({ answerTakes: slowly(random(seed)) }),
+    'a daemon that is stopped for 900 ms of each second': (seed) => ({ stalls: starved(130, random(seed)()) }),
+  };
+  const setUps = (late, seed) =>
+    seed % 2 === 0
+      ? { agents: { central: { members: ['a', 'b'], ...late(seed) } }, hubs: {} }
+      : { agents: { a: late(seed), b: late(seed + 999) } };
+  const seeds = (count) => Array.from({ length: count }, (_, index) => index + 1);
+  const [slow, stopped] = Object.keys(sorts);
+
+  test.each([
+    [slow, 5],
+    [stopped, 10],
+  ])('%s hide no overlap of %i s, at a handover or in the middle of a tenure', async (sort, length) => {
+    for (const seed of seeds(40)) {
+      const at = 40 + seed / 7;
+      const truth =
+        seed % 4 < 2 ? { a: [[0, at + length]], b: [[at, Infinity]] } : { a: [[0, Infinity]], b: [[at, at + length]] };
+      expect((await play({ truth, ...setUps(sorts[sort], seed) }, 85)).pages, `seed ${seed}`).toHaveLength(1);
+    }
+  });
+
+  test.each([slow, stopped])('%s make no page of clean handovers, however quick', async (sort) => {
+    for (const seed of seeds(40)) {
+      const length = [0.4, 1, 2, 3.5, 10][seed % 5];
+      const turns = (offset) =>
+        Array.from({ length: 60 / length / 2 }, (_, turn) => [
+          40 + (2 * turn + offset) * length,
+          40 + (2 * turn + offset + 1) * length,
+        ]);
+      const truth = { a: [[0, 40], ...turns(1)], b: turns(0) };
+      // Two daemons that are both stopped in step with such flapping each hear nothing but yes, and break the stated assumption.
+      if (sort === stopped && seed % 2 === 1 && length < 3) continue;
+      expect((await play({ truth, ...setUps(sorts[sort], seed) }, 125)).pages, `seed ${seed}`).toEqual([]);
+    }
+  });
+
+  test.each([slow, stopped])('%s raise the floor above any overlap that is missed, and check warns', async (sort) => {
+    for (const seed of seeds(30)) {
+      const length = 0.5 + seed / 6;
+      const { central, pages } = await play(
+        { truth: { a: [[0, Infinity]], b: [[40, 40 + length]] }, ...setUps(sorts[sort], 2 * seed) },
+        60,
+      );
+      const floor = central.samples().find(({ name }) => name === 'skewwatch_election_detection_floor_seconds').value;
+      if (pages.length === 0) expect(floor, `seed ${seed}`).toBeGreaterThan(length);
+      expect(diagnose(central.status()).map(({ code }) => code)).toContain('floor_high');
+    }
+  });
+});
+
+describe('the words', () => {
+  const told = async (world, until = 140) => {
+    const { hub, pages } = await play(world, until);
+    return { first: pages[0], last: alertsOf(hub)[0].labels };
+  };
+  const split = { a: [[0, Infinity]], b: [[100, Infinity]] };
+
+  test('blame nobody for having claimed first', async () => {
+    const { first, last } = await told({ truth: split });
+    expect([first.stale_member, last.stale_member]).toEqual(['', '']);
+    expect(last.text).toMatch(/Which one is stale cannot be told so far\..*Stop neither/);
+  });
+
+  test.each([
+    ['was paused', { silent: { a: [[80, 120]] } }, /a gave no answer for 40/],
+    ['was on a frozen VM', { freezes: [[80, 120]] }, /Likely cause: a was frozen for 40 s/],
+    ['crashed with its host', { reboots: [[80, 120]] }, /a gave no answer for/],
+  ])('blame, from the first page on, a leader that %s and came back', async (_, a, cause) => {
+    const { first } = await told({ truth: split, agents: { a, b: {} } });
+    expect(first.stale_member).toBe('a');
+    expect(first.text).toMatch(
+      /b \(on host-b\) began to lead at 2026-03-01 14:01:40 UTC, while a \(on host-a\) gave no answer/,
+    );
+    expect(first.text).toMatch(cause);
+  });
+
+  test('do not blame a member that was elected while it could not be seen', async () => {
+    const { last } = await told({ truth: split, agents: { a: {}, b: { silent: { b: [[80, 120]] } } } });
+    expect(last.stale_member).toBe('');
+  });
+
+  test("do not blame a leader for its agent's restart", async () => {
+    expect((await told({ truth: split, agents: { a: { restarts: [[80, 120]] }, b: {} } })).last.stale_member).toBe('');
+  });
+
+  test('blame the older term, but not the older timeline', async () => {
+    const truth = { a: [[0, Infinity, 1]], b: [[100, Infinity, 2]] };
+    expect((await told({ truth })).first.text).toContain('The stale one is a: it has term 1, and b has term 2.');
+    const claim = (name) => ({ timeline: name === 'a' ? 1 : 2 });
+    const { last } = await told({ truth, agents: { a: { claim }, b: { claim } } });
+    expect(last).toMatchObject({ stale_member: '', text: expect.stringContaining('b is on timeline 2') });
+  });
+
+  test('say how much each side wrote', async () => {
+    const claim = (name, t) => ({
+      position:
+        1000 +
+        (name === 'a'
+          ? 10 * Math.floor(Math.min(t, 110))
+          : t < 100
+            ? 10 * Math.floor(t)
+            : 1000 + 500 * Number(t > 104)),
+    });
+    const { hub } = await play(
+      { truth: { a: [[0, 110.5]], b: [[100, Infinity]] }, agents: { a: { claim }, b: { claim } } },
+      140,
+    );
+    const [{ overlap }] = critical(findingsIn(pageOf(hub)));
+    expect(overlap.parties.map(({ wrote }) => Math.round(wrote / 100))).toEqual([1, 5]);
+  });
+
+  test("name a standing skew of the successor's clock", async () => {
+    const { first } = await told({ truth: split, agents: { a: {}, b: { ahead: 180 } } });
+    expect(first.text).toContain("Likely cause: b's clock was 3 min ahead of a's.");
+  });
+
+  test('name a step from early in a long tenure, in the alert and in the report', async () => {
+    const world = {
+      truth: { a: [[0, 1902]], b: [[1900, Infinity]] },
+      agents: { a: { ahead: 2, steps: [[100, -2]] }, b: {} },
+    };
+    const { hub, pages } = await play(world, 1920);
+    const cause = "Likely cause: a's clock stepped back 2 s, 30 min before the overlap began.";
+    expect(pages[0].text).toContain(cause);
+    for (const [finding] of Object.values(await verdictsOf(hub))) expect(finding.details).toContain(cause);
+  });
+
+  test('say for how long a clock was watched', async () => {
+    const { first } = await told({ truth: { a: [[0, 4]], b: [[3, Infinity]] } }, 20);
+    expect(first.text).toMatch(
+      /No step of a's clock was seen in the [23](\.\d+)? s that it was watched, of the 10 min before/,
+    );
+  });
+
+  test('count the time in which no daemon ran toward the longest that an overlap can have been', async () => {
+    const world = {
+      truth: { a: [[0, 110]], b: [[102, Infinity]] },
+      agents: { central: { members: ['a', 'b'], restarts: [[100, 112]] } },
+      hubs: {},
+    };
+    const { central } = await play(world, 130);
+    const page = pageOf(central);
+    expect(page.groups[0].overlaps).toMatchObject([
+      { certainty: 'possible', length: { hi: expect.toSatisfy((hi) => hi >= 8) } },
+    ]);
+    expect(findingsIn(page)[0].level).toBe('warning');
+  });
+
+  test('call a fenced leader that lingers for ten minutes a split brain, everywhere', async () => {
+    const fenced = { fenced: true, resignsWithin: 60 };
+    const world = { truth: { a: [[0, 700, 7]], b: [[100, Infinity, 8]] }, agents: { a: fenced, b: fenced } };
+    const { hub, pages } = await play(world, 720);
+    expect(pages).toMatchObject([{ stale_member: 'a', at: expect.closeTo(162, -1) }]);
+    for (const findings of Object.values(await verdictsOf(hub)))
+      expect(findings).toMatchObject([{ level: 'critical' }]);
+  });
+});
+
+test("check warns of clocks that use up a lease's margin, and of a margin that it cannot measure", async () => {
+  const config = { lease_margin: 60 };
+  const codes = async (world, judge) =>
+    diagnose((await play({ truth: { a: [[0, Infinity]], b: [] }, ...world }, 10))[judge].status()).map(
+      ({ code }) => code,
+    );
+  expect(await codes({ agents: { a: { config }, b: { config, ahead: 300 } } }, 'hub')).toContain('lease_margin_low');
+  expect(await codes({ agents: { a: { config }, b: { config, ahead: 3 } } }, 'hub')).toEqual(['no_source']);
+  expect(await codes({ agents: { central: { members: ['a', 'b'], config } }, hubs: {} }, 'central')).toContain(
+    'margin_unmeasured',
+  );
 });

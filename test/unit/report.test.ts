@@ -45,8 +45,11 @@ describe('the finding', () => {
       level: 'critical',
       headline: 'In billing, a and b both led for at least 969 ms and at most 1.04 s.',
       details: [
-        'At 2026-03-01 14:00:31 UTC, b (on node-b) claimed the lead while the stale member, a (on node-a), still claimed it.',
-        "a's clock stepped back 2 s, 15 s before the overlap began.",
+        'At 2026-03-01 14:00:31 UTC, b (on node-b) claimed the lead while a (on node-a) had led for 31 s.',
+        'It is over: both were last seen leading at 2026-03-01 14:00:31 UTC.',
+        'a has since given way, and b went on.',
+        "Likely cause: a's clock stepped back 2 s, 15 s before the overlap began.",
+        "Also: b's clock was 40 s behind a's.",
         expect.stringContaining('offsets measured against time sources'),
       ],
     });
@@ -66,7 +69,9 @@ describe('the finding', () => {
     expect(overlapsOf(report)).toMatchObject([
       { certainty: 'possible', length: { lo: 0, hi: expect.closeTo(4.025, 2) } },
     ]);
-    expect(report.findings.map(({ headline }) => headline)).toContain('No two leaders were proven in billing.');
+    expect(report.findings.map(({ headline }) => headline)).toContain(
+      'No two leaders were proven in billing, but not all could be seen.',
+    );
   });
 
   it('needs no alignment for daemons that share a boot', async () => {
@@ -128,8 +133,56 @@ describe('the finding', () => {
       .start(70)
       .add(90, { type: 'stop' });
     const { findings, unseen } = await reportOf([a, leaseIncident({}, MEASURED)[1]]);
-    expect(findings).toMatchObject([{ level: 'warning', details: ['billing/a went out of view while leading.'] }]);
+    expect(findings).toMatchObject([
+      {
+        level: 'warning',
+        details: ['billing/a went out of view while leading.', expect.stringContaining('for 100 s of these 2.5 min')],
+      },
+    ]);
     expect(unseen[0]).toMatch(/billing\/a .* for 50 s from 2026-03-01 14:00:20 UTC: the journal of node-a breaks off/);
+  });
+
+  const healthy = (expectedMembers = 2) =>
+    ['a', 'b'].map((member, turn) =>
+      scriptedHost(`node-${member}`, MEASURED)
+        .start(-60)
+        .add(-60, { type: 'member', election: 'billing', member, expectedMembers })
+        .leads('billing', member, turn * 30, turn * 30 + 30),
+    );
+
+  it('says what an all-clear covers, and takes no step-down at the end of a copied journal for a loss', async () => {
+    expect((await reportOf(healthy())).findings).toMatchObject([
+      {
+        level: 'ok',
+        headline: 'No two leaders were seen in billing.',
+        details: [
+          expect.stringMatching(
+            /^2 members were all in view for 90 s of these 2 min, with 1 handover, none with room for/,
+          ),
+        ],
+      },
+    ]);
+  });
+
+  it('gives no all-clear for two of three expected members, or for a window with nothing in it', async () => {
+    const [short] = (await reportOf(healthy(3))).findings;
+    expect([short.level, short.details[0]]).toEqual([
+      'warning',
+      expect.stringContaining('Only 2 of 3 expected members'),
+    ]);
+    const empty = await reportOf(healthy(), { since: { at: T0 - 900 }, until: { at: T0 - 800 } });
+    expect(empty.findings).toMatchObject([
+      { level: 'warning', details: expect.arrayContaining(['At no time were all members in view.']) },
+    ]);
+  });
+
+  it('finds no blind spot in a time that another copy of the journal covers', async () => {
+    const [whole, part] = [healthy()[0].add(90, { type: 'stop' }), healthy()[0]];
+    expect(laneOf(await reportOf([whole, part]), 'a').blind).toEqual([]);
+  });
+
+  it('allows for a known step where only wall clocks align the hosts', async () => {
+    expect(overlapsOf(await reportOf(leaseIncident()))[0].length.hi).toBeGreaterThan(3);
   });
 
   it('keeps two tenures apart that have one serial', async () => {
@@ -145,7 +198,7 @@ describe('the finding', () => {
     hosts[0].leads('billing2', 'x', 0, 50);
     const report = await reportOf(hosts, { election: 'billing', since: { at: T0 + 25 } });
     expect(report.timeline.groups.map(({ name }) => name)).toEqual(['billing', 'Host clocks']);
-    expect(report.findings[0].details[1]).toContain('stepped back 2 s');
+    expect(report.findings[0].details[3]).toContain('stepped back 2 s');
     expect(overlapsOf(await reportOf(hosts, { since: { at: T0 + 40 } }))).toEqual([]);
     expect(overlapsOf(await reportOf(hosts, { until: { at: T0 + 30 } }))).toEqual([]);
     await expect(reportOf(hosts, { election: 'biling' })).rejects.toThrow('They have: billing and billing2');
@@ -156,7 +209,13 @@ describe('the finding', () => {
     await expect(reportOf(hosts, { since: { at: T0 + 1000 } })).rejects.toThrow('all that was read is older');
     const { findings } = await reportOf(hosts, { since: { at: T0 - 3600 }, until: { at: T0 + 10 } });
     expect(findings).toMatchObject([
-      { level: 'warning', details: ['billing/a and billing/b could not be seen for most of this time.'] },
+      {
+        level: 'warning',
+        details: [
+          'billing/a and billing/b could not be seen for part of this time.',
+          expect.stringContaining('for 70 s of these 60.2 min'),
+        ],
+      },
     ]);
   });
 
@@ -345,16 +404,16 @@ describe('journalctl -o json', () => {
     const observer = scriptedHost('observer').leads('billing', 'a', 0, 32).leads('billing', 'b', 31, 80);
     for (const { event } of observer.records) event.host = `node-${event.tenure.member}`;
     const folder = observer.write();
-    expect((await read([folder])).findings[0].details[1]).toBe(
-      "What a's clock did could not be seen: nothing was read from node-a.",
+    expect((await read([folder])).findings[0].details[3]).toBe(
+      "a's clock was not watched: nothing was read from node-a.",
     );
     const log = exported(
       entry(0, 2),
       entry(16, 0, 'System clock was stepped by -2.000000 seconds', 'chronyd'),
       entry(99, 0),
     );
-    expect((await read([folder, log])).findings[0].details[1]).toBe(
-      "a's clock stepped back 2 s (by chronyd), 15 s before the overlap began.",
+    expect((await read([folder, log])).findings[0].details[3]).toBe(
+      "Likely cause: a's clock stepped back 2 s (by chronyd), 15 s before the overlap began.",
     );
   });
 });

@@ -1,17 +1,37 @@
 import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
+import { electionStatus } from '../../src/election/status.ts';
 import { Election } from '../../src/election/trackers/election.ts';
+import { meetingOf } from '../../src/election/trackers/overlap.ts';
 import { PendingClaims } from '../../src/election/trackers/pending-claims.ts';
+import { Judge } from '../../src/fleet/judge.ts';
 import { readClaimReply } from '../../src/systems/http/claim-reply.ts';
-import { findOverlaps } from '../rig/overlaps.ts';
-import { agent, claimAt } from '../rig/world.ts';
+import { claimAt } from '../rig/world.ts';
 
 /** An election with members a, b and c, fed by hand. Each answer takes a millisecond unless it says otherwise. */
 function watch(rules = {}) {
   let now = 0;
   const events = [];
-  const defaults = { interval: 0.25, timeout: 2, claimLag: 0, fenced: false, followersKnowTerm: false };
-  const election = new Election('e', { ...defaults, ...rules }, { now: () => now }, (event) => events.push(event));
+  const defaults = {
+    interval: 0.25,
+    timeout: 2,
+    claimLag: 0,
+    fenced: false,
+    followersKnowTerm: false,
+    shortestTenure: 3,
+  };
+  const clock = { now: () => now, wall: () => now, epoch: 'boot' };
+  const emit = (event) => {
+    events.push(event);
+    judge.reader.add({ host: 'h', epoch: 'boot', uptime: now, wall: now, event });
+  };
+  const election = new Election('e', { ...defaults, ...rules }, clock, emit);
+  const elections = new Map([['e', () => electionStatus(election, { fenced: rules.fenced ?? false }, clock)]]);
+  const judge = new Judge({ clock, elections, emit, witnessWait: () => 0 });
+  const judged = () => {
+    judge.review('h');
+    return [...judge.cases.values()][0];
+  };
   const members = Object.fromEntries(['a', 'b', 'c'].map((name) => [name, election.join({ name, aliases: [] })]));
   const answer = (name, sent, value, received = sent + 0.001) => {
     now = received;
@@ -37,8 +57,18 @@ function watch(rules = {}) {
       now = sent + 0.001;
       election.noteStore({ sent, received: now, value: { holders, term } });
     },
-    counts: election.overlaps.counts,
-    proven: () => election.overlaps.latestProven?.overlap,
+    get counts() {
+      return judged()?.counts ?? { proven: 0, possible: 0 };
+    },
+    proven: () => judged()?.overlaps.at(-1),
+    /** The last account of each. */
+    tenures() {
+      election.flush();
+      const written = events
+        .filter(({ type }) => type === 'tenure')
+        .map(({ tenure }) => [tenure.member + tenure.serial, tenure]);
+      return [...new Map(written).values()];
+    },
   };
 }
 
@@ -75,12 +105,12 @@ describe('the proof', () => {
     e.beats(2.25, 9, { b: true });
     e.answer('a', 9.1, true);
     e.beats(9.25, 10, { a: false, b: true });
-    expect(e.proven()).toMatchObject({ stale: 'a', length: { lo: 0 } });
+    expect(e.proven()).toMatchObject({ members: ['a', 'b'], length: { lo: 0 } });
   });
 
   test('finds a lasting split between members that are slower than the interval', () => {
     const e = watch();
-    for (let t = 1; t < 6; t += 0.75) for (const name of ['a', 'b']) e.answer(name, t, true, t + 0.7);
+    for (let t = 1; t < 8; t += 0.75) for (const name of ['a', 'b']) e.answer(name, t, true, t + 0.7);
     expect(e.proven().length.lo).toBeGreaterThan(2);
   });
 
@@ -92,7 +122,7 @@ describe('the proof', () => {
       const e = watch();
       e.beats(1, 2, { a: yes });
       e.beats(5, 6, { a: yes });
-      expect(e.election.overlaps.tenures).toHaveLength(count);
+      expect(e.tenures()).toHaveLength(count);
       expect(e.members.a.takeovers).toBe(1);
     }
   });
@@ -136,7 +166,7 @@ describe('the proof', () => {
       e.answer('b', t, t > 5.02);
     }
     expect(e.proven()).toBeUndefined();
-    expect(e.members.a.slots[0].end.lo).toBeCloseTo(5.02, 2);
+    expect(e.tenures()[0].end.lo).toBeCloseTo(5.02, 2);
   });
 
   test.each([
@@ -154,16 +184,26 @@ describe('the proof', () => {
     expect(e.proven().length.lo).toBeLessThan(0.54);
   });
 
-  test('keeps the series flat through a day of flapping', () => {
-    const turns = (offset) => Array.from({ length: 720 }, (_, i) => [offset + i * 120, offset + i * 120 + 60]);
-    const daemon = agent('e', { a: turns(0), b: turns(60) }, { members: ['a', 'b'], interval: 10 });
-    const seen = new Set();
-    const sizes = [];
-    for (let t = 60; t <= 86_400; t += 60) {
-      for (const [name, labels] of daemon.scrape(t)) seen.add(name + JSON.stringify(labels));
-      sizes.push(seen.size);
+  test('asks no more of a reply than its age allows', () => {
+    for (const cached of [(t) => ({ age: 1 + Math.floor(t % 4) }), (t) => ({ uptime: Math.floor(t / 4) })]) {
+      const e = watch();
+      // a hands over at 17, and a cache repeats its yes until 20.
+      for (let t = 1; t < 40; t += 0.25) {
+        e.answer('a', t, { leader: t < 20, ...cached(t) });
+        e.answer('b', t, t > 17);
+      }
+      expect(e.proven()).toBeUndefined();
     }
-    expect(sizes.at(-1)).toBe(sizes[30]);
+  });
+
+  test.each([
+    ['one address', () => ({ leader: true, address: '127.0.0.1:80/leader' })],
+    ['one clock and one tenure', (t) => claimAt([[0.5, Infinity]], t, (at) => at + 77)],
+  ])('takes two members with %s for one process', (_, reply) => {
+    const e = watch();
+    for (let t = 1; t < 20; t += 0.25) for (const name of ['a', 'b']) e.answer(name, t, reply(t + 0.0005));
+    expect(e.proven()).toBeUndefined();
+    expect(e.election.aliases().size).toBe(1);
   });
 });
 
@@ -182,7 +222,7 @@ describe('over random histories', () => {
   test('a lower bound never exceeds the true overlap, and the true overlap never exceeds the upper bound', async () => {
     let provenRuns = 0;
     const property = fc.property(fc.tuple(member, member), (described) => {
-      const e = watch({ maxGap: MAX_GAP });
+      const e = watch({ maxGap: MAX_GAP, shortestTenure: 0 });
       const truth = {};
       const answers = described.flatMap(({ spells, probes, edges, terms, wallStep }, index) => {
         const name = 'ab'[index];
@@ -204,8 +244,8 @@ describe('over random histories', () => {
         if (lost) e.miss(name, received);
         else e.answer(name, sent, value, received);
       }
-      const { tenures } = e.election.overlaps;
-      const overlaps = findOverlaps(tenures, false);
+      const tenures = e.tenures();
+      const overlaps = tenures.flatMap((a, index) => tenures.slice(index + 1).flatMap((b) => meetingOf(a, b) ?? []));
       const watchedUntil = Math.min(...['a', 'b'].map((name) => answers.findLast((x) => x.name === name).sent));
       const wasSeen = (name, [start, end]) =>
         answers.some((x) => x.name === name && !x.lost && x.sent >= start && x.received < end);
@@ -231,7 +271,7 @@ describe('over random histories', () => {
           expect(covers('a', at) && covers('b', at)).toBe(true);
         expect(overlaps.reduce((sum, overlap) => sum + overlap.length.hi, 0)).toBeGreaterThanOrEqual(to - from - 1e-9);
       }
-      expect(e.counts.proven).toBe(overlaps.filter((overlap) => overlap.proven).length);
+      expect(e.counts.proven > 0).toBe(overlaps.some((overlap) => overlap.proven));
       if (e.counts.proven > 0) provenRuns++;
     });
     await fc.assert(property, { seed: 3, numRuns: 400 });

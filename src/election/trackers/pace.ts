@@ -9,6 +9,7 @@ export interface PaceRules {
   shortestTenure: Duration;
 }
 
+const TIMER_SLACK: Duration = 0.005;
 const ROUND_TRIPS_KEPT = 3;
 /** After this many answers on time, a member no longer counts as late. */
 const CALM_AFTER = 16;
@@ -32,20 +33,22 @@ export class Pace {
     this.#rules = rules;
   }
 
-  /** Without the round trips, a member that is always slow would never have two answers joined. */
-  get maxGap(): Duration {
-    const usualRoundTrip = this.#roundTrips.length === 0 ? 0 : Math.min(...this.#roundTrips);
-    return this.#rules.maxGap ?? 2 * (this.#rules.interval + usualRoundTrip);
+  /** A gap up to this is on time. */
+  get promptGap(): Duration {
+    return this.#rules.maxGap ?? 2 * this.#rules.interval + TIMER_SLACK;
   }
 
-  /** Whether a recent answer came later than `maxGap`. */
+  /** Whether a recent answer came later than `promptGap`. */
   get isLate(): boolean {
     return this.#onTime < CALM_AFTER;
   }
 
   /** One late answer cuts a tenure. If they keep coming, cutting at each would leave nothing to prove an overlap with. */
   bridges(gap: Duration): boolean {
-    return this.isLate && gap <= this.#rules.shortestTenure;
+    // Without the round trips, a member that is always slow would never have two answers joined.
+    const usualRoundTrip = this.#roundTrips.length === 0 ? 0 : Math.min(...this.#roundTrips);
+    const twoRounds = this.#rules.maxGap ?? 2 * (this.#rules.interval + usualRoundTrip);
+    return gap <= twoRounds || (this.isLate && gap <= this.#rules.shortestTenure);
   }
 
   /**
@@ -57,7 +60,7 @@ export class Pace {
     if (period !== this.#period) this.#worst = [0, period === this.#period + 1 ? (this.#worst[0] ?? 0) : 0];
     this.#period = period;
     this.#worst[0] = Math.max(this.#worst[0] ?? 0, answer.edgeError);
-    const late = answer.needsJoining && answer.gap > this.maxGap;
+    const late = answer.needsJoining && answer.gap > this.promptGap;
     if (late && this.bridges(answer.gap)) this.#bridgedAt = now;
     else if (late) {
       this.#cutSince = this.isLate ? (this.#cutSince ?? now - answer.gap) : undefined;

@@ -144,7 +144,7 @@ export class TenureTracker {
     const goesOn = open !== undefined && (reportedStart === undefined || reportedStart <= open.start.hi + BRIEF_GAP);
     const same = goesOn && open.term === term && open.identity === identity && open.lineage === lineage;
     const end = { lo: askedAt, hi: window.hi };
-    const onTime = gap <= pace.maxGap;
+    const onTime = gap <= pace.promptGap;
     const joins = same && (term !== undefined || (!edges && (onTime || pace.bridges(gap))));
     if (joins) {
       open.end = { lo: Math.max(open.end.lo, end.lo), hi: end.hi };

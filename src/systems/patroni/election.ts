@@ -35,6 +35,7 @@ function readClaim(reply: HttpReply, citus: boolean): Claim {
     writable,
     // A replica's timeline lags, and a new leader has the old one until it is promoted.
     term: (writable && timeline) || undefined,
+    timeline: (writable && timeline) || undefined,
     lineage: cluster,
     // Not the name: two nodes that were given one name are a known way to get two primaries. A leader whose
     // PostgreSQL is restarting has no start time, and must still count once under two addresses.

@@ -18,6 +18,7 @@ export const postgresDialect: Dialect = {
     // A physical replica shares its primary's system identifier, but not the microsecond of its start.
     identity: `${micros('pg_postmaster_start_time()')} || '/' || current_setting('port')`,
     position: `CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() ELSE pg_current_wal_lsn() END - '0/0'`,
+    timeline: 'CASE WHEN NOT pg_is_in_recovery() THEN left(pg_walfile_name(pg_current_wal_lsn()), 8) END',
     now: 'now()',
     utcNow: `(now() AT TIME ZONE 'UTC')`,
     secondsBetween: (from, to) => `(extract(epoch FROM ${to}) - extract(epoch FROM ${from}))`,

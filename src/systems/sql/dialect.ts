@@ -53,6 +53,8 @@ export interface Dialect {
     /** Differs between a primary and its replica, and is the same over every address of one server. */
     identity: string;
     position: string;
+    /** How many promotions its history has seen, in hexadecimal. */
+    timeline?: string;
     /** The time as the session's zone has it. */
     now: string;
     /** The time of day in UTC, with no zone. */

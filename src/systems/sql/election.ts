@@ -10,7 +10,7 @@ const PROBES_WITHOUT_POSITION = 1200;
 function sqlClaim(client: SqlClient): ClaimSource {
   const { dialect } = client;
   const plain = `SELECT ${stateColumns(dialect)}`;
-  const full = `${plain}, ${dialect.sql.position} AS written`;
+  const full = `${plain}, ${dialect.sql.position} AS written, ${dialect.sql.timeline ?? 'NULL'} AS timeline`;
   let skip = 0;
 
   async function ask(): Promise<Row[]> {
@@ -30,7 +30,8 @@ function sqlClaim(client: SqlClient): ClaimSource {
       const [row] = await ask();
       const state = readState(row);
       const position = row?.written ? dialect.readPosition(row.written) : undefined;
-      return { leader: state.writable, ...state, position };
+      const timeline = row?.timeline ? Number.parseInt(row.timeline, 16) : undefined;
+      return { leader: state.writable, ...state, position, timeline };
     },
     close: () => client.close(),
   };
