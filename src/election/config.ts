@@ -2,7 +2,7 @@ import { z } from 'zod';
 import type { Duration } from '../core/time.ts';
 import { byKind } from '../systems/by-kind.ts';
 import { type DiscoveryConfig, discoverySchemaFor } from '../systems/discovery/index.ts';
-import type { ElectionKind, Endpoint } from '../systems/election-kind.ts';
+import type { ElectionKind, Endpoint, LockSource } from '../systems/election-kind.ts';
 import {
   type Access,
   accessFields,
@@ -14,7 +14,7 @@ import {
   uniqueNames,
   url,
 } from '../systems/fields.ts';
-import { kinds } from '../systems/table.ts';
+import { kindOf, kinds } from '../systems/table.ts';
 
 export type MemberConfig = Endpoint & Access;
 
@@ -38,6 +38,12 @@ export type ElectionConfig = Access & {
   store?: StoreConfig;
   [field: string]: unknown;
 };
+
+/** Where the locks come from, if this entry stands for many. */
+export const lockSourceOf = (config: ElectionConfig): LockSource | undefined =>
+  config.store
+    ? kindOf('store', config.store.kind).locks?.(config.store)
+    : kindOf('election', config.kind).locks?.(config);
 
 const storeSchema = byKind(
   kinds('store').map(([kindName, kind]) =>
@@ -67,7 +73,7 @@ function schemaFor(kindName: string, kind: ElectionKind) {
     shortest_tenure: duration.default(3),
     claim_lag: duration.default(kind.claimLag ?? 0),
     fenced: z.boolean().default(kind.fenced),
-    expected_members: z.int().min(0).default(2),
+    expected_members: z.int().min(0).optional(),
     normally_free: z.boolean().default(false),
     lease_margin: period.optional(),
     members: z.array(member).superRefine(uniqueNames).default([]),
@@ -77,6 +83,15 @@ function schemaFor(kindName: string, kind: ElectionKind) {
     ...kind.fields,
   }).superRefine((parsed, context) => {
     const election = parsed as ElectionConfig;
+    const standsForMany = lockSourceOf(election) !== undefined;
+    election.expected_members ??= standsForMany ? 0 : (kind.expectedMembers?.(election) ?? 2);
+    if (standsForMany && (election.members.length > 0 || election.discovery)) {
+      context.addIssue({
+        code: 'custom',
+        path: [election.discovery ? 'discovery' : 'members'],
+        message: 'expected none, since this entry stands for many locks; give a lock with members an entry of its own',
+      });
+    }
     if (election.members.length === 0 && !election.discovery && !election.store && !kind.discover) {
       context.addIssue({
         code: 'custom',

@@ -14,6 +14,7 @@ export class TenureHistory {
   }
 
   leave(election: string, remembered: Remembered[]): void {
+    if (remembered.length === 0) return;
     const newest = this.#waiting.getOrInsertComputed(election, () => new Map());
     for (const each of remembered) {
       const { member, serial } = each.tenure;

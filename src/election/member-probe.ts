@@ -1,19 +1,30 @@
 import type { Context } from '../core/context.ts';
+import type { ProbeError } from '../core/probe.ts';
 import type { ProbeHandle } from '../core/scheduler.ts';
-import type { Timed } from '../core/time.ts';
+import type { Duration, Instant, Timed } from '../core/time.ts';
 import { inherit, isLoopback } from '../systems/access.ts';
 import type { ElectionKind } from '../systems/election-kind.ts';
 import type { ElectionConfig, MemberConfig } from './config.ts';
-import type { Claim } from './model.ts';
+import { type Claim, MISREAD } from './model.ts';
 import type { Election } from './trackers/election.ts';
 import type { Member, MemberIdentity } from './trackers/member.ts';
 import { PendingClaims } from './trackers/pending-claims.ts';
+
+/** How long one misread answer keeps the whole election unknown. Its member may be down for a while. */
+const MISREAD_FOR: Duration = 600;
+/** A found member that fails in one of these ways has no claim for us, so it is spared most requests. */
+const LASTING_FAILURES = ['not_found', 'unauthorized', 'status', 'malformed', 'too_large'];
+const ASK_AGAIN_AFTER: Duration = 30;
 
 export interface MemberServices {
   config: ElectionConfig;
   kind: ElectionKind;
   context: Context;
   phase: number;
+  /** Its election was found by itself. A member that cannot be read is then normal. */
+  found: boolean;
+  /** Shared by the election's members. Where `2` means leader, the two members that answer `1` must not be believed. */
+  misread?: { error: ProbeError; until: Instant };
   /** The election of that shard, or the election itself. */
   electionOf(group: string | undefined): Election;
   onClaimChanged(probe: MemberProbe): void;
@@ -24,6 +35,9 @@ export class MemberProbe {
   election: Election;
   member: Member;
   readonly pending?: PendingClaims;
+  /** Why the last probe gave no answer. */
+  failure?: ProbeError;
+  #sparedUntil = Number.NEGATIVE_INFINITY;
   readonly #identity: MemberIdentity;
   readonly #handle: ProbeHandle;
   #leading?: boolean;
@@ -33,7 +47,7 @@ export class MemberProbe {
   constructor(endpoint: MemberConfig, mayBeLeaving: boolean, services: MemberServices) {
     this.endpoint = endpoint;
     this.#services = services;
-    const { config, kind, context, phase } = services;
+    const { config, kind, context, phase, found } = services;
     const { name, url, holder } = endpoint;
     this.#identity = {
       name,
@@ -55,11 +69,18 @@ export class MemberProbe {
       interval: config.interval,
       timeout: config.timeout,
       phase,
-      ask: () => source.claim(),
+      optional: found,
+      quiet: found,
+      ask: () => (context.clock.now() < this.#sparedUntil ? Promise.reject(this.failure) : source.claim()),
       abort: () => source.close(),
       onAnswer: (answer) => this.#onAnswer(answer),
-      onFailure: () => this.election.miss(this.member),
+      onFailure: (error) => this.#onFailure(error),
     });
+  }
+
+  /** Whether it leads by its last answer, or has a yes that still waits for the store. */
+  get claims(): boolean {
+    return (this.#leading === true && !this.failure) || this.pending?.waitsFor(Number.MAX_VALUE) === true;
   }
 
   runSoon(): void {
@@ -70,7 +91,21 @@ export class MemberProbe {
     this.#handle.stop();
   }
 
+  #onFailure(error: ProbeError): void {
+    const services = this.#services;
+    const now = services.context.clock.now();
+    if (error.reason === MISREAD && error !== services.misread?.error)
+      services.misread = { error, until: now + MISREAD_FOR };
+    if (services.found && now >= this.#sparedUntil && LASTING_FAILURES.includes(error.reason))
+      this.#sparedUntil = now + (error.reason === this.failure?.reason ? ASK_AGAIN_AFTER : 0);
+    this.failure = error;
+    this.election.miss(this.member);
+  }
+
   #onAnswer(answer: Timed<Claim>): void {
+    const { misread } = this.#services;
+    if (misread && answer.received < misread.until) throw misread.error;
+    this.failure = undefined;
     const election = this.#services.electionOf(answer.value.group);
     if (election !== this.election) {
       this.election.leave(this.member);

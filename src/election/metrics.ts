@@ -63,6 +63,16 @@ export const leaderMetrics = {
     'How many members should be visible, over all daemons.',
   ),
   normallyFree: gauge('skewwatch_election_normally_free', ELECTION, 'Present, as 1, for a lock that nobody need hold.'),
+  discovered: gauge(
+    'skewwatch_election_discovered',
+    ELECTION,
+    'Present, as 1, for a lock that was found by itself and that no config entry names.',
+  ),
+  overlapVisible: gauge(
+    'skewwatch_election_overlap_visible',
+    [...ELECTION, 'reason'],
+    'For such a lock: whether two leaders could be seen. If not, `reason` says why.',
+  ),
   leaseMargin: gauge(
     'skewwatch_election_lease_margin_seconds',
     ELECTION,

@@ -23,6 +23,8 @@ export interface Claim {
   /** How far it has written, in the system's own unit. */
   position?: number;
   clock?: ClockReading;
+  /** That reading can be stale. It gives an offset, and never a step. */
+  clockIsRough?: true;
   edges?: ReportedEdges;
   /** The member's monotonic clock. Two replies that show one reading are one reply, which a cache has repeated. */
   uptime?: Duration;
@@ -31,6 +33,9 @@ export interface Claim {
   /** Where the reply came from, as this host sees it. Two members with one address are one server. */
   address?: string;
 }
+
+/** The reason of a failure which shows that the config misreads every member of the election, not only this one. */
+export const MISREAD = 'misread';
 
 /** A member's own record of its last tenures, oldest first. */
 export interface ReportedEdges {
@@ -132,6 +137,10 @@ export interface ElectionStatus extends Fencing {
   termRegressionAge?: Duration;
   /** It has a store, whether or not that can be read now. */
   hasStore?: true;
+  /** It is one of many that a config entry found, and nobody named it. */
+  discovered?: true;
+  /** For such an election: why two leaders could not be seen in it. */
+  blindSpot?: { reason: string; message: string };
   members: MemberStatus[];
   /** Absent with no store, or while it cannot be read. */
   store?: Holding;

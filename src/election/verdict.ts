@@ -32,7 +32,8 @@ function* healthFindings(election: FleetElection, found: ReturnType<typeof about
   const margin = `its lease_margin of ${formatDuration(leaseMargin)}`;
   if (Number.isNaN(used)) {
     const message = `${margin} cannot be checked, since the clock of ${some(unclocked)} cannot be read; run an agent on its host, or add time_seconds to its reply`;
-    yield found('unknown', 'margin_unmeasured', message);
+    // A clock that is read from Date headers takes a second or two.
+    yield unsettled(found('unknown', 'margin_unmeasured', message));
   } else if (used !== undefined && used > thresholds.leaseMarginShare) {
     const message = `two members' clocks are at least ${formatDuration(clockSkew)} apart, near or past ${margin}; slew the wrong one back, and do not step it while its member leads`;
     yield found('warning', 'lease_margin_low', message);
@@ -57,12 +58,19 @@ interface Circumstances {
   onLease: boolean;
 }
 
+/** Nobody asked for a lock that was found by itself to be watched, so in it only a proven overlap is critical. */
+function findingsAbout({ discovered }: FleetElection, name: string): ReturnType<typeof about> {
+  const found = about(`election ${name}`);
+  return (level, ...rest) => found(discovered && level === 'critical' ? 'warning' : level, ...rest);
+}
+
 export function* electionFindings(
   election: FleetElection,
   { name, now, time, onLease }: Circumstances,
 ): Generator<Finding> {
-  const { store, fenced, expectedMembers, normallyFree } = election;
-  const found = about(`election ${name}`);
+  const { store, fenced, expectedMembers, normallyFree, blindSpot } = election;
+  const found = findingsAbout(election, name);
+  if (blindSpot) yield found('ok', blindSpot.reason, `two leaders could not be seen here: ${blindSpot.message}`);
   const servers = election.members.filter(({ aliasOf }) => aliasOf === undefined);
   const visible = servers.filter(({ claim }) => claim);
   const leaders = visible.filter(({ claim }) => claim?.leader || (claim?.writable && !fenced));

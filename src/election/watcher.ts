@@ -7,11 +7,13 @@ import type { ProbeHandle } from '../core/scheduler.ts';
 import { syncByName } from '../core/sync.ts';
 import type { Duration, Instant, Timed } from '../core/time.ts';
 import { discoverMembers } from '../systems/discovery/index.ts';
-import type { ElectionKind, Endpoint, MemberSource, StoreSource } from '../systems/election-kind.ts';
+import type { ElectionKind, Endpoint, FoundLock, MemberSource, StoreSource } from '../systems/election-kind.ts';
 import { kindOf } from '../systems/table.ts';
-import type { ElectionConfig, MemberConfig } from './config.ts';
+import { type ElectionConfig, lockSourceOf, type MemberConfig } from './config.ts';
+import { FoundLocksWatcher, type LockWatcher } from './found-locks.ts';
 import { TenureHistory } from './history.ts';
 import { MemberProbe, type MemberServices } from './member-probe.ts';
+import { leaderMetrics } from './metrics.ts';
 import type { ElectionStatus, Holding } from './model.ts';
 import { exportElection } from './samples.ts';
 import { electionStatus } from './status.ts';
@@ -21,14 +23,20 @@ const DISCOVERY_INTERVAL: Duration = 10;
 /** Elections are polled at one of so many points in their interval. Waking up costs more than a probe, so they share these points; one point for all would make a burst. */
 const PHASES = 16;
 
+const STORE_ONLY = new ProbeError('no_members', 'only its store is read, and no member is asked what it believes');
+
 /** Returns the function that starts watching one election of the config. */
 export function electionWatchers(context: Context) {
   const history = new TenureHistory(context.history);
-  return (config: ElectionConfig) => new ElectionWatcher(config, context, history);
+  return (config: ElectionConfig): ReloadableWatcher<ElectionConfig, ElectionStatus[]> => {
+    const locks = lockSourceOf(config);
+    if (!locks) return new ElectionWatcher(config, context, history, false);
+    return new FoundLocksWatcher(config, locks, context, (each) => new ElectionWatcher(each, context, history, true));
+  };
 }
 
-/** Keeps one configured election's members, store and discovery on the scheduler. */
-class ElectionWatcher implements ReloadableWatcher<ElectionConfig, ElectionStatus[]> {
+/** Keeps one election's members, store and discovery on the scheduler. For a found lock, the last two are read for it. */
+class ElectionWatcher implements ReloadableWatcher<ElectionConfig, ElectionStatus[]>, LockWatcher {
   readonly #history: TenureHistory;
   readonly #kind: ElectionKind;
   readonly #services: MemberServices;
@@ -39,13 +47,15 @@ class ElectionWatcher implements ReloadableWatcher<ElectionConfig, ElectionStatu
   readonly #storeProbe?: ProbeHandle;
   readonly #discoveryProbe?: ProbeHandle;
   readonly #canLeave: boolean;
-  #discovered: Endpoint[] = [];
+  #discovered: readonly Endpoint[] = [];
+  #lock?: FoundLock;
+  #holders: readonly string[] = [];
   #tidiedAt = Number.NEGATIVE_INFINITY;
   #hurriedAt = Number.NEGATIVE_INFINITY;
   private config: ElectionConfig;
   readonly #context: Context;
 
-  constructor(config: ElectionConfig, context: Context, history: TenureHistory) {
+  constructor(config: ElectionConfig, context: Context, history: TenureHistory, found: boolean) {
     this.#history = history;
     this.config = config;
     this.#context = context;
@@ -54,6 +64,7 @@ class ElectionWatcher implements ReloadableWatcher<ElectionConfig, ElectionStatu
       config,
       kind: this.#kind,
       context,
+      found,
       phase: Math.floor(Math.random() * PHASES) / PHASES,
       electionOf: (group) => {
         this.#tidy();
@@ -62,14 +73,15 @@ class ElectionWatcher implements ReloadableWatcher<ElectionConfig, ElectionStatu
       onClaimChanged: (probe) => this.#hurry(probe),
     };
     const storeKind = config.store && kindOf('store', config.store.kind);
-    const store = config.store ? storeKind?.connect(config.store) : this.#kind.store?.(config);
-    this.#storeRules = store && {
-      interval: config.store?.interval ?? config.interval,
-      lag: (storeKind ? storeKind.lag : this.#kind.storeLag) ?? 0,
-    };
-    const own = config.discovery ? undefined : this.#kind.discover?.(config);
+    const connect = () => (config.store ? storeKind?.connect(config.store) : this.#kind.store?.(config));
+    const store = found ? undefined : connect();
+    if (store || found) {
+      const lag = (storeKind ? storeKind.lag : this.#kind.storeLag) ?? 0;
+      this.#storeRules = { interval: config.store?.interval ?? config.interval, lag };
+    }
+    const own = found || config.discovery ? undefined : this.#kind.discover?.(config);
     const discovery = config.discovery ? discoverMembers(config.discovery) : own;
-    this.#canLeave = store !== undefined && own !== undefined;
+    this.#canLeave = found || (store !== undefined && own !== undefined);
     this.#electionOf(undefined);
     this.#storeProbe = store && this.#watchStore(store);
     this.#discoveryProbe = discovery && this.#watchDiscovery(discovery);
@@ -84,11 +96,38 @@ class ElectionWatcher implements ReloadableWatcher<ElectionConfig, ElectionStatu
   }
 
   collect(samples: Samples): void {
-    for (const election of this.#shown()) exportElection(samples, election, this.config, this.#context.clock);
+    for (const election of this.#shown()) exportElection(samples, election, this.#inForce(), this.#context.clock);
+    if (!this.#services.found) return;
+    const election = this.config.name;
+    const reason = this.#blindSpot()?.reason ?? '';
+    samples.add(leaderMetrics.discovered, { election }, 1);
+    samples.add(leaderMetrics.overlapVisible, { election, reason }, !reason);
   }
 
   status(): ElectionStatus[] {
-    return this.#shown().map((election) => electionStatus(election, this.config, this.#context.clock));
+    return this.#shown().map((election) => this.#statusOf(election));
+  }
+
+  get inDoubt(): boolean {
+    for (const { claims, endpoint, election, member } of this.#probes.values())
+      if (claims && (endpoint.leaving || !this.#holders.some((holder) => election.isHolder(member, holder))))
+        return true;
+    return false;
+  }
+
+  noteLock({ sent, received, value: lock }: Timed<FoundLock>, wasInDoubt: boolean): void {
+    this.#lock = lock;
+    if (lock.members && lock.members !== this.#discovered) {
+      this.#discovered = lock.members;
+      this.#syncMembers();
+    }
+    this.#noteStore({ sent, received, value: lock.holding });
+    if (wasInDoubt) this.#settleByDiscovery(sent);
+  }
+
+  missLock(): void {
+    this.#missStore();
+    this.#settleByDiscovery(this.#context.clock.now());
   }
 
   stop(): void {
@@ -98,6 +137,23 @@ class ElectionWatcher implements ReloadableWatcher<ElectionConfig, ElectionStatu
       this.#context.elections.delete(election.name);
       this.#history.leave(election.name, election.remembered());
     }
+  }
+
+  #inForce(): ElectionConfig {
+    return this.#lock?.unused ? { ...this.config, normally_free: true } : this.config;
+  }
+
+  #statusOf(election: Election): ElectionStatus {
+    const status = electionStatus(election, this.#inForce(), this.#context.clock);
+    if (!this.#services.found) return status;
+    const why = this.#blindSpot();
+    return { ...status, discovered: true, blindSpot: why && { reason: why.reason, message: why.message } };
+  }
+
+  /** Why two leaders of a found lock could not be seen now. */
+  #blindSpot(): ProbeError | undefined {
+    if (this.#probes.size === 0) return this.#lock?.noMembers ?? STORE_ONLY;
+    return this.#probes.values().find(({ failure }) => failure !== undefined)?.failure;
   }
 
   /** A shard with no member left is gone. So is the plain election, once all its members have named a shard. */
@@ -137,7 +193,7 @@ class ElectionWatcher implements ReloadableWatcher<ElectionConfig, ElectionStatu
     const election = new Election(group === undefined ? config.name : `${config.name}/${group}`, rules, clock, emit);
     election.restore(this.#history.take(election.name, clock.now()));
     this.#elections.set(group, election);
-    this.#context.elections.set(election.name, () => electionStatus(election, this.config, clock));
+    this.#context.elections.set(election.name, () => this.#statusOf(election));
     return election;
   }
 
@@ -172,15 +228,6 @@ class ElectionWatcher implements ReloadableWatcher<ElectionConfig, ElectionStatu
 
   #watchStore(source: StoreSource): ProbeHandle {
     const { name, interval, timeout, store } = this.config;
-    const election = this.#electionOf(undefined);
-    const confirmByStore = (askedAt: Instant, holders: readonly string[]) => {
-      this.#tidy();
-      for (const { pending, member } of this.#probes.values()) {
-        if (!pending?.waitsFor(askedAt)) continue;
-        if (holders.some((holder) => election.isHolder(member, holder))) pending.release(askedAt, true);
-        else this.#discoveryProbe?.runSoon();
-      }
-    };
     return this.#context.scheduler.add({
       probe: 'store',
       target: name,
@@ -188,28 +235,49 @@ class ElectionWatcher implements ReloadableWatcher<ElectionConfig, ElectionStatu
       timeout,
       // Between the members' beats, so that each claim has a read before it and one after it.
       phase: (this.#services.phase + 0.5) % 1,
-      ask: () => source.holding(),
+      ask: () => source.holding(this.inDoubt),
       abort: () => source.close(),
-      onAnswer: (read: Timed<Holding>) => {
-        election.noteStore(read);
-        confirmByStore(read.sent, read.value.holders);
-      },
-      onFailure: () => {
-        election.missStore();
-        confirmByStore(this.#context.clock.now(), []);
-      },
+      onAnswer: (read) => this.#noteStore(read),
+      onFailure: () => this.#missStore(),
     });
   }
 
+  #noteStore(read: Timed<Holding>): void {
+    const { holders } = read.value;
+    // A new holder can be a member that discovery has yet to list.
+    if (this.#discoveryProbe && this.#canLeave && holders.some((holder) => !this.#holders.includes(holder)))
+      this.#discoveryProbe.runSoon();
+    this.#holders = holders;
+    this.#electionOf(undefined).noteStore(read);
+    this.#settleByStore(read.sent);
+  }
+
+  #missStore(): void {
+    this.#holders = [];
+    this.#electionOf(undefined).missStore();
+    this.#settleByStore(this.#context.clock.now());
+  }
+
+  /** Counts the waiting claims of the holder. Those of any other member wait for discovery. */
+  #settleByStore(askedAt: Instant): void {
+    this.#tidy();
+    for (const { pending, election, member } of this.#probes.values()) {
+      if (!pending?.waitsFor(askedAt)) continue;
+      if (this.#holders.some((holder) => election.isHolder(member, holder))) pending.release(askedAt, true);
+      else this.#discoveryProbe?.runSoon();
+    }
+  }
+
+  #settleByDiscovery(askedAt: Instant): void {
+    this.#tidy();
+    const read = this.#electionOf(undefined).store.latest;
+    for (const { pending, endpoint } of this.#probes.values()) {
+      // A leaving member may still hold the lease, so its claims wait for the store to be asked too.
+      pending?.release(endpoint.leaving && read ? Math.min(askedAt, read.sent) : askedAt, !endpoint.leaving);
+    }
+  }
+
   #watchDiscovery(source: MemberSource): ProbeHandle {
-    const settle = (askedAt: Instant) => {
-      this.#tidy();
-      const read = this.#electionOf(undefined).store.latest;
-      for (const { pending, endpoint } of this.#probes.values()) {
-        // A leaving member may still hold the lease, so its claims wait for the store to be asked too.
-        pending?.release(endpoint.leaving && read ? Math.min(askedAt, read.sent) : askedAt, !endpoint.leaving);
-      }
-    };
     return this.#context.scheduler.add({
       probe: 'discovery',
       target: this.config.name,
@@ -222,9 +290,9 @@ class ElectionWatcher implements ReloadableWatcher<ElectionConfig, ElectionStatu
           throw new ProbeError('too_large', `discovery found more than ${limits.members} members; narrow it`);
         this.#discovered = value;
         this.#syncMembers();
-        settle(sent);
+        this.#settleByDiscovery(sent);
       },
-      onFailure: () => settle(this.#context.clock.now()),
+      onFailure: () => this.#settleByDiscovery(this.#context.clock.now()),
     });
   }
 }

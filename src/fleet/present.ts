@@ -42,6 +42,8 @@ function absorb(
   merged.expectedMembers = Math.max(merged.expectedMembers, election.expectedMembers);
   merged.leaseMargin = least(merged.leaseMargin, election.leaseMargin);
   merged.hasStore ??= election.hasStore;
+  merged.discovered ??= election.discovered;
+  merged.blindSpot ??= election.blindSpot;
   for (const member of election.members) {
     if (merged.byName.get(member.name)?.claim) continue;
     merged.byName.set(member.name, fresh ? member : { name: member.name, host: member.host, stale: false });

@@ -40,7 +40,8 @@ export interface ClaimOptions {
 
 /** `settle` brings the log up to date, and returns an instant at which it was true. */
 function view(log: TenureLog, clock: Clocks, settle: () => number): ClaimView {
-  const reply = () => ({ ...log.reply(settle()), time_seconds: clock.wall() });
+  const id = crypto.randomUUID();
+  const reply = () => ({ ...log.reply(settle()), id, time_seconds: clock.wall() });
   function answer(): [status: number, body: object] {
     try {
       return [200, reply()];

@@ -1,4 +1,5 @@
 import type { z } from 'zod';
+import type { ProbeError } from '../core/probe.ts';
 import type { Duration } from '../core/time.ts';
 import type { Claim, Holding } from '../election/model.ts';
 import type { Target } from './access.ts';
@@ -18,7 +19,8 @@ export interface ClaimSource extends Connection {
 }
 
 export interface StoreSource extends Connection {
-  holding(): Promise<Holding>;
+  /** `inDoubt`: a member claims without the store's backing, so the answer must not come from a copy that can lag. */
+  holding(inDoubt?: boolean): Promise<Holding>;
 }
 
 /** A member as config or discovery gives it. */
@@ -35,6 +37,25 @@ export interface Endpoint {
 export interface MemberSource extends Connection {
   /** Every member as of now. On failure the last list stands. */
   list(): Promise<Endpoint[]>;
+}
+
+/** One of the many locks that a config entry stands for. It is watched as the election `<entry>/<name>`. */
+export interface FoundLock {
+  name: string;
+  holding: Holding;
+  /** Those who compete for it. Give the same array for as long as nothing in it has changed. */
+  members?: readonly Endpoint[];
+  /** Why it has no members. */
+  noMembers?: ProbeError;
+  /** Nobody was seen to use it, so it is no fault that nobody holds it. */
+  unused?: boolean;
+}
+
+export interface LockSource extends Connection {
+  /** The least time to allow for a read, where a first one can take longer than an election's `timeout`. */
+  timeout?: Duration;
+  /** Every lock as of now. Those named in `inDoubt`, and their members, must not come from a copy that can lag. */
+  locks(inDoubt: ReadonlySet<string>): Promise<FoundLock[]>;
 }
 
 type Settings<Shape extends z.ZodRawShape> = z.infer<z.ZodObject<Shape>> & Access;
@@ -58,6 +79,10 @@ export interface ElectionKind<Shape extends z.ZodRawShape = z.ZodRawShape> {
   claimLag?: Duration;
   /** Whether members that do not lead report the current term too. If not, only a leader's term is followed. */
   followersKnowTerm?: boolean;
+  /** The default of `expected_members`, where these keys make it other than 2. */
+  expectedMembers?(election: Settings<Shape>): number | undefined;
+  /** Given where the election's keys stand for many locks. It must not connect before its first use. */
+  locks?(election: Settings<Shape>): LockSource | undefined;
   /** A rule across keys. Returns the key at fault and what was expected. */
   check?(election: Settings<Shape> & Sources): [key: string, message: string] | undefined;
   connect(member: Settings<Shape> & Target & Endpoint): ClaimSource;
@@ -80,6 +105,8 @@ export interface StoreKind<Shape extends z.ZodRawShape = z.ZodRawShape> {
   namesDeadHolder?: boolean;
   /** A rule across keys. Returns the key at fault and what was expected. */
   check?(store: Settings<Shape>): [key: string, message: string] | undefined;
+  /** Given where the store's keys stand for many locks, and then used in place of `connect`. It must not connect before its first use. */
+  locks?(store: Settings<Shape>): LockSource | undefined;
   connect(store: Settings<Shape>): StoreSource;
 }
 

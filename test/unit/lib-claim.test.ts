@@ -28,7 +28,12 @@ describe('createClaim', () => {
   test('reports each edge at the moment of its call, and a new term as a new tenure', async () => {
     const clock = handClock();
     const claim = await createClaim({ clock });
-    expect(claim.reply()).toEqual({ leader: false, uptime_seconds: 100, tenures: [], time_seconds: 1_800_000_000 });
+    expect(claim.reply()).toMatchObject({
+      leader: false,
+      uptime_seconds: 100,
+      tenures: [],
+      time_seconds: 1_800_000_000,
+    });
     const calls = [() => claim.lead({ term: 1 }), () => claim.lead({ term: 1 }), claim.follow, claim.follow];
     for (const call of [...calls, () => claim.lead({ term: 2 }), () => claim.lead({ term: 3 })]) {
       call();

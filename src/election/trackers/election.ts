@@ -90,7 +90,7 @@ export class Election {
 
   /** Notes what an answer says of the present. `track` must follow, at once or when it is known whether the claim counts. */
   noteAnswer(member: Member, answer: Timed<Claim>): void {
-    const { leader, term, identity, clock } = answer.value;
+    const { leader, term, identity, clock, clockIsRough } = answer.value;
     member.answer = answer;
     const { expectedMembers } = this.rules;
     if (!member.announced)
@@ -101,8 +101,11 @@ export class Election {
         this.termRegressedAt = answer.received;
       member.term = { value: term, identity };
     }
-    const step = clock && member.clock.observe({ ...answer, value: clock }, identity);
-    if (step === undefined) return;
+    if (!clock) return;
+    // A cached reply shows the clock as it was. By now it can be later by as much as the reply is old.
+    const age = member.clockAge.of(answer, this.rules.interval);
+    const step = member.clock.observe({ ...answer, value: { ...clock, grain: clock.grain + age } }, identity);
+    if (step === undefined || clockIsRough || age > 0) return;
     member.lastStep = { size: step, at: answer.received };
     this.#emit({ type: 'member_step', member: member.name, host: member.identity.host, size: step });
   }
@@ -161,17 +164,22 @@ export class Election {
   }
 
   holderNames({ holders }: Holding): string[] {
+    return [...new Set(holders.map((holder) => this.#called(holder)[0]?.name ?? holder))];
+  }
+
+  /** The members that a holder can be. An exact name wins over another spelling. */
+  #called(holder: string): Member[] {
     const { watched } = this;
-    return [...new Set(holders.map((holder) => watched.find((member) => member.isCalled(holder))?.name ?? holder))];
+    const exactly = watched.filter((member) => member.isCalled(holder));
+    return exactly.length > 0 ? exactly : watched.filter((member) => member.resembles(holder));
   }
 
   /** Whether the holder is this member, under any of its server's addresses. */
   isHolder(member: Member, holder: string): boolean {
     if (member.isCalled(holder)) return true;
     const identity = member.answer?.value.identity;
-    return (
-      identity !== undefined &&
-      this.watched.some((other) => other.answer?.value.identity === identity && other.isCalled(holder))
+    return this.#called(holder).some(
+      (other) => other === member || (identity !== undefined && other.answer?.value.identity === identity),
     );
   }
 

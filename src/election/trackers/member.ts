@@ -3,6 +3,7 @@ import type { Bracket } from '../../core/bracket.ts';
 import type { Duration, Instant, Timed } from '../../core/time.ts';
 import type { Claim, Tenure } from '../model.ts';
 import type { PaceRules } from './pace.ts';
+import { ReplyAge } from './reply-age.ts';
 import { TenureTracker } from './tenures.ts';
 
 /** How a member is known before it has answered. */
@@ -13,10 +14,17 @@ export interface MemberIdentity {
   aliases: readonly string[];
 }
 
+/** Host names ignore case, and a process may know its full name while its node has the short one, or the reverse. */
+function sameHostName(a: string, b: string): boolean {
+  const [short = '', long = ''] = [a.toLowerCase(), b.toLowerCase()].sort((x, y) => x.length - y.length);
+  return short === long || (/^[a-z][\w-]*$/.test(short) && long.startsWith(`${short}.`) && /^[\w.-]+$/.test(long));
+}
+
 /** All that is known of one member of one election. */
 export class Member {
   readonly tracker: TenureTracker;
   readonly clock = new RemoteClock();
+  readonly clockAge = new ReplyAge();
   /** Absent after a failed probe. */
   answer?: Timed<Claim>;
   /** When it stopped being watched. It is remembered a little longer, in case it is listed again. */
@@ -47,6 +55,11 @@ export class Member {
 
   get name(): string {
     return this.identity.name;
+  }
+
+  /** Whether the holder is one of its names, written as another spelling of the same host name. */
+  resembles(holder: string): boolean {
+    return [this.name, ...this.identity.aliases].some((name) => sameHostName(name, holder));
   }
 
   isCalled(holder: string): boolean {

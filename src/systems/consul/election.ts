@@ -5,7 +5,7 @@ import { electionKind } from '../election-kind.ts';
 import { name } from '../fields.ts';
 import { readTerm } from '../http/claim-reply.ts';
 import { expectStatus, jsonOf } from '../http/client.ts';
-import { httpClaim } from '../http/election.ts';
+import { httpClaim } from '../http/member.ts';
 
 const agentSelf = z.object({
   Config: z.object({ Datacenter: name.optional(), NodeID: z.string().optional() }).optional(),

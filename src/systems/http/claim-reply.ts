@@ -5,6 +5,8 @@ import type { Claim, ReportedEdges } from '../../election/model.ts';
 export interface ClaimReply {
   leader: boolean;
   term?: number;
+  /** A random UUID, made when the process starts. Two members that give one id are one process. */
+  id?: string;
   /** Any monotonic clock, read once for this reply. Required with `tenures`. */
   uptime_seconds?: number;
   /** The last few tenures, oldest first, as ages before `uptime_seconds`. The open one has no end. */
@@ -14,6 +16,8 @@ export interface ClaimReply {
 }
 
 const MAX_REPORTED_TENURES = 256;
+/** A random (version 4) UUID. Two processes that gave one id, such as their service's name, would hide a split brain. */
+const RANDOM_ID = /^[\da-f]{8}-[\da-f]{4}-4[\da-f]{3}-[\da-f]{4}-[\da-f]{12}$/i;
 
 const malformed = (expected: string) => new ProbeError('malformed', `the claim reply must have ${expected}`);
 
@@ -28,8 +32,11 @@ function optionalNumber(value: unknown, field: string): number | undefined {
 export const readTerm = (value: unknown): number | undefined =>
   optionalNumber(typeof value === 'string' && /^\d+$/.test(value) ? Number(value) : value, 'term');
 
-function readEdges(reply: Record<string, unknown>, leader: boolean): ReportedEdges | undefined {
-  const uptime = optionalNumber(reply.uptime_seconds, 'uptime_seconds');
+/** An `id` of another shape is some other field of that name, such as a node's number, and is ignored. */
+const readId = (value: unknown): string | undefined =>
+  typeof value === 'string' && RANDOM_ID.test(value) ? value : undefined;
+
+function readEdges(reply: Record<string, unknown>, leader: boolean, uptime?: number): ReportedEdges | undefined {
   // Go writes an empty list as null.
   if (reply.tenures === undefined || (reply.tenures === null && uptime === undefined)) return undefined;
   const listed = reply.tenures ?? [];
@@ -56,10 +63,13 @@ export function readClaimReply(json: unknown): Claim {
   const { leader } = reply;
   if (typeof leader !== 'boolean') throw malformed('true or false in "leader"; for another shape, set "match"');
   const wall = optionalNumber(reply.time_seconds, 'time_seconds');
+  const uptime = optionalNumber(reply.uptime_seconds, 'uptime_seconds');
   return {
     leader,
+    identity: readId(reply.id),
+    uptime,
     term: readTerm(reply.term),
-    edges: readEdges(reply, leader),
+    edges: readEdges(reply, leader, uptime),
     clock: wall === undefined ? undefined : { wall, grain: 1e-3 },
   };
 }

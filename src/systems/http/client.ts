@@ -187,10 +187,10 @@ export function jsonOf(reply: HttpReply): unknown {
   }
 }
 
-/** The value at a dotted path such as `status.roles.0`, or undefined. */
-export function fieldAt(json: unknown, path: string): unknown {
+/** The value at a dotted path such as `status.roles.0`, or at a list of keys, or undefined. */
+export function fieldAt(json: unknown, path: string | readonly (string | number)[]): unknown {
   let value = json;
-  for (const key of path.split('.')) {
+  for (const key of typeof path === 'string' ? path.split('.') : path) {
     if (typeof value !== 'object' || value === null || !Object.hasOwn(value, key)) return undefined;
     value = (value as Record<string, unknown>)[key];
   }

@@ -1,6 +1,6 @@
 import { electionKind, storeKind } from '../election-kind.ts';
 import { accessFields, section } from '../fields.ts';
-import { metricClaim, selectorField } from '../metric/election.ts';
+import { claimField, metricClaim } from '../metric/election.ts';
 import type { System } from '../system.ts';
 import { apiFields, checkApi } from './api.ts';
 import { leaseFields, leaseStore } from './lease.ts';
@@ -13,7 +13,7 @@ const apiSchema = section({ ...apiFields, ...accessFields }).superRefine((api, c
 });
 
 const election = electionKind({
-  fields: { ...leaseFields, api: apiSchema.optional(), pods: podsSchema.optional(), metric: selectorField.optional() },
+  fields: { ...leaseFields, api: apiSchema.optional(), pods: podsSchema.optional(), metric: claimField.optional() },
   schemes: ['http', 'https'],
   interval: 1,
   fenced: false,
@@ -21,7 +21,10 @@ const election = electionKind({
   storeNamesDeadHolder: true,
   check: ({ pods, discovery }) => (pods && discovery ? ['discovery', 'expected either this or "pods"'] : undefined),
   connect(member) {
-    const source = metricClaim(member, member.metric ?? `leader_election_master_status{name="${member.lease}"}`);
+    const source = metricClaim({
+      ...member,
+      metric: member.metric ?? `leader_election_master_status{name="${member.lease}"}`,
+    });
     // A node is often registered under its full name while its processes know the short one.
     const aliases = (member.holder ?? member.name).split('.', 1);
     return { claim: async () => ({ ...(await source.claim()), aliases }), close: () => source.close() };

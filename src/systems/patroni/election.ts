@@ -3,7 +3,7 @@ import { ProbeError } from '../../core/probe.ts';
 import type { Claim } from '../../election/model.ts';
 import { electionKind } from '../election-kind.ts';
 import { expectStatus, type HttpReply, jsonOf } from '../http/client.ts';
-import { httpClaim } from '../http/election.ts';
+import { httpClaim } from '../http/member.ts';
 
 const status = z.object({
   state: z.string(),

@@ -1,0 +1,43 @@
+import { z } from 'zod';
+import type { Duration } from '../../core/time.ts';
+import type { Claim } from '../../election/model.ts';
+import type { Target } from '../access.ts';
+import type { ClaimSource } from '../election-kind.ts';
+import { HttpClient, type HttpReply, type HttpRequest } from './client.ts';
+import { dateOf } from './date.ts';
+import { DateHeaderClock } from './member-clock.ts';
+
+export type HttpMember = Target & { lease_margin?: Duration };
+
+/** What it means when a member's reply lacks the series or the field that holds its claim. */
+export const absentField = z.enum(['unknown', 'follower']);
+
+/** A cache rounds `Age` down to whole seconds, so the reply can be a second older than it says. */
+function ageOf({ headers: { age } }: HttpReply): Duration | undefined {
+  if (age === undefined) return undefined;
+  return Math.max(0, ...[age].flat().map((text) => Number.parseInt(text, 10) || 0)) + 1;
+}
+
+/** Other names that share an IP address can be different servers behind one proxy, so only `localhost` is matched. */
+function loopbackAddress(url: string): string | undefined {
+  const { protocol, hostname, port, pathname, search } = new URL(url);
+  return ['localhost', '127.0.0.1'].includes(hostname) ? `${protocol}${port}${pathname}${search}` : undefined;
+}
+
+/** A member whose claim is read from the reply to one request. */
+export function httpClaim(member: HttpMember, request: HttpRequest, read: (reply: HttpReply) => Claim): ClaimSource {
+  const client = new HttpClient(member);
+  const address = loopbackAddress(member.url);
+  const dateClock = member.lease_margin === undefined ? undefined : new DateHeaderClock();
+  function claimIn(reply: HttpReply): Claim {
+    const claim = read(reply);
+    claim.age = ageOf(reply);
+    claim.address = address;
+    if (dateClock && !claim.clock) {
+      claim.clock = dateClock.read(dateOf(reply), performance.now() / 1000);
+      claim.clockIsRough = true;
+    }
+    return claim;
+  }
+  return { claim: () => client.request(request).then(claimIn), close: () => client.close() };
+}
