@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { showDefault, thresholds } from '../src/cli/rules/print.ts';
-import { areas, ruleGroups, toYaml } from '../src/cli/rules/render.ts';
+import { alertsOf, areas, ruleGroups, toYaml } from '../src/cli/rules/render.ts';
 import { configSchema } from '../src/config/schema.ts';
 import { catalogue } from '../src/daemon/catalogue.ts';
 import { dashboardFiles } from './dashboards/index.ts';
@@ -31,10 +31,8 @@ ${sections.join('\n')}`;
 }
 
 function alertsPage() {
-  const rules = ruleGroups(Object.values(areas)).flatMap((group) => group.rules);
-  const alerts = rules
-    .filter((rule) => rule.alert)
-    .map((rule) => [`[${rule.alert}](runbooks/${rule.alert}.md)`, rule.labels.severity, rule.annotations.summary]);
+  const rules = alertsOf(Object.values(areas));
+  const alerts = rules.map((rule) => [`[${rule.alert}](runbooks/${rule.alert}.md)`, rule.severity, rule.summary]);
   const settings = [...thresholds].map(([name, t]) => [`\`${name}\``, showDefault(t), t.help]);
   return `<!-- ${NOTICE} the alerts.ts files in src. -->
 

@@ -1,4 +1,5 @@
 import { Command, Option } from 'commander';
+import { ROUTED_LABELS } from '../core/routing.ts';
 import type { RulesFlags } from './rules/print.ts';
 
 const collect = (value: string, earlier: string[] = []) => [...earlier, value];
@@ -8,6 +9,10 @@ export const rulesCommand = new Command('rules')
   .option('--set <name=value>', 'change a threshold, such as no_leader_for=5m; repeatable', collect)
   .option('--selector <matchers>', 'label matchers for the targets that run skewwatch, such as job="skewwatch"')
   .option('--group-by <labels>', 'the labels that tell one cluster from another, comma-separated (default: cluster)')
+  .option(
+    '--alert-labels <labels>',
+    `names in "labels" of your config to put on alerts, besides ${ROUTED_LABELS.join(', ')}`,
+  )
   .option('--runbook-url <url>', 'where you publish docs/runbooks')
   .option('--grafana-url <url>', 'where your Grafana is')
   .addOption(

@@ -12,16 +12,23 @@ export type Dashboard = 'overview' | 'clock' | 'leaders' | 'ttl' | 'incident';
 export interface AlertRule {
   /** Its runbook is `docs/runbooks/<alert>.md`. */
   alert: string;
+  /** Why the expression is as it is. It is printed above the rule. */
+  comment?: string;
+  /** One expression over scraped series, of at most 500 characters. Its indentation is kept. */
   expr: string;
   for?: string;
   keepFiringFor?: string;
   severity: 'critical' | 'warning';
+  /** A label set to '' is dropped from the alert's identity, and annotations can still read it. */
+  labels?: Record<string, string>;
+  /** The expression keeps the `routing` label, from which the alert takes the user's own labels and severity. */
+  routed?: true;
   /** Fixed text. */
   summary: string;
   /** A template that says what happened. */
   description: string;
   /** What to do first. It closes the description. */
-  action: string;
+  action?: string;
   dashboard: Dashboard;
   annotations?: Record<string, string>;
 }
@@ -40,11 +47,15 @@ export interface Threshold {
   help: string;
 }
 
+export const seconds = (value: number, help: string): Threshold => ({ default: value, unit: 'seconds', help });
+
 export interface RuleContext<Name extends string = string> {
   /** A selector for one of our metrics, or for one that Prometheus adds such as `up`, within the user's selector. */
   series(metric: Metric | string, ...matchers: string[]): string;
   /** The given labels and those that tell one cluster from another, for `by (...)` and `on (...)`. */
   scoped(...labels: string[]): string;
+  /** Gives a hub's series the cluster labels of the agents that they are about, in place of the hub's own. */
+  ofAgents(expr: string): string;
   /** The labels that tell one cluster from another. */
   scope: readonly string[];
   thresholds: Record<Name, number>;

@@ -2,8 +2,6 @@ import { daemonMetrics as metrics } from '../core/daemon-metrics.ts';
 import { HOST, promDuration, ruleArea } from '../core/rule.ts';
 import { journalMetrics } from '../journal/metrics.ts';
 
-const KNOWN = 'skewwatch:daemon_known';
-
 /** Alerts for skewwatch itself being down or blind. */
 export const daemonRules = ruleArea({
   thresholds: {
@@ -11,20 +9,20 @@ export const daemonRules = ruleArea({
     probe_failing_for: {
       default: 300,
       unit: 'seconds',
-      help: "How long an election's member, store or discovery may give no answer.",
+      help: "How long a member, a store, a discovery or a hub's agent may give no answer.",
     },
   },
   groups: ({ series, thresholds }) => {
-    const down = `${KNOWN} and ignoring (${HOST}) ${series('up')} == 0`;
-    const withHost = (expr: string) => `(${expr}) * ignoring (${HOST}) group_right () ${series(metrics.hostInfo)}`;
+    const down = `last_over_time(${series(metrics.hostInfo)}[1d]) and ignoring (${HOST}) ${series('up')} == 0`;
+    const withHost = (expr: string) => `(${expr})\n* ignoring (${HOST}) group_right () ${series(metrics.hostInfo)}`;
     return [
       {
         name: 'skewwatch-daemon',
         rules: [
-          // The rules need no job name, so a target is known as ours by what it has exported.
-          { record: KNOWN, expr: `${series(metrics.hostInfo)} or ${down}` },
           {
             alert: 'SkewwatchDown',
+            comment:
+              'The rules need no job name: a target is ours if it has exported skewwatch_host_info in the last day.',
             expr: down,
             for: promDuration(thresholds.daemon_down_for),
             severity: 'warning',
@@ -36,7 +34,12 @@ export const daemonRules = ruleArea({
           },
           {
             alert: 'SkewwatchAbsent',
-            expr: `absent(${KNOWN})`,
+            comment: 'With no daemon at all, every other rule is silent. A daemon that is only down has SkewwatchDown.',
+            expr: `
+              absent(
+                ${series(metrics.hostInfo)}
+                or ${down}
+              )`,
             for: '5m',
             severity: 'warning',
             summary: 'Prometheus knows no skewwatch daemon.',
@@ -46,10 +49,13 @@ export const daemonRules = ruleArea({
           },
           {
             alert: 'SkewwatchBlind',
-            expr: `${series(metrics.probeAge, 'probe=~"claim|store|discovery"')} > ${thresholds.probe_failing_for}
+            comment: 'A probe that rarely runs has an old answer too, so its last run must also have failed.',
+            expr: `
+              ${series(metrics.probeAge, 'probe=~"claim|store|discovery|agent"')} > ${thresholds.probe_failing_for}
               and ${series(metrics.probeSuccess)} == 0`,
             severity: 'warning',
-            summary: "An election's member, store or discovery gives no answer.",
+            routed: true,
+            summary: "A member, a store, a discovery or a hub's agent gives no answer.",
             description:
               'The {{ $labels.probe }} probe of {{ $labels.target }} has had no answer for {{ humanizeDuration $value }}.',
             action: 'Run `skewwatch check` on {{ $labels.instance }}; it names the reason.',
@@ -57,6 +63,7 @@ export const daemonRules = ruleArea({
           },
           {
             alert: 'SkewwatchReloadFailed',
+            comment: 'The daemon works now, but would not come up after a restart. The join adds its host.',
             expr: withHost(`${series(metrics.reloadSuccess)} == 0`),
             severity: 'warning',
             summary: 'A daemon refused its new config and runs on the old one.',
@@ -66,6 +73,7 @@ export const daemonRules = ruleArea({
           },
           {
             alert: 'SkewwatchJournalUnwritable',
+            comment: 'Alerts still work, but the evidence would not outlast a restart. The join adds the host.',
             expr: withHost(`${series(journalMetrics.writable)} == 0`),
             for: '1m',
             severity: 'warning',

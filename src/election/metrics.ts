@@ -3,6 +3,9 @@ import { counter, gauge } from '../core/metric.ts';
 const ELECTION = ['election'] as const;
 const MEMBER = ['election', 'member'] as const;
 
+/** The values of `skewwatch_leaderless`, from the mildest to the gravest. */
+export const LEADERLESS = { noStore: 0, held: 1, noHolder: 2, takesWrites: 3 } as const;
+
 export const leaderMetrics = {
   isLeader: gauge('skewwatch_is_leader', MEMBER, "The member's own claim, 1 or 0. Absent when unknown."),
   memberUp: gauge('skewwatch_member_up', MEMBER, 'Whether the last probe gave a usable answer.'),
@@ -61,6 +64,11 @@ export const leaderMetrics = {
     'skewwatch_election_expected_members',
     ELECTION,
     'How many members should be visible, over all daemons.',
+  ),
+  leaderless: gauge(
+    'skewwatch_leaderless',
+    ELECTION,
+    "Present while none of this daemon's members leads an election that needs a leader. 0: no store can be asked. 1: the store names a holder. 2: it names none. 3: a member takes writes all the same.",
   ),
   normallyFree: gauge('skewwatch_election_normally_free', ELECTION, 'Present, as 1, for a lock that nobody need hold.'),
   discovered: gauge(

@@ -3,8 +3,8 @@ import { middle, radius } from '../core/bracket.ts';
 import type { Samples } from '../core/metric.ts';
 import type { Clock, Instant } from '../core/time.ts';
 import type { ElectionConfig } from './config.ts';
-import { leaderMetrics as metrics } from './metrics.ts';
-import type { Tenure } from './model.ts';
+import { LEADERLESS, leaderMetrics as metrics } from './metrics.ts';
+import type { Holding, Tenure } from './model.ts';
 import { clockOffset, presentHolding, recentAge } from './status.ts';
 import type { Election } from './trackers/election.ts';
 import type { Member } from './trackers/member.ts';
@@ -68,6 +68,15 @@ function exportMember(samples: Samples, election: Election, member: Member, cloc
   }
 }
 
+/** What this daemon can add to NoLeader, which other daemons' members may still refute. Undefined if one of its own leads. */
+function leaderless(election: Election, holding: Holding | undefined, now: Instant): number | undefined {
+  const claims = election.watched.map((member) => election.claimOf(member, now));
+  if (claims.some((claim) => claim?.leader)) return undefined;
+  if (!election.rules.fenced && claims.some((claim) => claim?.writable)) return LEADERLESS.takesWrites;
+  if (!holding) return LEADERLESS.noStore;
+  return holding.holders.length > 0 ? LEADERLESS.held : LEADERLESS.noHolder;
+}
+
 export function exportElection(samples: Samples, election: Election, config: ElectionConfig, clock: Clock): void {
   const now = clock.now();
   const plain = electionLabels(election);
@@ -78,8 +87,9 @@ export function exportElection(samples: Samples, election: Election, config: Ele
   samples.add(metrics.normallyFree, plain, config.normally_free || undefined);
   samples.add(metrics.leaseMargin, plain, config.lease_margin);
   if (election.rules.fenced) samples.add(metrics.resignsWithin, plain, election.rules.resignsWithin);
-  if (!election.rules.store) return;
   const holding = presentHolding(election, config, now);
+  if (!config.normally_free) samples.add(metrics.leaderless, plain, leaderless(election, holding, now));
+  if (!election.rules.store) return;
   samples.add(metrics.storeUp, plain, holding !== undefined);
   for (const holder of holding?.holders ?? []) samples.add(metrics.storeHolder, { ...plain, holder }, 1);
   samples.add(metrics.storeTerm, plain, holding?.term);

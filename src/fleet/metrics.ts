@@ -42,6 +42,11 @@ export const verdictMetrics = {
     ELECTION,
     'How many members answer this daemon or its agents. It can prove an overlap only among these.',
   ),
+  claimants: gauge(
+    'skewwatch_election_claimants',
+    ELECTION,
+    'How many of those members claim the lead. Absent unless several do.',
+  ),
   detectionFloor: gauge(
     'skewwatch_election_detection_floor_seconds',
     ELECTION,
@@ -66,6 +71,11 @@ export const verdictMetrics = {
     'skewwatch_election_lease_margin_used_ratio',
     ELECTION,
     "That skew as a share of `lease_margin`. NaN if a member's clock cannot be read, and the others are not yet too far apart.",
+  ),
+  unclocked: gauge(
+    'skewwatch_election_unclocked_members',
+    ELECTION,
+    "How many members' clocks cannot be read, in an election with a `lease_margin`. Absent if all can.",
   ),
   agents: gauge(
     'skewwatch_agents',

@@ -66,6 +66,8 @@ export class VerdictSamples {
       const judged = group && this.#judge.cases.get(group);
       const visible = election.members.filter(({ claim, aliasOf }) => claim && aliasOf === undefined);
       samples.add(metrics.judgedMembers, plain, visible.length);
+      const claimants = election.members.filter(({ claim }) => claim?.leader || claim?.writable).length;
+      if (claimants > 1) samples.add(metrics.claimants, plain, claimants);
       // A daemon that sees one member could never count an overlap, and a 0 from it would be a false all-clear.
       if (election.members.length > 1 || judged) {
         samples.add(metrics.overlaps, labels.proven, judged?.counts.proven ?? 0);
@@ -77,6 +79,7 @@ export class VerdictSamples {
       samples.add(metrics.termRegressionAge, plain, election.termRegressionAge);
       samples.add(metrics.clockSkew, plain, election.clockSkew);
       samples.add(metrics.marginUsed, plain, marginUsed(election));
+      samples.add(metrics.unclocked, plain, election.unclocked.length || undefined);
     }
     // An overlap is exported even if its election has gone since, as when its agents' pods were deleted.
     for (const judged of this.#judge.cases.values()) this.#collectCase(samples, judged, status.uptime, knownWords);

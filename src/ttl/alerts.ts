@@ -22,7 +22,7 @@ const thresholds = {
 
 type Context = RuleContext<keyof typeof thresholds>;
 
-const WHERE = 'TtlMember {{ $labels.member }} of {{ $labels.store }}';
+const WHERE = 'Member {{ $labels.member }} of {{ $labels.store }}';
 
 /** The size of the last violation, for as long as it is held. The look-back outlasts a restart of the daemon. */
 function violated({ series, thresholds }: Context, direction: Direction): string {
@@ -41,6 +41,7 @@ function alerts(context: Context): Omit<AlertRule, 'dashboard'>[] {
   return [
     {
       alert: 'TTLExpiresEarly',
+      comment: 'The value is the size of the last violation. The look-back keeps it through a restart of the daemon.',
       expr: violated(context, 'early'),
       severity: 'critical',
       summary: 'A member refuses records that are still valid.',
@@ -49,6 +50,7 @@ function alerts(context: Context): Omit<AlertRule, 'dashboard'>[] {
     },
     {
       alert: 'TTLExpiresLate',
+      comment: 'The value is the size of the last violation. The look-back keeps it through a restart of the daemon.',
       expr: violated(context, 'late'),
       severity: 'critical',
       summary: 'A member serves records that have expired.',
@@ -57,9 +59,10 @@ function alerts(context: Context): Omit<AlertRule, 'dashboard'>[] {
     },
     {
       alert: 'TTLSkewPredicted',
+      comment: 'The daemon compares the clocks with the contract. The join only gives the alert the size of the skew.',
       expr: `
         (${series(ttlMetrics.predictedViolation)} == 1)
-        * ignoring (direction) group_left () abs(${series(ttlMetrics.predictedSkew)})`,
+        * ignoring (direction, routing) group_left () abs(${series(ttlMetrics.predictedSkew)})`,
       for: promDuration(thresholds.ttl_predicted_for),
       severity: 'warning',
       summary: "A member's clock is too far off for the TTL contract.",
@@ -68,6 +71,7 @@ function alerts(context: Context): Omit<AlertRule, 'dashboard'>[] {
     },
     {
       alert: 'TTLMeasurementBlind',
+      comment: 'With no measurement the other TTL alerts are silent, which must not pass for health.',
       expr: `${series(ttlMetrics.blind)} > ${thresholds.ttl_blind_after}`,
       severity: 'warning',
       summary: 'TTL skew is not being measured on a member.',
@@ -80,6 +84,6 @@ function alerts(context: Context): Omit<AlertRule, 'dashboard'>[] {
 export const ttlRules = ruleArea({
   thresholds,
   groups: (context) => [
-    { name: 'skewwatch-ttl', rules: alerts(context).map((alert) => ({ ...alert, dashboard: 'ttl' })) },
+    { name: 'skewwatch-ttl', rules: alerts(context).map((alert) => ({ ...alert, routed: true, dashboard: 'ttl' })) },
   ],
 });

@@ -1,12 +1,11 @@
 import { test } from 'vitest';
-import { prometheus } from '../rig/prometheus.ts';
-import { firingAt, testRules } from '../rig/promtool.ts';
+import { firingAt, ruleTools, testRules } from '../rig/promtool.ts';
 import { describeWith } from '../rig/suite.ts';
 
 const host = { 'skewwatch_host_info{host="h",instance="i"}': '1x20' };
 const probe = '{probe="claim",target="e/a",instance="i"}';
 
-describeWith([prometheus], "the alerts on skewwatch's own health", () => {
+describeWith(ruleTools, "the alerts on skewwatch's own health", () => {
   test.each([
     [
       'SkewwatchDown',

@@ -1,6 +1,5 @@
 import { test } from 'vitest';
-import { prometheus } from '../rig/prometheus.ts';
-import { firingAt, neverFired, testRules } from '../rig/promtool.ts';
+import { firingAt, neverFired, ruleTools, testRules } from '../rig/promtool.ts';
 import { describeWith } from '../rig/suite.ts';
 
 const series = (name, values, labels = '') => ({
@@ -11,7 +10,7 @@ const check = (input_series, ...promql_expr_test) =>
   testRules('ttl', [{ interval: '1m', input_series, promql_expr_test }]);
 const LABELS = 'store="tokens",member="us",cluster="c"';
 
-describeWith([prometheus], 'the TTL alerts', () => {
+describeWith(ruleTools, 'the TTL alerts', () => {
   const DIRECTIONS = [
     ['TTLExpiresEarly', 'early', -25, 'TTLExpiresLate'],
     ['TTLExpiresLate', 'late', 40, 'TTLExpiresEarly'],

@@ -10,6 +10,7 @@ export interface RulesFlags {
   set?: string[];
   selector?: string;
   groupBy?: string;
+  alertLabels?: string;
   runbookUrl?: string;
   grafanaUrl?: string;
   format: 'rules' | 'prometheusrule';
@@ -45,8 +46,9 @@ function readThreshold(assignment: string): [string, number] {
 
 const ownLabels = new Set([
   ...Object.values(catalogue).flatMap((metrics) => metrics.flatMap((metric) => metric.labels)),
-  'rank',
-  'part',
+  'routing',
+  'severity',
+  'alertname',
 ]);
 
 const notOfTargets = (flag: string, label: string) =>
@@ -69,14 +71,19 @@ function readSelector(text: string): string {
   return matchers;
 }
 
-function readScope(text: string): string[] {
+function readLabelNames(flag: string, text: string): string[] {
   const labels = [...new Set(text.split(',').map((label) => label.trim()))].filter(Boolean);
   for (const label of labels) {
-    if (!/^[a-zA-Z_]\w*$/.test(label)) throw new UserError(`--group-by: "${label}" is no label name`);
-    if (ownLabels.has(label)) throw notOfTargets('--group-by', label);
-    if (label === 'instance')
-      throw new UserError('--group-by: "instance" would hide a second leader that another daemon sees');
+    if (!/^[a-zA-Z_]\w*$/.test(label)) throw new UserError(`${flag}: "${label}" is no label name`);
+    if (ownLabels.has(label)) throw notOfTargets(flag, label);
   }
+  return labels;
+}
+
+function readScope(text: string): string[] {
+  const labels = readLabelNames('--group-by', text);
+  if (labels.includes('instance'))
+    throw new UserError('--group-by: "instance" would hide a second leader that another daemon sees');
   return labels;
 }
 
@@ -89,6 +96,7 @@ export function printRules(flags: RulesFlags): string {
   const groups = ruleGroups(Object.values(areas), {
     selector: readSelector(flags.selector ?? defaultRuleOptions.selector),
     scope: flags.groupBy === undefined ? defaultRuleOptions.scope : readScope(flags.groupBy),
+    alertLabels: [...defaultRuleOptions.alertLabels, ...readLabelNames('--alert-labels', flags.alertLabels ?? '')],
     runbookUrl: readUrl(flags.runbookUrl ?? defaultRuleOptions.runbookUrl),
     grafanaUrl: readUrl(flags.grafanaUrl ?? defaultRuleOptions.grafanaUrl),
     thresholds: Object.fromEntries((flags.set ?? []).map(readThreshold)),

@@ -1,8 +1,10 @@
-import { stringify } from 'yaml';
+import { Document, isMap, visit } from 'yaml';
 import { clockRules } from '../../clock/alerts/index.ts';
-import type { Rule, RuleArea, RuleContext } from '../../core/rule.ts';
+import { ROUTED_LABELS, routedValue } from '../../core/routing.ts';
+import type { AlertRule, Rule, RuleArea, RuleContext } from '../../core/rule.ts';
 import { daemonRules } from '../../daemon/alerts.ts';
 import { leaderRules } from '../../election/alerts.ts';
+import { CLUSTER_PREFIX } from '../../fleet/metrics.ts';
 import { ttlRules } from '../../ttl/alerts.ts';
 
 /** By the name of their file in alerts/. */
@@ -17,6 +19,8 @@ export interface RuleOptions {
   /** Label matchers that pick skewwatch's targets, such as `job="skewwatch"`. */
   selector: string;
   scope: readonly string[];
+  /** The names in the `labels` of an election or a TTL store that reach its alerts. */
+  alertLabels: readonly string[];
   runbookUrl: string;
   grafanaUrl: string;
   thresholds: Record<string, number>;
@@ -25,6 +29,7 @@ export interface RuleOptions {
 export const defaultRuleOptions: RuleOptions = {
   selector: '',
   scope: ['cluster'],
+  alertLabels: ROUTED_LABELS,
   runbookUrl: 'docs/runbooks',
   grafanaUrl: 'http://127.0.0.1:3000',
   thresholds: {},
@@ -37,6 +42,11 @@ function contextFor(area: RuleArea, { selector, scope, thresholds }: RuleOptions
       return `${typeof metric === 'string' ? metric : metric.name}${all && `{${all}}`}`;
     },
     scoped: (...labels) => [...scope, ...labels].join(', '),
+    ofAgents: (expr) =>
+      scope.reduce(
+        (inner, label) => `label_replace(${inner}, "${label}", "$1", "${CLUSTER_PREFIX}${label}", "(.+)")`,
+        expr,
+      ),
     scope,
     thresholds: Object.fromEntries(
       Object.entries(area.thresholds).map(([name, threshold]) => [name, thresholds[name] ?? threshold.default]),
@@ -44,25 +54,43 @@ function contextFor(area: RuleArea, { selector, scope, thresholds }: RuleOptions
   };
 }
 
-/** Expressions are written as indented template strings. */
-const dedent = (expr: string) => expr.trim().replace(/\n\s+/g, '\n');
+/** Takes off the indentation that all lines of a template string share. */
+function dedent(text: string): string {
+  const margin = Math.min(...[...text.matchAll(/\n( *)\S/g)].map(([, indent = '']) => indent.length));
+  return text.replace(/\n( *)/g, (_, indent: string) => `\n${indent.slice(margin)}`).trim();
+}
+
+function labelsOf(
+  { alert, severity, labels, routed }: AlertRule,
+  { alertLabels }: RuleOptions,
+): Record<string, string> {
+  if (!routed) return { severity, ...labels };
+  return {
+    severity: routedValue(alert, `"${severity}"`),
+    ...Object.fromEntries(alertLabels.map((name) => [name, routedValue(name, `$labels.${name}`)])),
+    routing: '',
+    ...labels,
+  };
+}
 
 /** Opens the dashboard on the alert's subject. A label that the alert lacks adds nothing. */
 const DASHBOARD_FILTER = ['cluster', 'election', 'store', 'host']
   .map((label) => `{{ with $labels.${label} }}&var-${label}={{ urlquery . }}{{ end }}`)
   .join('');
 
-function toPrometheus(rule: Rule, { runbookUrl, grafanaUrl }: RuleOptions) {
+function toPrometheus(rule: Rule, options: RuleOptions) {
+  const { runbookUrl, grafanaUrl } = options;
   if ('record' in rule) return { ...rule, expr: dedent(rule.expr) };
   return {
+    comment: rule.comment && dedent(rule.comment),
     alert: rule.alert,
     expr: dedent(rule.expr),
     for: rule.for,
     keep_firing_for: rule.keepFiringFor,
-    labels: { severity: rule.severity },
+    labels: labelsOf(rule, options),
     annotations: {
       summary: rule.summary,
-      description: `${rule.description} ${rule.action}`,
+      description: [rule.description, rule.action].filter(Boolean).join(' '),
       ...rule.annotations,
       runbook_url: `${runbookUrl.replace(/\/$/, '')}/${rule.alert}.md`,
       dashboard_url: `${grafanaUrl.replace(/\/$/, '')}/d/skewwatch-${rule.dashboard}?from=now-1h&to=now${DASHBOARD_FILTER}`,
@@ -70,11 +98,25 @@ function toPrometheus(rule: Rule, { runbookUrl, grafanaUrl }: RuleOptions) {
   };
 }
 
-/** Rule groups as Prometheus reads them. */
+/** The alerts as their source has them. */
+export const alertsOf = (chosen: readonly RuleArea[]): AlertRule[] =>
+  chosen
+    .flatMap((area) => area.groups(contextFor(area, defaultRuleOptions)))
+    .flatMap(({ rules }) => rules.filter((rule) => 'alert' in rule));
+
+/** Rule groups as Prometheus reads them, but for each rule's `comment`, which `toYaml` prints as one. */
 export function ruleGroups(chosen: readonly RuleArea[], options: RuleOptions = defaultRuleOptions) {
   return chosen
     .flatMap((area) => area.groups(contextFor(area, options)))
     .map(({ name, rules }) => ({ name, rules: rules.map((rule) => toPrometheus(rule, options)) }));
 }
 
-export const toYaml = (value: object): string => stringify(value, { lineWidth: 0, aliasDuplicateObjects: false });
+export function toYaml(value: object): string {
+  const document = new Document(value, { aliasDuplicateObjects: false });
+  visit(document, (_, node) => {
+    if (!isMap(node) || !node.has('expr') || !node.has('comment')) return;
+    node.commentBefore = String(node.get('comment')).replace(/^/gm, ' ');
+    node.delete('comment');
+  });
+  return document.toString({ lineWidth: 0 });
+}
