@@ -43,19 +43,19 @@ groups:
         expr: |-
           (((skewwatch_clock_event_uptime_seconds + ignoring (kind, slot, epoch) group_left () (skewwatch:clock_boot_earliest_timestamp_seconds unless ignoring (epoch) count without (epoch) (skewwatch:clock_boot_earliest_timestamp_seconds) > 1)) or skewwatch:clock_freeze_timestamp_seconds)
           * ignoring (kind, slot, host, exported_host) group_left (host, exported_host) skewwatch_host_info
-          or
-          (skewwatch:clock_event_timestamp_seconds > time() - 3600))
-          unless
-          (((skewwatch:clock_freeze_timestamp_seconds)
+                  or
+                  (skewwatch:clock_event_timestamp_seconds > time() - 3600))
+                  unless
+                  (((skewwatch:clock_freeze_timestamp_seconds)
           * ignoring (kind, slot, host, exported_host) group_left (host, exported_host) skewwatch_host_info or skewwatch:clock_event_timestamp_seconds{slot=~"scrape-.*"})
-          and on (cluster) last_over_time(skewwatch:clock_boots_moved:count[5m]))
+                  and on (cluster) last_over_time(skewwatch:clock_boots_moved:count[5m]))
       - record: skewwatch:clock_event_size_seconds
         expr: |-
           ((skewwatch_clock_event_size_seconds or skewwatch:clock_freeze_size_seconds)
           * ignoring (kind, slot, host, exported_host) group_left (host, exported_host) skewwatch_host_info
-          or
-          skewwatch:clock_event_size_seconds)
-          and skewwatch:clock_event_timestamp_seconds
+                  or
+                  skewwatch:clock_event_size_seconds)
+                  and skewwatch:clock_event_timestamp_seconds
       - record: skewwatch:clock_event_alerting_seconds
         expr: |-
           (skewwatch:clock_event_size_seconds and ((skewwatch:clock_event_timestamp_seconds > time() - 900) or (skewwatch:clock_event_size_seconds unless skewwatch:clock_event_size_seconds == last_over_time(skewwatch:clock_event_size_seconds[1h] offset 15m))))
@@ -63,11 +63,7 @@ groups:
       - record: skewwatch:clock_host_last_led_timestamp_seconds
         expr: |-
           max by (cluster, host) (
-          label_replace((skewwatch_member_info and ignoring (host, exported_host) (skewwatch_is_leader == 1)) * time(), "host", "$1", "exported_host", "(.+)")
-          or
-          label_replace(skewwatch_tenure_mark_seconds{mark="end"} + ignoring (election, member, host, server_id, slot, mark, exported_host) group_left () skewwatch:clock_boot_earliest_timestamp_seconds, "host", "$1", "exported_host", "(.+)")
-          or
-          (skewwatch:clock_host_last_led_timestamp_seconds > time() - 3600))
+          label_replace((skewwatch_member_info and ignoring (host, exported_host) (skewwatch_is_leader == 1)) * time(), "host", "$1", "exported_host", "(.+)"))
       - record: skewwatch:clock_step_on_leader_seconds
         expr: |-
           (skewwatch:clock_event_alerting_seconds{kind="step"} <= -1)

@@ -2,10 +2,9 @@
 groups:
   - name: skewwatch-daemon
     rules:
-      - record: skewwatch:daemon_known
-        expr: skewwatch_host_info or skewwatch:daemon_known and ignoring (host, exported_host) up == 0
+      # The rules need no job name: a target is ours if it has exported skewwatch_host_info in the last day.
       - alert: SkewwatchDown
-        expr: skewwatch:daemon_known and ignoring (host, exported_host) up == 0
+        expr: last_over_time(skewwatch_host_info[1d]) and ignoring (host, exported_host) up == 0
         for: 2m
         labels:
           severity: warning
@@ -14,8 +13,13 @@ groups:
           description: The daemon on {{ $labels.host }} ({{ $labels.instance }}) cannot be scraped, so its clock, members and stores are unwatched. Check that it runs and that Prometheus can reach it.
           runbook_url: docs/runbooks/SkewwatchDown.md
           dashboard_url: http://127.0.0.1:3000/d/skewwatch-overview?from=now-1h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.election }}&var-election={{ urlquery . }}{{ end }}{{ with $labels.store }}&var-store={{ urlquery . }}{{ end }}{{ with $labels.host }}&var-host={{ urlquery . }}{{ end }}
+      # With no daemon at all, every other rule is silent. A daemon that is only down has SkewwatchDown.
       - alert: SkewwatchAbsent
-        expr: absent(skewwatch:daemon_known)
+        expr: |-
+          absent(
+            skewwatch_host_info
+            or last_over_time(skewwatch_host_info[1d]) and ignoring (host, exported_host) up == 0
+          )
         for: 5m
         labels:
           severity: warning
@@ -24,19 +28,28 @@ groups:
           description: The rules are loaded, but no target exports skewwatch metrics, so nothing can alert. Check Prometheus's targets page and scrape config.
           runbook_url: docs/runbooks/SkewwatchAbsent.md
           dashboard_url: http://127.0.0.1:3000/d/skewwatch-overview?from=now-1h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.election }}&var-election={{ urlquery . }}{{ end }}{{ with $labels.store }}&var-store={{ urlquery . }}{{ end }}{{ with $labels.host }}&var-host={{ urlquery . }}{{ end }}
+      # A probe that rarely runs has an old answer too, so its last run must also have failed.
       - alert: SkewwatchBlind
         expr: |-
-          skewwatch_probe_age_seconds{probe=~"claim|store|discovery"} > 300
+          skewwatch_probe_age_seconds{probe=~"claim|store|discovery|agent"} > 300
           and skewwatch_probe_success == 0
         labels:
-          severity: warning
+          severity: '{{ or (reReplaceAll "^(?:.*,)?SkewwatchBlind=([^,]*).*|.*" "$1" $labels.routing) "warning" }}'
+          team: '{{ or (reReplaceAll "^(?:.*,)?team=([^,]*).*|.*" "$1" $labels.routing) $labels.team }}'
+          service: '{{ or (reReplaceAll "^(?:.*,)?service=([^,]*).*|.*" "$1" $labels.routing) $labels.service }}'
+          owner: '{{ or (reReplaceAll "^(?:.*,)?owner=([^,]*).*|.*" "$1" $labels.routing) $labels.owner }}'
+          env: '{{ or (reReplaceAll "^(?:.*,)?env=([^,]*).*|.*" "$1" $labels.routing) $labels.env }}'
+          routing: ""
         annotations:
-          summary: An election's member, store or discovery gives no answer.
+          summary: A member, a store, a discovery or a hub's agent gives no answer.
           description: The {{ $labels.probe }} probe of {{ $labels.target }} has had no answer for {{ humanizeDuration $value }}. Run `skewwatch check` on {{ $labels.instance }}; it names the reason.
           runbook_url: docs/runbooks/SkewwatchBlind.md
           dashboard_url: http://127.0.0.1:3000/d/skewwatch-overview?from=now-1h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.election }}&var-election={{ urlquery . }}{{ end }}{{ with $labels.store }}&var-store={{ urlquery . }}{{ end }}{{ with $labels.host }}&var-host={{ urlquery . }}{{ end }}
+      # The daemon works now, but would not come up after a restart. The join adds its host.
       - alert: SkewwatchReloadFailed
-        expr: (skewwatch_config_last_reload_successful == 0) * ignoring (host, exported_host) group_right () skewwatch_host_info
+        expr: |-
+          (skewwatch_config_last_reload_successful == 0)
+          * ignoring (host, exported_host) group_right () skewwatch_host_info
         labels:
           severity: warning
         annotations:
@@ -44,8 +57,11 @@ groups:
           description: The daemon on {{ $labels.host }} refused its config, and would not start with it. Run `skewwatch --config.check` with that file; it names the line.
           runbook_url: docs/runbooks/SkewwatchReloadFailed.md
           dashboard_url: http://127.0.0.1:3000/d/skewwatch-overview?from=now-1h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.election }}&var-election={{ urlquery . }}{{ end }}{{ with $labels.store }}&var-store={{ urlquery . }}{{ end }}{{ with $labels.host }}&var-host={{ urlquery . }}{{ end }}
+      # Alerts still work, but the evidence would not outlast a restart. The join adds the host.
       - alert: SkewwatchJournalUnwritable
-        expr: (skewwatch_journal_writable == 0) * ignoring (host, exported_host) group_right () skewwatch_host_info
+        expr: |-
+          (skewwatch_journal_writable == 0)
+          * ignoring (host, exported_host) group_right () skewwatch_host_info
         for: 1m
         labels:
           severity: warning

@@ -2,50 +2,74 @@
 groups:
   - name: skewwatch-ttl
     rules:
+      # The value is the size of the last violation. The look-back keeps it through a restart of the daemon.
       - alert: TTLExpiresEarly
         expr: |-
           max without (direction) (
-          abs(last_over_time(skewwatch_ttl_last_violation_skew_seconds{direction="early"}[15m]))
-          and last_over_time(skewwatch_ttl_last_violation_age_seconds{direction="early"}[15m]) < 900
+            abs(last_over_time(skewwatch_ttl_last_violation_skew_seconds{direction="early"}[15m]))
+            and last_over_time(skewwatch_ttl_last_violation_age_seconds{direction="early"}[15m]) < 900
           )
         labels:
-          severity: critical
+          severity: '{{ or (reReplaceAll "^(?:.*,)?TTLExpiresEarly=([^,]*).*|.*" "$1" $labels.routing) "critical" }}'
+          team: '{{ or (reReplaceAll "^(?:.*,)?team=([^,]*).*|.*" "$1" $labels.routing) $labels.team }}'
+          service: '{{ or (reReplaceAll "^(?:.*,)?service=([^,]*).*|.*" "$1" $labels.routing) $labels.service }}'
+          owner: '{{ or (reReplaceAll "^(?:.*,)?owner=([^,]*).*|.*" "$1" $labels.routing) $labels.owner }}'
+          env: '{{ or (reReplaceAll "^(?:.*,)?env=([^,]*).*|.*" "$1" $labels.routing) $labels.env }}'
+          routing: ""
         annotations:
           summary: A member refuses records that are still valid.
-          description: TtlMember {{ $labels.member }} of {{ $labels.store }} refused a valid canary, off by at least {{ $value | humanizeDuration }}. Take it out of service, do not promote it, and compare its clock with that of the writer.
+          description: Member {{ $labels.member }} of {{ $labels.store }} refused a valid canary, off by at least {{ $value | humanizeDuration }}. Take it out of service, do not promote it, and compare its clock with that of the writer.
           runbook_url: docs/runbooks/TTLExpiresEarly.md
           dashboard_url: http://127.0.0.1:3000/d/skewwatch-ttl?from=now-1h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.election }}&var-election={{ urlquery . }}{{ end }}{{ with $labels.store }}&var-store={{ urlquery . }}{{ end }}{{ with $labels.host }}&var-host={{ urlquery . }}{{ end }}
+      # The value is the size of the last violation. The look-back keeps it through a restart of the daemon.
       - alert: TTLExpiresLate
         expr: |-
           max without (direction) (
-          abs(last_over_time(skewwatch_ttl_last_violation_skew_seconds{direction="late"}[15m]))
-          and last_over_time(skewwatch_ttl_last_violation_age_seconds{direction="late"}[15m]) < 900
+            abs(last_over_time(skewwatch_ttl_last_violation_skew_seconds{direction="late"}[15m]))
+            and last_over_time(skewwatch_ttl_last_violation_age_seconds{direction="late"}[15m]) < 900
           )
         labels:
-          severity: critical
+          severity: '{{ or (reReplaceAll "^(?:.*,)?TTLExpiresLate=([^,]*).*|.*" "$1" $labels.routing) "critical" }}'
+          team: '{{ or (reReplaceAll "^(?:.*,)?team=([^,]*).*|.*" "$1" $labels.routing) $labels.team }}'
+          service: '{{ or (reReplaceAll "^(?:.*,)?service=([^,]*).*|.*" "$1" $labels.routing) $labels.service }}'
+          owner: '{{ or (reReplaceAll "^(?:.*,)?owner=([^,]*).*|.*" "$1" $labels.routing) $labels.owner }}'
+          env: '{{ or (reReplaceAll "^(?:.*,)?env=([^,]*).*|.*" "$1" $labels.routing) $labels.env }}'
+          routing: ""
         annotations:
           summary: A member serves records that have expired.
-          description: TtlMember {{ $labels.member }} of {{ $labels.store }} served a canary at least {{ $value | humanizeDuration }} past its deadline. Take it out of service, then check its clock and its replication link.
+          description: Member {{ $labels.member }} of {{ $labels.store }} served a canary at least {{ $value | humanizeDuration }} past its deadline. Take it out of service, then check its clock and its replication link.
           runbook_url: docs/runbooks/TTLExpiresLate.md
           dashboard_url: http://127.0.0.1:3000/d/skewwatch-ttl?from=now-1h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.election }}&var-election={{ urlquery . }}{{ end }}{{ with $labels.store }}&var-store={{ urlquery . }}{{ end }}{{ with $labels.host }}&var-host={{ urlquery . }}{{ end }}
+      # The daemon compares the clocks with the contract. The join only gives the alert the size of the skew.
       - alert: TTLSkewPredicted
         expr: |-
           (skewwatch_ttl_predicted_violation == 1)
-          * ignoring (direction) group_left () abs(skewwatch_ttl_predicted_skew_seconds)
+          * ignoring (direction, routing) group_left () abs(skewwatch_ttl_predicted_skew_seconds)
         for: 2m
         labels:
-          severity: warning
+          severity: '{{ or (reReplaceAll "^(?:.*,)?TTLSkewPredicted=([^,]*).*|.*" "$1" $labels.routing) "warning" }}'
+          team: '{{ or (reReplaceAll "^(?:.*,)?team=([^,]*).*|.*" "$1" $labels.routing) $labels.team }}'
+          service: '{{ or (reReplaceAll "^(?:.*,)?service=([^,]*).*|.*" "$1" $labels.routing) $labels.service }}'
+          owner: '{{ or (reReplaceAll "^(?:.*,)?owner=([^,]*).*|.*" "$1" $labels.routing) $labels.owner }}'
+          env: '{{ or (reReplaceAll "^(?:.*,)?env=([^,]*).*|.*" "$1" $labels.routing) $labels.env }}'
+          routing: ""
         annotations:
           summary: A member's clock is too far off for the TTL contract.
-          description: TtlMember {{ $labels.member }} of {{ $labels.store }} would expire records {{ $value | humanizeDuration }} {{ $labels.direction }}, by its clock. Correct the clock before a failover or a broken link makes it so.
+          description: Member {{ $labels.member }} of {{ $labels.store }} would expire records {{ $value | humanizeDuration }} {{ $labels.direction }}, by its clock. Correct the clock before a failover or a broken link makes it so.
           runbook_url: docs/runbooks/TTLSkewPredicted.md
           dashboard_url: http://127.0.0.1:3000/d/skewwatch-ttl?from=now-1h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.election }}&var-election={{ urlquery . }}{{ end }}{{ with $labels.store }}&var-store={{ urlquery . }}{{ end }}{{ with $labels.host }}&var-host={{ urlquery . }}{{ end }}
+      # With no measurement the other TTL alerts are silent, which must not pass for health.
       - alert: TTLMeasurementBlind
         expr: skewwatch_ttl_blind_seconds > 300
         labels:
-          severity: warning
+          severity: '{{ or (reReplaceAll "^(?:.*,)?TTLMeasurementBlind=([^,]*).*|.*" "$1" $labels.routing) "warning" }}'
+          team: '{{ or (reReplaceAll "^(?:.*,)?team=([^,]*).*|.*" "$1" $labels.routing) $labels.team }}'
+          service: '{{ or (reReplaceAll "^(?:.*,)?service=([^,]*).*|.*" "$1" $labels.routing) $labels.service }}'
+          owner: '{{ or (reReplaceAll "^(?:.*,)?owner=([^,]*).*|.*" "$1" $labels.routing) $labels.owner }}'
+          env: '{{ or (reReplaceAll "^(?:.*,)?env=([^,]*).*|.*" "$1" $labels.routing) $labels.env }}'
+          routing: ""
         annotations:
           summary: TTL skew is not being measured on a member.
-          description: TtlMember {{ $labels.member }} of {{ $labels.store }} has given no {{ $labels.measurement }} skew for {{ $value | humanizeDuration }}. Run skewwatch check to see which probe fails, and why.
+          description: Member {{ $labels.member }} of {{ $labels.store }} has given no {{ $labels.measurement }} skew for {{ $value | humanizeDuration }}. Run skewwatch check to see which probe fails, and why.
           runbook_url: docs/runbooks/TTLMeasurementBlind.md
           dashboard_url: http://127.0.0.1:3000/d/skewwatch-ttl?from=now-1h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.election }}&var-election={{ urlquery . }}{{ end }}{{ with $labels.store }}&var-store={{ urlquery . }}{{ end }}{{ with $labels.host }}&var-host={{ urlquery . }}{{ end }}
