@@ -4,6 +4,7 @@ import { UserError } from '../core/user-error.ts';
 import { version } from '../daemon/process.ts';
 import { checkCommand } from './check.ts';
 import { demoCommand } from './demo.ts';
+import { drillCommand } from './drill.ts';
 import { reportCommand } from './report.ts';
 import { rulesCommand } from './rules.ts';
 import { serveCommand } from './serve.ts';
@@ -15,6 +16,7 @@ const program = new Command('skewwatch')
   .addCommand(serveCommand, { isDefault: true })
   .addCommand(checkCommand)
   .addCommand(demoCommand)
+  .addCommand(drillCommand)
   .addCommand(reportCommand)
   .addCommand(rulesCommand);
 

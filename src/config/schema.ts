@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { clockSchema } from '../clock/config.ts';
 import { limits } from '../core/limits.ts';
+import { drillSchema } from '../drill/config.ts';
 import { electionSchema } from '../election/config.ts';
 import { agentsSchema } from '../fleet/config.ts';
 import { name, section, uniqueNames } from '../systems/fields.ts';
@@ -12,6 +13,8 @@ export const configSchema = section({
   agents: agentsSchema.optional(),
   elections: z.array(electionSchema).superRefine(uniqueNames).default([]),
   ttl: z.array(ttlSchema).superRefine(uniqueNames).default([]),
+  /** Read only by `skewwatch drill`. */
+  drill: drillSchema.optional(),
 }).refine(
   ({ elections, ttl }) =>
     [...elections, ...ttl].reduce((sum, { members }) => sum + (members?.length ?? 0), 0) <= limits.members,
