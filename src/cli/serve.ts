@@ -5,7 +5,7 @@ import { loadConfig } from '../config/load.ts';
 import type { Config } from '../config/schema.ts';
 import { createLog, LOG_FORMATS, LOG_LEVELS } from '../core/log.ts';
 import { version } from '../daemon/process.ts';
-import { defaultFolder } from '../journal/folder.ts';
+import { DEFAULT_SIZE, defaultFolder, parseSize } from '../journal/settings.ts';
 import { exitAtOnce } from '../systems/kernel/exit.ts';
 import { checkWebConfig, DEFAULT_LISTEN_ADDRESS, listen, parseExternalUrl, parseListenAddress } from '../web/server.ts';
 
@@ -16,6 +16,7 @@ interface Flags {
   'web.config.file'?: string;
   'web.externalUrl'?: string;
   'storage.path'?: string;
+  'storage.retention.size': string;
   'log.level': (typeof LOG_LEVELS)[number];
   'log.format': (typeof LOG_FORMATS)[number];
 }
@@ -56,6 +57,7 @@ async function serve(flags: Flags): Promise<void> {
   const address = parseListenAddress(flags['web.listenAddress']);
   // Compose and Helm pass an empty value for an address that is not set.
   const externalUrl = flags['web.externalUrl'] ? parseExternalUrl(flags['web.externalUrl']) : undefined;
+  const storageBytes = parseSize(flags['storage.retention.size']);
   const webConfigFile = flags['web.config.file'];
   if (webConfigFile !== undefined) await checkWebConfig(webConfigFile);
   if (flags['config.check']) return console.log('The config is valid.');
@@ -73,6 +75,7 @@ async function serve(flags: Flags): Promise<void> {
     log,
     externalUrl,
     storage: flags['storage.path'] ?? defaultFolder(address.port),
+    storageBytes,
   });
   const otlp = await startOtlp({ collect: daemon.collect, clock, host: config.host, port: address.port, version, log });
   const server = await listen(createApp(daemon), address, { configFile: webConfigFile, externalUrl, log });
@@ -97,6 +100,7 @@ export const serveCommand = new Command('serve')
   .option('--web.external-url <url>', 'where people reach this daemon, for the links in alerts')
   .option('--web.config.file <path>', 'TLS and basic auth, in the Prometheus exporter-toolkit format')
   .option('--storage.path <folder>', "the journal's folder (default: ~/.local/state/skewwatch/<port>)")
+  .option('--storage.retention.size <size>', 'how much of the disk the journal may take', DEFAULT_SIZE)
   .addOption(new Option('--log.level <level>', 'the least severe level to log').choices(LOG_LEVELS).default('info'))
   .addOption(new Option('--log.format <format>', 'the format of log lines').choices(LOG_FORMATS).default('logfmt'))
   .action(serve);

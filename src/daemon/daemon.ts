@@ -27,6 +27,8 @@ export interface DaemonOptions {
   log: Logger;
   /** The journal's folder. With none, events are kept in memory only. */
   storage?: string;
+  /** How much of the disk the journal may take. */
+  storageBytes?: number;
   /** No canary is written. Its settings still decide the contract and the writer. */
   readOnly?: boolean;
   /** Where people reach this daemon's page. */
@@ -49,11 +51,11 @@ const EARLY_RECORDS = 200;
 
 export async function startDaemon(
   initial: Config,
-  { clock, log, storage, readOnly, externalUrl }: DaemonOptions,
+  { clock, log, storage, storageBytes, readOnly, externalUrl }: DaemonOptions,
 ): Promise<Daemon> {
   let config = initial;
   const { host } = config;
-  const journal = await openJournal({ folder: storage, host, clock, log });
+  const journal = await openJournal({ folder: storage, maxBytes: storageBytes, host, clock, log });
   const listeners = new Listeners();
   const id = randomUUID();
   const feed = new Feed(journal);

@@ -50,6 +50,9 @@ export class JournalReader {
   readonly #stillBlind = new Map<string, Absence>();
   readonly #retold = new Map<string, object>();
   #stopped = false;
+  #lastSeq = Infinity;
+  /** Records are missing after the last one read. */
+  #skipped = false;
   /** The daemon's last start, and the last that is known of the run before it. */
   #restart?: { at: Instant; after?: Moment };
   readonly #evidence: Evidence;
@@ -64,7 +67,12 @@ export class JournalReader {
     evidence.readers.add(this);
   }
 
-  add({ host, epoch, uptime, wall, offset, errorBound, dropped = 0, event }: Omit<StoredRecord, 'seq'>): void {
+  add(record: Omit<StoredRecord, 'seq'> & { seq?: number }): void {
+    const { seq = Infinity, host, epoch, uptime, wall, offset, errorBound, dropped = 0, event } = record;
+    // Old files keep only their grave records, and the time between those must not count as watched.
+    if (record.seq !== undefined && seq > this.#lastSeq + 1)
+      for (const reader of [this, ...this.agents.values()]) reader.#skipped = true;
+    this.#lastSeq = seq;
     const base = this.#base(epoch, host);
     this.advance(host, { base, at: uptime }, event.type);
     if (dropped > 0) this.loss = { base, at: uptime, events: dropped + (this.loss?.events ?? 0) };
@@ -161,13 +169,16 @@ export class JournalReader {
       this.#evidence.hostLane(host, this.cluster).readers.add(this);
     }
     if (!last) this.absences.push({ to: moment, why: `${this.#record} of ${host} begins later`, edge: true });
-    else if (restarted) {
+    else if (restarted || this.#skipped) {
       this.#endBlindSpots(last);
-      const why = this.#stopped
-        ? `skewwatch on ${host} was not running`
-        : `${this.#record} of ${host} breaks off, as after a crash or a reboot`;
+      const why = !restarted
+        ? `${this.#record} of ${host} lacks the routine records of this time`
+        : this.#stopped && !this.#skipped
+          ? `skewwatch on ${host} was not running`
+          : `${this.#record} of ${host} breaks off, as after a crash or a reboot`;
       this.absences.push({ from: last, to: moment, why });
     }
+    this.#skipped = false;
     if (type === 'start') this.#restart = { at: moment.at, after: last };
     if (!last || restarted) this.reach.push(moment);
     else this.reach.pop();

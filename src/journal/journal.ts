@@ -8,7 +8,10 @@ import { FlapFilter } from './flap-filter.ts';
 import { type Entry, numbered } from './format.ts';
 import { journalMetrics } from './metrics.ts';
 import type { Event, JournalRecord, StoredRecord } from './model.ts';
+import { unlessHung } from './read-queue.ts';
+import { graveEntries } from './retention.ts';
 import { type Page, pageOf, type Query } from './segments.ts';
+import { DEFAULT_SIZE, parseSize } from './settings.ts';
 import { SegmentStore } from './store.ts';
 
 export interface JournalOptions {
@@ -20,7 +23,6 @@ export interface JournalOptions {
   maxBytes?: number;
 }
 
-const MAX_BYTES = 64 * 1024 * 1024;
 /** What may wait in memory for the disk. */
 const MAX_WAITING_CHARACTERS = 4 * 1024 * 1024;
 const HISTORY_RECORDS = 4000;
@@ -44,6 +46,8 @@ export class Journal {
   /** How many at the head of `#waiting` the write in flight may hold. */
   #inFlight = 0;
   #evicted = 0;
+  /** Absent once the folder has been opened, or has refused. */
+  #opening?: Promise<void>;
   #writing?: Promise<void>;
   #writingSince?: Instant;
   #retry?: NodeJS.Timeout;
@@ -56,18 +60,24 @@ export class Journal {
 
   private constructor(options: JournalOptions) {
     this.#options = options;
-    const { folder, maxBytes = MAX_BYTES } = options;
+    const { folder, maxBytes = parseSize(DEFAULT_SIZE) } = options;
     this.#store = folder === undefined ? undefined : new SegmentStore(folder, maxBytes);
   }
 
-  /** Throws only if another daemon has the folder. A disk that fails is tried again until it works. */
+  /** Throws only if another daemon has the folder. A disk that fails or hangs is tried again until it works. */
   static async open(options: JournalOptions): Promise<Journal> {
     const journal = new Journal(options);
+    const opening = journal.#store?.open() ?? Promise.resolve();
+    const opened = () => {
+      journal.#opening = undefined;
+    };
+    journal.#opening = opening.then(opened, opened);
     try {
-      await journal.#store?.open();
+      await unlessHung(opening);
     } catch (error) {
       if (error instanceof UserError) throw error;
       journal.#fail(error);
+      if (journal.#opening !== undefined) return journal;
     }
     const newest = async (limit: number) => {
       const page = await journal.read({ limit }).catch(() => undefined);
@@ -101,9 +111,12 @@ export class Journal {
     return record;
   }
 
-  /** With a folder, only what is safely on disk. */
+  /** With a folder, only what is safely on disk. Throws within seconds if the disk hangs. */
   async read(query: Query): Promise<Page> {
-    return this.#store ? this.#store.read(query) : pageOf(this.#numberWaiting(this.#evicted), query);
+    if (this.#opening) await unlessHung(this.#opening);
+    if (this.#store) return this.#store.read(query);
+    const entries = this.#numberWaiting(this.#evicted);
+    return pageOf(query.grave ? graveEntries(entries) : entries, query);
   }
 
   /** What waits for a disk that takes no writes. The numbers are provisional. */
@@ -164,6 +177,7 @@ export class Journal {
   async #drain(store: SegmentStore): Promise<void> {
     // The events of one turn of the event loop share a write.
     await nextTurn();
+    await this.#opening;
     try {
       while (this.#waiting.length > 0) {
         const batch = this.#waiting.slice(0, 1024);
@@ -185,10 +199,12 @@ export class Journal {
     if (this.#failed) return;
     this.#failed = true;
     const { folder, log } = this.#options;
-    const cause = error instanceof UserError ? 'another daemon has it' : (error as NodeJS.ErrnoException).code;
+    const { code } = error as NodeJS.ErrnoException;
+    const cause = error instanceof UserError ? 'another daemon has it' : code;
+    const remedy = code === 'ETIMEDOUT' ? 'Find why its disk does not answer' : 'Free some space';
     log.error(
       { folder },
-      `cannot write the journal (${cause}); events wait in memory. Free some space, or set --storage.path to a writable folder`,
+      `cannot write the journal (${cause}); events wait in memory. ${remedy}, or set --storage.path to a writable folder`,
     );
   }
 }

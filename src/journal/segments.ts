@@ -1,11 +1,18 @@
 import { readdir, readFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { decode, type Entry } from './format.ts';
+import type { Entry } from './format.ts';
 
-/** A journal is a folder of files, each named for the number of its first record. */
+/** What is left of a file as it ages: all its records, the grave ones with their neighbours, or the grave ones alone. */
+const SUFFIXES = { whole: '.jsonl', kept: '.kept.jsonl', grave: '.grave.jsonl' };
+export type Stage = keyof typeof SUFFIXES;
+
+export const SEGMENT_NAME = /^\d{16}(?:\.(kept|grave))?\.jsonl$/;
+
+/** A journal is a folder of files, each named for the number of the first record that was written to it. */
 export interface Segment {
   first: number;
   path: string;
+  stage: Stage;
 }
 
 /** With `after`, the oldest records above it. Otherwise the newest, below `before` if that is given. */
@@ -13,6 +20,10 @@ export interface Query {
   after?: number;
   before?: number;
   limit: number;
+  /** Only overlaps, clock jumps and expiry faults, with the exchanges that place them. */
+  grave?: boolean;
+  /** Only from the files that still have all their records. */
+  whole?: boolean;
 }
 
 export interface Page {
@@ -22,14 +33,23 @@ export interface Page {
   more: boolean;
 }
 
-export const segmentAt = (folder: string, first: number): Segment => ({
+export const segmentAt = (folder: string, first: number, stage: Stage = 'whole'): Segment => ({
   first,
-  path: join(folder, `${String(first).padStart(16, '0')}.jsonl`),
+  path: join(folder, `${String(first).padStart(16, '0')}${SUFFIXES[stage]}`),
+  stage,
 });
 
+/** A crash, or a copy of a running daemon's folder, can leave one file at two stages. The fuller one counts. */
 export async function listSegments(folder: string): Promise<Segment[]> {
-  const names = (await readdir(folder)).filter((name) => /^\d{16}\.jsonl$/.test(name));
-  return names.sort().map((name) => segmentAt(folder, Number.parseInt(name, 10)));
+  const names = new Set((await readdir(folder)).filter((name) => SEGMENT_NAME.test(name)));
+  const stages = Object.keys(SUFFIXES) as Stage[];
+  return [...new Set([...names].map((name) => name.slice(0, 16)))].sort().map((digits) =>
+    segmentAt(
+      folder,
+      Number(digits),
+      stages.find((stage) => names.has(digits + SUFFIXES[stage])),
+    ),
+  );
 }
 
 /** Empty if the file has gone, as the oldest does when the journal is full. */
@@ -48,14 +68,22 @@ export function pageOf(entries: readonly Entry[], { after, before = Infinity, li
 }
 
 /** Reads no more files than the page needs, and lets the event loop turn between them. */
-export async function readPage(segments: readonly Segment[], query: Query): Promise<Page> {
+export async function readPage<File extends Segment>(
+  segments: readonly File[],
+  query: Query,
+  entriesOf: (segment: File) => Promise<Entry[]>,
+): Promise<Page> {
   const { after, before = Infinity } = query;
   const wanted = segments.filter(
-    ({ first }, index) => first < before && (segments[index + 1]?.first ?? Infinity) > (after ?? 0) + 1,
+    ({ first, stage }, index) =>
+      first < before &&
+      (segments[index + 1]?.first ?? Infinity) > (after ?? 0) + 1 &&
+      (stage === 'whole' || !query.whole),
   );
   let page: Page = { entries: [], more: false };
   for (const segment of after === undefined ? wanted.reverse() : wanted) {
-    const { entries } = decode(await readSegment(segment));
+    const entries = await entriesOf(segment);
+    if (entries.length === 0) continue;
     page = pageOf(after === undefined ? entries.concat(page.entries) : page.entries.concat(entries), query);
     if (page.more) break;
   }

@@ -1,14 +1,42 @@
-import { mkdir, open, rm, stat } from 'node:fs/promises';
-import { decode, encode, numbered } from './format.ts';
+import { mkdir, open, rename, rm, stat, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { decode, type Entry, encode, numbered } from './format.ts';
 import { type Lock, lockFolder } from './lock.ts';
-import { listSegments, type Page, type Query, readPage, readSegment, type Segment, segmentAt } from './segments.ts';
+import { ReadQueue } from './read-queue.ts';
+import { GRAVE_TEXT, graveEntries, MOST_NEIGHBOURS, OVERLAP_TEXT, Retention } from './retention.ts';
+import {
+  listSegments,
+  type Page,
+  type Query,
+  readPage,
+  readSegment,
+  type Segment,
+  type Stage,
+  segmentAt,
+} from './segments.ts';
+import { parseRecord } from './shapes.ts';
 
 /** Small enough to read and check one in a few milliseconds, between two probes. */
 const SEGMENT_BYTES = 256 * 1024;
+/** A thinned file can be tiny, and still takes a block of the disk. */
+const MOST_THINNED_FILES = 4096;
 
-/** The journal's files. It shows a record only once the disk has it. */
+interface StoredSegment extends Segment {
+  bytes: number;
+  /** The numbers of its records of a wrong shape. Absent until it has been checked. */
+  unsound?: Set<number>;
+  /** These two are absent until it has been read, and while it is still written to. */
+  hasGrave?: boolean;
+  hasOverlap?: boolean;
+}
+
+const sizeOf = (segments: readonly StoredSegment[]) => segments.reduce((sum, { bytes }) => sum + bytes, 0);
+
+/** The journal's files. It shows a record only once the disk has it, and never one of a wrong shape. */
 export class SegmentStore {
-  #segments: (Segment & { bytes: number })[] = [];
+  #segments: StoredSegment[] = [];
+  readonly #reads = new ReadQueue();
+  readonly #retention = new Retention();
   #lock?: Lock;
   #tornTail = false;
   #lastSeq = 0;
@@ -25,7 +53,7 @@ export class SegmentStore {
   }
 
   get bytes(): number {
-    return this.#segments.reduce((sum, { bytes }) => sum + bytes, 0);
+    return sizeOf(this.#segments);
   }
 
   /** If this throws, what the folder holds may still be readable. */
@@ -45,7 +73,13 @@ export class SegmentStore {
   }
 
   read(query: Query): Promise<Page> {
-    return readPage(this.#segments, { ...query, before: Math.min(query.before ?? Infinity, this.#lastSeq + 1) });
+    const before = Math.min(query.before ?? Infinity, this.#lastSeq + 1);
+    return readPage(this.#segments, { ...query, before }, async (segment) => {
+      if (query.grave && segment.hasGrave === false) return [];
+      const text = await this.#reads.run(() => this.#textOf(segment));
+      if (!query.grave) return this.#entriesIn(segment, text);
+      return GRAVE_TEXT.test(text) ? graveEntries(this.#entriesIn(segment, text)) : [];
+    });
   }
 
   /** Writes the first of these records, as many as one file has room for, and returns how many. */
@@ -54,7 +88,9 @@ export class SegmentStore {
     const segmentBytes = Math.min(SEGMENT_BYTES, this.#maxBytes / 4);
     const last = this.#segments.at(-1);
     const segment =
-      last && last.bytes < segmentBytes ? last : { ...segmentAt(this.#folder, this.#lastSeq + 1), bytes: 0 };
+      last?.stage === 'whole' && last.bytes < segmentBytes
+        ? last
+        : { ...segmentAt(this.#folder, this.#lastSeq + 1), bytes: 0, unsound: new Set<number>() };
     let text = this.#tornTail && segment === last ? '\n' : '';
     let count = 0;
     for (const fields of records) {
@@ -62,7 +98,7 @@ export class SegmentStore {
       if (segment.bytes + text.length >= segmentBytes) break;
     }
     const bytes = Buffer.from(text);
-    while (this.#segments.length > 1 && this.bytes + bytes.length > this.#maxBytes) await this.#dropOldest();
+    while (this.#segments.length > 1 && this.bytes + bytes.length > this.#maxBytes) await this.#makeRoom();
     await this.#append(segment, bytes);
     segment.bytes += bytes.length;
     if (segment !== last) this.#segments.push(segment);
@@ -78,24 +114,84 @@ export class SegmentStore {
   }
 
   async #survey(): Promise<void> {
-    const listed = await listSegments(this.#folder);
-    const segments = await Promise.all(listed.map(async (file) => ({ ...file, bytes: (await stat(file.path)).size })));
+    const segments: StoredSegment[] = [];
+    // One at a time, so that a hung disk holds only one thread.
+    for (const file of await listSegments(this.#folder))
+      segments.push({ ...file, bytes: (await stat(file.path)).size });
     const last = segments.at(-1);
     const text = last ? await readSegment(last) : '';
     const { entries, damaged, unknown } = decode(text);
+    const lastSound = entries.findLast(({ json }) => parseRecord(json));
     // A line that cannot be read may once have been shown, so its number is not given out again.
-    const highest = Math.max(entries.at(-1)?.seq ?? 0, (last?.first ?? 1) - 1 + entries.length + damaged + unknown);
+    const highest = Math.max(lastSound?.seq ?? 0, (last?.first ?? 1) - 1 + entries.length + damaged + unknown);
     this.#segments = segments;
     this.#tornTail = text !== '' && !text.endsWith('\n');
     this.#lastSeq = Math.max(this.#lastSeq, highest);
   }
 
-  async #dropOldest(): Promise<void> {
-    await rm(this.#segments[0]?.path ?? '', { force: true });
-    this.#segments.shift();
+  async #textOf(segment: StoredSegment): Promise<string> {
+    const isComplete = segment !== this.#segments.at(-1);
+    const text = await readSegment(segment);
+    if (isComplete) {
+      segment.hasGrave ??= GRAVE_TEXT.test(text);
+      segment.hasOverlap ??= OVERLAP_TEXT.test(text);
+    }
+    return text;
   }
 
-  async #append(segment: Segment & { bytes: number }, bytes: Buffer): Promise<void> {
+  #entriesIn(segment: StoredSegment, text: string): Entry[] {
+    const { entries } = decode(text);
+    segment.unsound ??= new Set(entries.filter(({ json }) => !parseRecord(json)).map(({ seq }) => seq));
+    const { unsound } = segment;
+    return unsound.size === 0 ? entries : entries.filter(({ seq }) => !unsound.has(seq));
+  }
+
+  /** Routine records go first. Grave ones may fill half the journal, and their neighbours half of that. */
+  async #makeRoom(): Promise<void> {
+    const older = this.#segments.slice(0, -1);
+    const { whole = [], kept = [], grave = [] } = Object.groupBy(older, ({ stage }) => stage);
+    const [oldest] = older as [StoredSegment];
+    if (kept.length + grave.length > MOST_THINNED_FILES) return this.#replace(oldest, []);
+    if (whole[0] && sizeOf(kept) + sizeOf(grave) <= this.#maxBytes / 2) return this.#thin(whole[0]);
+    if (grave[0] && sizeOf(kept) <= this.#maxBytes / 4) return this.#replace(grave[0], []);
+    let stripped = kept[0] ?? oldest;
+    // The records around an overlap are the last to go.
+    for (const segment of kept) {
+      if (segment.hasOverlap === undefined) await this.#textOf(segment);
+      if (segment.hasOverlap) continue;
+      stripped = segment;
+      break;
+    }
+    await this.#replace(stripped, graveEntries(await this.#entriesOf(stripped)), 'grave');
+  }
+
+  async #entriesOf(segment: StoredSegment): Promise<Entry[]> {
+    return this.#entriesIn(segment, await this.#textOf(segment));
+  }
+
+  async #thin(segment: StoredSegment): Promise<void> {
+    const next = this.#segments[this.#segments.indexOf(segment) + 1] as StoredSegment;
+    const entries = await this.#entriesOf(segment);
+    const following = (await this.#entriesOf(next)).slice(0, MOST_NEIGHBOURS);
+    await this.#replace(segment, this.#retention.choose(entries, following), 'kept');
+  }
+
+  /** What stays is safely on the disk before the old file goes. */
+  async #replace(segment: StoredSegment, staying: readonly Entry[], stage?: Stage): Promise<void> {
+    const successors: StoredSegment[] = [];
+    if (staying.length > 0) {
+      const bytes = Buffer.from(staying.map(encode).join(''));
+      const [draft, successor] = [join(this.#folder, 'thinning.tmp'), segmentAt(this.#folder, segment.first, stage)];
+      await writeFile(draft, bytes, { mode: 0o640, flush: true });
+      await rename(draft, successor.path);
+      await this.#syncFolder();
+      successors.push({ ...successor, bytes: bytes.length, unsound: new Set() });
+    }
+    await rm(segment.path, { force: true });
+    this.#segments = this.#segments.flatMap((each) => (each === segment ? successors : each));
+  }
+
+  async #append(segment: Segment, bytes: Buffer): Promise<void> {
     // Opened each time, so that a file that was removed is not written to for ever.
     const file = await open(segment.path, 'a', 0o640);
     try {

@@ -7,11 +7,13 @@ const DEFAULT_LIMIT = 1000;
 const MAX_LIMIT = 5000;
 
 /** The query, or what is wrong with it. */
-function readQuery({ unsaved, ...numbers }: Record<string, unknown>): Query | string {
+function readQuery({ unsaved, grave, ...numbers }: Record<string, unknown>): Query | string {
   if (unsaved !== undefined && unsaved !== 'true') return 'unsaved: expected true';
-  const query: Query = { limit: DEFAULT_LIMIT };
+  if (grave !== undefined && grave !== 'true') return 'grave: expected true';
+  const query: Query = { limit: DEFAULT_LIMIT, grave: grave === 'true' };
   for (const [key, value] of Object.entries(numbers)) {
-    if (key !== 'after' && key !== 'before' && key !== 'limit') return 'expected only after, before, limit and unsaved';
+    if (key !== 'after' && key !== 'before' && key !== 'limit')
+      return 'expected only after, before, limit, grave and unsaved';
     if (typeof value !== 'string' || !/^\d{1,15}$/.test(value)) return `${key}: expected a whole number`;
     query[key] = Number(value);
   }
@@ -43,6 +45,8 @@ export function reviewRoutes(daemon: Daemon): Router {
       const query = readQuery(request.query);
       if (typeof query === 'string') return void response.status(400).json({ error: query });
       const page = await daemon.journal.read(query).catch((error: NodeJS.ErrnoException) => {
+        // What waits in memory is the newest evidence, and is worth showing alone.
+        if (request.query.unsaved && daemon.journal.unsaved().length > 0) return { entries: [], more: false };
         response.status(503).json({ error: `cannot read the journal (${error.code})` });
       });
       if (!page) return;

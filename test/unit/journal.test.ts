@@ -7,17 +7,21 @@ import {
   openSync,
   readdirSync,
   readFileSync,
+  renameSync,
   rmSync,
   statSync,
   writeFileSync,
 } from 'node:fs';
+import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import * as fc from 'fast-check';
-import { afterEach, describe, expect, it } from 'vitest';
+import { afterEach, describe, expect, it, vi } from 'vitest';
 import { createLog } from '../../src/core/log.ts';
 import { Samples } from '../../src/core/metric.ts';
 import { decode, encode, numbered } from '../../src/journal/format.ts';
 import { openJournal } from '../../src/journal/journal.ts';
+import { parseSize } from '../../src/journal/settings.ts';
+import { writeJournal } from '../rig/journals.ts';
 import { onStop, scratchFile, scratchFolder, stopAll } from '../rig/processes.ts';
 
 afterEach(stopAll);
@@ -30,13 +34,14 @@ async function open(folder, { epoch = 'boot-1', maxBytes = undefined, now = (): 
 }
 
 const step = (size) => ({ type: 'step', at: 100, size });
+const stall = (size) => ({ type: 'stall', at: 100, size });
 const range = (from, to) => Array.from({ length: to - from + 1 }, (_, index) => from + index);
 const parse = (entries) => entries.map(({ json }) => JSON.parse(json));
 const sizes = async (journal) => parse((await journal.read({ limit: 1e6 })).entries).map(({ event }) => event.size);
 const files = (folder) => readdirSync(folder).flatMap((name) => (name.endsWith('.jsonl') ? join(folder, name) : []));
 
 async function fill(journal, from, to) {
-  for (const size of range(from, to)) journal.append(step(size));
+  for (const size of range(from, to)) journal.append(stall(size));
   await journal.flush();
 }
 
@@ -107,6 +112,67 @@ describe('the journal', () => {
     await journal.flush();
     expect(await sizes(journal)).toEqual([1]);
   });
+
+  describe.skipIf(process.platform === 'win32')('on a disk that hangs', () => {
+    /** Opening a pipe to read blocks until it has a writer. Returns how to mend the disk. */
+    function hang(folder) {
+      const pipe = join(folder, '0000000000000001.jsonl');
+      rmSync(pipe, { force: true });
+      execFileSync('mkfifo', [pipe]);
+      vi.useFakeTimers({ toFake: ['setInterval', 'clearInterval'] });
+      return () => {
+        vi.useRealTimers();
+        const writer = openSync(pipe, constants.O_RDWR);
+        renameSync(scratchFile('empty', ''), pipe);
+        closeSync(writer);
+      };
+    }
+    const timePasses = async (promise) => {
+      let settled = false;
+      const result = promise.finally(() => (settled = true));
+      // A call on the thread pool between the ticks shows that the pool still has a free thread.
+      while (!settled) await readFile('package.json').then(() => vi.advanceTimersByTime(100));
+      return result;
+    };
+
+    it('refuses reads, and leaves the thread pool free', async () => {
+      const folder = scratchFolder();
+      const journal = await open(folder);
+      await fill(journal, 1, 1);
+      const mend = hang(folder);
+      const results = await timePasses(Promise.allSettled(range(1, 20).map(() => journal.read({ limit: 1 }))));
+      expect(results.map(({ reason }) => reason.code)).toEqual(Array(20).fill('ETIMEDOUT'));
+      mend();
+      await expect.poll(() => sizes(journal)).toEqual([]);
+    });
+
+    it('starts all the same, and saves what waited when the disk answers', async () => {
+      const folder = scratchFolder();
+      const mend = hang(folder);
+      const journal = await timePasses(open(folder));
+      journal.append(step(1));
+      expect([metric(journal, 'writable'), journal.unsaved().length]).toEqual([0, 1]);
+      mend();
+      await journal.flush();
+      expect([metric(journal, 'writable'), await sizes(journal)]).toEqual([1, [1]]);
+    });
+  });
+
+  it('reads back no record of a wrong shape, and passes on one of a later release', async () => {
+    const stamp = { host: 'h', epoch: 'boot-1', uptime: 1, wall: 1 };
+    const events = [step(1), null, { type: 'tenure', at: 1 }, step('big'), { type: 'later', at: 1, size: 2 }];
+    const journal = await open(writeJournal(events.map((event) => ({ ...stamp, event }))));
+    expect([journal.history.length, await sizes(journal)]).toEqual([2, [1, 2]]);
+  });
+
+  it.each([
+    ['64MB', 2 ** 26],
+    ['1.5GiB', 1.5 * 2 ** 30],
+  ])('takes %s as its cap', (text, bytes) => expect(parseSize(text)).toBe(bytes));
+
+  it.each(['', '64', '0MB', '5GB', '-1MB'])('refuses "%s" as its cap', (text) =>
+    expect(() => parseSize(text)).toThrow('from 1MB to 4GB'),
+  );
 
   it('shows an event only once it is on disk', async () => {
     const journal = await open(scratchFolder());

@@ -1,13 +1,13 @@
 import { open, stat } from 'node:fs/promises';
-import { dirname, resolve } from 'node:path';
+import { basename, dirname, resolve } from 'node:path';
 import { UserError } from '../../core/user-error.ts';
 import { count } from '../../findings/words.ts';
 import type { Evidence } from '../../fleet/evidence.ts';
 import { JournalReader } from '../../fleet/journal-reader.ts';
 import type { ClusterLabels } from '../../fleet/model.ts';
 import { decode } from '../../journal/format.ts';
-import type { StoredRecord } from '../../journal/model.ts';
-import { listSegments } from '../../journal/segments.ts';
+import { listSegments, SEGMENT_NAME } from '../../journal/segments.ts';
+import { parseRecord } from '../../journal/shapes.ts';
 import { Journald } from './journald.ts';
 
 /** Far above any record. A file with no line breaks is refused before it fills the memory. */
@@ -35,7 +35,7 @@ export async function filesOf(paths: readonly string[]): Promise<{ name: string;
     if (files.length === 0)
       throw new UserError(`${path}: no journal files in this folder; give a daemon's --storage.path`);
     for (const file of files) {
-      const name = /(^|[\\/])\d{16}\.jsonl$/.test(file) ? resolve(dirname(file)) : file;
+      const name = SEGMENT_NAME.test(basename(file)) ? resolve(dirname(file)) : file;
       journals.set(name, (journals.get(name) ?? new Set<string>()).add(name === file ? file : resolve(file)));
     }
   }
@@ -63,14 +63,14 @@ export async function readFiles(
     for await (const block of blocksOf(file)) {
       if (lines.good === 0 && journald.read(block)) continue;
       const { entries, damaged, unknown } = decode(block);
-      for (const { json } of entries) {
-        const record = JSON.parse(json) as StoredRecord;
+      const records = entries.flatMap(({ json }) => parseRecord(json) ?? []);
+      for (const record of records) {
         const reader = readers.get(record.host) ?? new JournalReader(evidence, { cluster: clusterOf(record.host) });
         readers.set(record.host, reader);
         reader.add(record);
       }
-      lines.good += entries.length;
-      lines.damaged += damaged;
+      lines.good += records.length;
+      lines.damaged += damaged + entries.length - records.length;
       lines.unknown += unknown;
     }
   };
