@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { copyFileSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { connect } from 'node:net';
+import { connect as connectTls } from 'node:tls';
 import { hashSync } from 'bcryptjs';
 import { Agent, request } from 'undici';
 import { afterEach, beforeEach, expect, test } from 'vitest';
@@ -73,9 +74,13 @@ describeWith([openssl, prometheus], '--web.config.file', () => {
     const get = daemon.client();
     expect(await get(login('alice', 'old'))).toBe(200);
     const mended = { basic_auth_users: { alice: hash('new') } };
-    for (const damage of [() => writeFileSync(daemon.file, 'basic_auth_users:\n'), () => rmSync(daemon.file)]) {
+    for (const damage of [
+      () => writeFileSync(daemon.file, 'basic_auth_users:\n'),
+      () => writeFileSync(daemon.file, ''),
+      () => rmSync(daemon.file),
+    ]) {
       damage();
-      await expect.poll(get).toBe(500);
+      await expect.poll(() => get()).toBe(500);
       daemon.rewrite(mended);
       await expect.poll(() => get(login('alice', 'new'))).toBe(200);
     }
@@ -143,6 +148,71 @@ describeWith([openssl, prometheus], '--web.config.file', () => {
     expect(await holding(ca, 'DNS:other')()).toBe(500);
   });
 
+  test.each([
+    ['RequestClientCert', [200, 200, 200]],
+    ['RequireAnyClientCert', [403, 200, 200]],
+    ['VerifyClientCertIfGiven', [200, 403, 200]],
+  ])("%s answers no certificate, a stranger's and the CA's with %j, and warns", async (client_auth_type, statuses) => {
+    const daemon = await guardedDaemon({
+      tls_server_config: { ...ca.issue(), client_auth_type, client_ca_file: ca.ca_file },
+    });
+    const held = [{}, certificateAuthority().issue(), ca.issue()];
+    expect(await Promise.all(held.map((pair) => daemon.client({ ...ca, ...pair })()))).toEqual(statuses);
+    expect(daemon.output()).toContain('lets anyone in');
+  });
+
+  test('honours cipher suites, curves, a rate limit and a number as a header', async () => {
+    const daemon = await guardedDaemon({
+      tls_server_config: {
+        ...ca.issue(),
+        min_version: 'TLS10',
+        cipher_suites: ['ECDSA', 'RSA'].map((key) => `TLS_ECDHE_${key}_WITH_CHACHA20_POLY1305_SHA256`),
+        curve_preferences: ['CurveP384', 'CurveP256'],
+      },
+      http_server_config: { http2: true, headers: { 'X-XSS-Protection': 1, 'X-Frame-Options': '' } },
+      rate_limit: { interval: '1h', burst: 2 },
+    });
+    const socket = connectTls({
+      host: '127.0.0.1',
+      port: daemon.port,
+      ca: readFileSync(ca.ca_file),
+      maxVersion: 'TLSv1.2',
+    });
+    await once(socket, 'secureConnect');
+    expect(socket.getCipher().standardName).toContain('CHACHA20');
+    socket.write('GET /-/healthy HTTP/1.1\r\nHost: 127.0.0.1\r\nConnection: close\r\n\r\n');
+    const reply = (await socket.toArray()).join('');
+    expect(reply).toContain('X-XSS-Protection: 1\r\n');
+    expect(reply).not.toContain('X-Frame-Options');
+    expect(await daemon.client({ ...ca, ecdhCurve: 'X25519' })()).toBe('failed');
+    const get = daemon.client({ ...ca, minVersion: 'TLSv1.3' });
+    expect([await get(), await get()]).toEqual([200, 429]);
+  });
+
+  test('loads what the exporter-toolkit loads', () => {
+    const tls = (keys) => stringify({ tls_server_config: { ...ca.issue(), ...keys } });
+    const suites = ['ECDHE_ECDSA', 'ECDHE_RSA', 'RSA'].flatMap((keys) =>
+      ['128_GCM_SHA256', '256_GCM_SHA384', '128_CBC_SHA', '256_CBC_SHA'].map((aes) => `TLS_${keys}_WITH_AES_${aes}`),
+    );
+    const open = [
+      '',
+      '{}',
+      '# nothing yet\n',
+      'tls_server_config: {}\nbasic_auth_users: {}',
+      'rate_limit: { interval: 0 }',
+    ];
+    for (const text of open)
+      expect(readWebConfig(scratchFile('web.yml', text))).toEqual({ headers: [], users: new Map() });
+    for (const text of [
+      tls({ client_auth_type: 'VerifyClientCertIfGiven' }),
+      tls({ cipher_suites: [...suites, 'TLS_AES_128_GCM_SHA256'], prefer_server_cipher_suites: false }),
+      tls({ cipher_suites: ['TLS_AES_128_GCM_SHA256'] }),
+      tls({ curve_preferences: ['CurveP256', 'CurveP384', 'CurveP521', 'X25519', 'X25519MLKEM768'] }),
+      tls({}) + stringify({ basic_auth_users: { bob: hash('x').replace('$04$', '$18$') } }),
+    ])
+      expect(readWebConfig(scratchFile('web.yml', text)).tls).toBeDefined();
+  });
+
   test('Prometheus scrapes through TLS, a client certificate and basic auth', async () => {
     const [cert, key] = Object.values(ca.issue()).map((file) => readFileSync(file, 'utf8'));
     const daemon = await guardedDaemon({
@@ -164,16 +234,15 @@ describeWith([openssl, prometheus], '--web.config.file', () => {
     const pair = ca.issue();
     const tls = (keys) => ({ tls_server_config: { ...pair, ...keys } });
     const mistakes = [
-      [{}, 'expected tls_server_config or basic_auth_users'],
       [{ basic_auth_user: { a: hash('x') } }, ':1: basic_auth_user: unknown key; did you mean "basic_auth_users"?'],
       [{ basic_auth_users: { a: 'plain' } }, ':2: basic_auth_users.a: expected a bcrypt hash'],
       [{ ...tls({}), basic_auth_users: null }, ':4: basic_auth_users: expected a mapping'],
       [{ tls_server_config: null, basic_auth_users: { a: hash('x') } }, ':1: tls_server_config: expected a mapping'],
-      [{ ...tls({}), rate_limit: { burst: 1 } }, 'rate_limit: not supported'],
-      [{ ...tls({}), http_server_config: { http2: true } }, 'http2: expected false'],
+      [{ ...tls({}), rate_limit: { interval: '1s' } }, 'rate_limit.burst: expected at least 1'],
       [{ ...tls({}), http_server_config: { headers: { 'X-Frame-Options': 'a\nb' } } }, 'expected one line'],
-      [tls({ cipher_suites: ['x'] }), ':4: tls_server_config.cipher_suites: not supported'],
-      [tls({ min_version: 'TLS10' }), 'min_version: expected TLS12 or TLS13'],
+      [tls({ cipher_suites: ['x'] }), ':5: tls_server_config.cipher_suites[0]: expected a cipher suite'],
+      [tls({ curve_preferences: ['CurveP257'] }), 'curve_preferences[0]: expected one of'],
+      [tls({ max_version: 'TLS11' }), 'max_version: expected TLS12 or TLS13'],
       [tls({ min_version: 'TLS13', max_version: 'TLS12' }), 'max_version: expected no less'],
       [tls({ key_file: undefined }), 'key_file: missing'],
       [tls({ key_file: 'absent.key' }), 'key_file: cannot be read (ENOENT)'],
@@ -183,14 +252,14 @@ describeWith([openssl, prometheus], '--web.config.file', () => {
       [tls({ cert: 'x' }), 'expected cert or cert_file, not both'],
       [tls({ client_ca_file: ca.ca_file }), `client_auth_type: expected ${VERIFY}`],
       [tls({ client_allowed_sans: ['a'] }), `client_auth_type: expected ${VERIFY}`],
-      [tls({ client_auth_type: 'RequireAnyClientCert' }), 'the other types let anyone in'],
+      [tls({ client_auth_type: 'RequireAnyClientCert', client_allowed_sans: ['a'] }), `expected ${VERIFY}`],
       [tls({ client_auth_type: VERIFY }), 'client_ca_file: missing'],
       [tls({ client_auth_type: VERIFY, client_ca_file: scratchFile('empty', '') }), 'expected a certificate'],
     ];
     for (const [config, message] of mistakes)
       expect(() => readWebConfig(scratchFile('web.yml', stringify(config)))).toThrow(message);
 
-    const run = await skewwatch(['--config.check', `--web.config.file=${scratchFile('web.yml', '{}')}`]);
+    const run = await skewwatch(['--config.check', `--web.config.file=${scratchFile('web.yml', '[]')}`]);
     expect(run).toMatchObject({ code: 2, output: expect.stringContaining('web.yml:1: expected') });
   });
 });

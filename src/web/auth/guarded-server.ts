@@ -7,23 +7,49 @@ import type { Logger } from 'pino';
 import { refuse, SERVER_OPTIONS, SLOW_REQUEST_MS } from '../request-limits.ts';
 import { LiveConfig } from './live-config.ts';
 import { Logins } from './logins.ts';
+import type { WebConfig } from './web-config.ts';
 
-function hasName(certificate: X509Certificate | undefined, allowed: readonly string[]): boolean {
+function hasName(certificate: X509Certificate, allowed: readonly string[]): boolean {
   // Node escapes any comma within a name, so one name cannot pass for two.
-  const names = certificate?.subjectAltName?.split(', ') ?? [];
+  const names = certificate.subjectAltName?.split(', ') ?? [];
   return allowed.some((name) =>
-    isIP(name) ? certificate?.checkIP(name) : ['DNS', 'URI', 'email'].some((kind) => names.includes(`${kind}:${name}`)),
+    isIP(name) ? certificate.checkIP(name) : ['DNS', 'URI', 'email'].some((kind) => names.includes(`${kind}:${name}`)),
   );
+}
+
+/** Why the client's certificate, or its lack of one, keeps it out. */
+function certificateFault({ clientAuth, allowedNames }: NonNullable<WebConfig['tls']>, socket: TLSSocket) {
+  if (!clientAuth) return undefined;
+  const certificate = socket.getPeerX509Certificate();
+  if (!certificate) return clientAuth.required ? 'A client certificate is required.' : undefined;
+  if (clientAuth.verified && !socket.authorized) return 'The client certificate cannot be verified.';
+  if (allowedNames && !hasName(certificate, allowedNames))
+    return 'The client certificate has none of the allowed names.';
+  return undefined;
+}
+
+/** A token bucket that all clients share. It is kept as the moment at which it will be full again. */
+function rateLimiter() {
+  let fullAt = 0;
+  return ({ interval, burst }: NonNullable<WebConfig['rateLimit']>): boolean => {
+    const now = performance.now() / 1000;
+    const owed = Math.max(0, fullAt - now);
+    if (owed > (burst - 1) * interval) return false;
+    fullAt = now + owed + interval;
+    return true;
+  };
 }
 
 function guard(app: RequestListener, live: LiveConfig): RequestListener {
   const logins = new Logins();
+  const admits = rateLimiter();
   return async (request, response) => {
     if (live.fault) return refuse(response, 500, "The web config cannot be used; see skewwatch's log.");
-    const { tls, users, headers } = live.config;
+    const { tls, users, headers, rateLimit } = live.config;
     for (const [name, value] of headers) response.setHeader(name, value);
-    if (tls?.allowedNames && !hasName((request.socket as TLSSocket).getPeerX509Certificate(), tls.allowedNames))
-      return refuse(response, 403, 'The client certificate has none of the allowed names.');
+    const fault = tls && certificateFault(tls, request.socket as TLSSocket);
+    if (fault) return refuse(response, 403, fault);
+    if (rateLimit && !admits(rateLimit)) return refuse(response, 429, "Over the web config's rate_limit.");
     if (users.size === 0) return app(request, response);
 
     const { authorization } = request.headers;
@@ -38,12 +64,21 @@ function guard(app: RequestListener, live: LiveConfig): RequestListener {
 /** A server that puts the web config's TLS and basic auth before every route, and follows changes to its files. */
 export function createGuardedServer(app: RequestListener, file: string, log: Logger) {
   const live = new LiveConfig(file, log);
-  const { tls } = live.config;
+  const { tls, users } = live.config;
+  const verifiesAll = Boolean(tls?.clientAuth?.required && tls.clientAuth.verified);
+  if (!verifiesAll && users.size === 0)
+    log.warn('the web config lets anyone in: it has no basic_auth_users, and no RequireAndVerifyClientCert');
   const listener = guard(app, live);
   const secure =
     tls &&
     https.createServer(
-      { ...SERVER_OPTIONS, ...tls.secureContext, requestCert: tls.verifyClients, handshakeTimeout: SLOW_REQUEST_MS },
+      {
+        ...SERVER_OPTIONS,
+        ...tls.secureContext,
+        requestCert: tls.clientAuth !== undefined,
+        rejectUnauthorized: verifiesAll,
+        handshakeTimeout: SLOW_REQUEST_MS,
+      },
       listener,
     );
   const server: http.Server = secure ?? http.createServer(SERVER_OPTIONS, listener);

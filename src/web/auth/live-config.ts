@@ -15,8 +15,8 @@ const stamp = (file: string) =>
 
 /** A file caught half written can be valid YAML, so no protection ends without a restart. */
 function checkChange(file: string, before: WebConfig, after: WebConfig): void {
-  if (before.tls?.verifyClients !== after.tls?.verifyClients)
-    throw new UserError(`${file}: turning TLS or client certificates on or off needs a restart`);
+  if (!before.tls !== !after.tls || before.tls?.clientAuth !== after.tls?.clientAuth)
+    throw new UserError(`${file}: turning TLS on or off, or changing client_auth_type, needs a restart`);
   if (before.tls?.allowedNames && !after.tls?.allowedNames)
     throw new UserError(`${file}: removing client_allowed_sans needs a restart`);
   if (before.users.size > 0 && after.users.size === 0)
