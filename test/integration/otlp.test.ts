@@ -2,12 +2,15 @@ import { readFileSync } from 'node:fs';
 import http from 'node:http';
 import http2 from 'node:http2';
 import https from 'node:https';
+import net from 'node:net';
 import { buffer } from 'node:stream/consumers';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { gunzipSync } from 'node:zlib';
 import { afterEach, expect, test } from 'vitest';
 import { certificateAuthority, openssl } from '../rig/certificates.ts';
 import { startDaemon } from '../rig/daemon.ts';
 import { fakeClock, libfaketime } from '../rig/faketime.ts';
+import { startMember } from '../rig/members.ts';
 import { otlpReceiver } from '../rig/otlp-receiver.ts';
 import { freePort, listen, stopAll, until } from '../rig/processes.ts';
 import { describeWith } from '../rig/suite.ts';
@@ -80,7 +83,7 @@ describeWith([libfaketime, openssl], 'OTLP', () => {
     const env = {
       OTEL_EXPORTER_OTLP_ENDPOINT: receiver.url.replace('http', 'https'),
       OTEL_EXPORTER_OTLP_HEADERS: 'x-api-key=open%20sesame',
-      OTEL_EXPORTER_OTLP_COMPRESSION: 'gzip',
+      OTEL_EXPORTER_OTLP_COMPRESSION: 'GZIP',
       OTEL_EXPORTER_OTLP_CERTIFICATE: ca.ca_file,
       OTEL_EXPORTER_OTLP_CLIENT_CERTIFICATE: cert_file,
       OTEL_EXPORTER_OTLP_CLIENT_KEY: key_file,
@@ -105,12 +108,63 @@ describeWith([libfaketime, openssl], 'OTLP', () => {
       response.end(Buffer.alloc(5));
     });
     server.on('sessionError', () => {});
-    const env = pushTo(`http://127.0.0.1:${await listen(server)}`, { OTEL_EXPORTER_OTLP_PROTOCOL: 'grpc' });
+    const env = pushTo(`http://127.0.0.1:${await listen(server)}`, {
+      OTEL_EXPORTER_OTLP_PROTOCOL: 'GRPC',
+      OTEL_METRIC_EXPORT_TIMEOUT: '0',
+    });
     const daemon = await startDaemon({}, { env });
     await until(() => calls.length > 1);
     expect(calls[0].path).toBe('/opentelemetry.proto.collector.metrics.v1.MetricsService/Export');
     expect(calls[0].body).toContain('skewwatch_build_info');
     expect(daemon.output()).not.toContain('push failed');
+  });
+
+  test.each(['http', 'https'])(
+    'leaves no socket open to a gRPC receiver at %s:// that never speaks',
+    async (scheme) => {
+      const accepted = [];
+      const port = await listen(
+        net.createServer({ allowHalfOpen: true }, (socket) => accepted.push(socket.on('error', () => {}).resume())),
+      );
+      const env = pushTo(`${scheme}://127.0.0.1:${port}`, {
+        OTEL_EXPORTER_OTLP_PROTOCOL: 'grpc',
+        OTEL_EXPORTER_OTLP_TIMEOUT: '100',
+      });
+      const daemon = await startDaemon({}, { env });
+      await until(() => accepted.length >= 3);
+      // A socket that no process holds any more has the inode 0.
+      const held = readFileSync(`/proc/${daemon.child.pid}/net/tcp`, 'utf8')
+        .split('\n')
+        .map((line) => line.trim().split(/\s+/))
+        .filter((fields) => Number.parseInt(fields[2]?.split(':')[1], 16) === port && fields[9] !== '0');
+      expect(held.length).toBeLessThanOrEqual(1);
+    },
+  );
+
+  test('a hub pushes an overlap of one second between its agents, with nothing scraped', async () => {
+    const receiver = await otlpReceiver();
+    const members = [await startMember('a', true), await startMember('b')];
+    const agents = await Promise.all(
+      members.map(({ config }) =>
+        startDaemon({ host: config.name, elections: [{ name: 'billing', kind: 'http', members: [config] }] }),
+      ),
+    );
+    await startDaemon({ host: 'hub', agents: { urls: agents.map(({ url }) => url) } }, { env: pushTo(receiver.url) });
+    const latest = (name) => receiver.pushes.at(-1)?.point(name);
+    await expect.poll(() => latest('skewwatch_election_judged_members')?.value).toBe(2);
+    expect(latest('skewwatch_overlap_age_seconds')).toBeUndefined();
+    // So that the hub has placed both agents' clocks before the overlap starts.
+    const asked = members[1].requests;
+    await until(() => members[1].requests > asked + 1);
+
+    const began = performance.now();
+    members[1].reply = { leader: true };
+    await sleep(1000);
+    members[0].reply = { leader: false };
+    const length = (performance.now() - began) / 1000;
+    await expect.poll(() => latest('skewwatch_overlap_max_seconds')?.value).toBeGreaterThanOrEqual(length - 0.001);
+    expect(latest('skewwatch_overlap_seconds').value).toSatisfy((least) => least > 0 && least <= length);
+    expect(latest('skewwatch_overlap_age_seconds').labels).toMatchObject({ election: 'billing', members: 'a, b' });
   });
 
   test('a receiver that refuses is logged once and without secrets, and one that hangs does not stop the exit', async () => {

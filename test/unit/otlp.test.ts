@@ -22,6 +22,7 @@ function manualClock() {
 
 describe('OTLP settings', () => {
   const endpoint = { OTEL_EXPORTER_OTLP_ENDPOINT: 'http://127.0.0.1:4318' };
+  const read = (env) => readSettings(env, (warning) => expect.fail(warning));
 
   test.each([
     {},
@@ -31,10 +32,15 @@ describe('OTLP settings', () => {
     { ...endpoint, OTEL_SDK_DISABLED: 'TRUE' },
     { ...endpoint, OTEL_METRICS_EXPORTER: 'none' },
     { ...endpoint, OTEL_METRICS_EXPORTER: 'prometheus' },
-  ])('is off with %o', (env) => expect(readSettings(env)).toBeUndefined());
+  ])('is off with %o', (env) => expect(read(env)).toBeUndefined());
 
   test("has the specification's defaults", () => {
-    expect(readSettings(endpoint)).toEqual({ protocol: 'http/protobuf', intervalMs: 60_000, timeoutMs: 30_000 });
+    expect(read(endpoint)).toEqual({
+      protocol: 'http/protobuf',
+      compression: 'none',
+      intervalMs: 60_000,
+      timeoutMs: 30_000,
+    });
   });
 
   test('prefers the variables for metrics, and keeps the timeout within the interval', () => {
@@ -45,21 +51,50 @@ describe('OTLP settings', () => {
       OTEL_EXPORTER_OTLP_METRICS_PROTOCOL: 'grpc',
       OTEL_METRIC_EXPORT_INTERVAL: '5000',
     };
-    expect(readSettings(env)).toEqual({ protocol: 'grpc', intervalMs: 5000, timeoutMs: 5000 });
+    expect(read(env)).toMatchObject({ protocol: 'grpc', intervalMs: 5000, timeoutMs: 5000 });
+  });
+
+  test('reads words in any case, and a timeout of 0 as no limit', () => {
+    const env = {
+      OTEL_EXPORTER_OTLP_PROTOCOL: 'GRPC',
+      OTEL_EXPORTER_OTLP_COMPRESSION: 'Gzip',
+      OTEL_METRIC_EXPORT_TIMEOUT: '0',
+    };
+    expect(read({ ...endpoint, ...env })).toEqual({
+      protocol: 'grpc',
+      compression: 'gzip',
+      intervalMs: 60_000,
+      timeoutMs: 60_000,
+    });
   });
 
   test.each([
-    ['OTEL_EXPORTER_OTLP_ENDPOINT', 'collector:4318'],
-    ['OTEL_EXPORTER_OTLP_METRICS_ENDPOINT', 'http://user:hunter2@'],
     ['OTEL_EXPORTER_OTLP_PROTOCOL', 'thrift'],
+    ['OTEL_EXPORTER_OTLP_METRICS_COMPRESSION', 'zstd'],
     ['OTEL_METRIC_EXPORT_INTERVAL', '30s'],
+    ['OTEL_METRIC_EXPORT_INTERVAL', '0'],
     ['OTEL_METRIC_EXPORT_INTERVAL', '1e12'],
     ['OTEL_METRIC_EXPORT_TIMEOUT', '-1'],
+  ])('warns of %s=%s, and uses the default', (name, value) => {
+    const warn = vi.fn();
+    expect(readSettings({ ...endpoint, [name]: value }, warn)).toEqual(read(endpoint));
+    expect(warn).toHaveBeenCalledExactlyOnceWith(expect.stringContaining(`${name} is ignored`));
+  });
+
+  test.each([
+    ['OTEL_EXPORTER_OTLP_ENDPOINT', 'ftp://collector:4318'],
+    ['OTEL_EXPORTER_OTLP_METRICS_ENDPOINT', 'http://user:hunter2@'],
     ['OTEL_EXPORTER_OTLP_CLIENT_KEY', '/no/such/key'],
+    ['OTEL_EXPORTER_OTLP_HEADERS', 'a=b,key=hunter2%0A'],
+    ['OTEL_EXPORTER_OTLP_METRICS_HEADERS', 'api key=hunter2'],
   ])('refuses %s=%s by name, and does not repeat the value', (name, value) => {
-    const read = () => readSettings({ ...endpoint, [name]: value });
-    expect(read).toThrow(`${name}: `);
-    expect(read).not.toThrow(value);
+    const attempt = () => read({ ...endpoint, OTEL_EXPORTER_OTLP_PROTOCOL: 'grpc', [name]: value });
+    expect(attempt).toThrow(`${name}: `);
+    expect(attempt).not.toThrow(value);
+  });
+
+  test('wants a scheme for HTTP', () => {
+    expect(() => read({ OTEL_EXPORTER_OTLP_ENDPOINT: 'collector:4318' })).toThrow('starts with http://');
   });
 });
 

@@ -3,6 +3,7 @@ import type { PushMetricExporter } from '@opentelemetry/sdk-metrics';
 import type { Logger } from 'pino';
 import type { Clock, Duration } from '../../core/time.ts';
 import { UserError } from '../../core/user-error.ts';
+import { closingSilentSockets } from './grpc-sockets.ts';
 import type { OtlpSettings } from './settings.ts';
 
 const LOG_SPACING: Duration = 600;
@@ -59,23 +60,26 @@ export class PushLog {
   }
 }
 
-/** The SDK's exporter reads the endpoint, headers, certificates and compression from the environment itself. */
-export async function createExporter(protocol: OtlpSettings['protocol'], log: PushLog): Promise<PushMetricExporter> {
+/** The SDK's exporter reads the endpoint, headers and certificates from the environment itself. */
+export async function createExporter(
+  { protocol, compression, timeoutMs }: OtlpSettings,
+  log: PushLog,
+): Promise<PushMetricExporter> {
   const { OTLPMetricExporter } = await EXPORTERS[protocol]();
   let exporter: PushMetricExporter;
   try {
-    exporter = new OTLPMetricExporter();
+    // Each exporter has an enum of its own for these words.
+    exporter = new OTLPMetricExporter({ compression: compression as never });
   } catch {
-    throw new UserError(
-      'OTEL_EXPORTER_OTLP_*: expected headers as name=value in printable ASCII, and PEM certificates',
-    );
+    throw new UserError('OTEL_EXPORTER_OTLP_*: expected certificates and keys in PEM form');
   }
+  const push: PushMetricExporter['export'] = (metrics, done) =>
+    exporter.export(metrics, (result) => {
+      log.pushed(result.error);
+      done(result);
+    });
   return {
-    export: (metrics, done) =>
-      exporter.export(metrics, (result) => {
-        log.pushed(result.error);
-        done(result);
-      }),
+    export: protocol === 'grpc' ? closingSilentSockets(push, timeoutMs) : push,
     forceFlush: () => exporter.forceFlush(),
     shutdown: () => exporter.shutdown(),
   };

@@ -50,7 +50,7 @@ export async function startPushing(settings: OtlpSettings, { collect, clock, hos
   };
   const pushLog = new PushLog(log, clock);
   const reader = new PeriodicExportingMetricReader({
-    exporter: await createExporter(settings.protocol, pushLog),
+    exporter: await createExporter(settings, pushLog),
     metricProducers: [producer],
     exportIntervalMillis: settings.intervalMs,
     exportTimeoutMillis: settings.timeoutMs,
