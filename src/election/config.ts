@@ -59,7 +59,7 @@ const storeSchema = byKind(
 function schemaFor(kindName: string, kind: ElectionKind) {
   const member = section({
     name,
-    url: url(kind.schemes),
+    url: url(kind.schemes, kind.urlFault),
     host: name.optional(),
     holder: text.optional(),
     ...accessFields,
@@ -77,7 +77,7 @@ function schemaFor(kindName: string, kind: ElectionKind) {
     normally_free: z.boolean().default(false),
     lease_margin: period.optional(),
     members: z.array(member).superRefine(uniqueNames).default([]),
-    discovery: discoverySchemaFor(kind.schemes).optional(),
+    discovery: discoverySchemaFor(kind.schemes, kind.urlFault).optional(),
     store: storeSchema.optional(),
     ...accessFields,
     ...kind.fields,

@@ -3,7 +3,7 @@ import type { ProbeError } from '../core/probe.ts';
 import type { Duration } from '../core/time.ts';
 import type { Claim, Holding } from '../election/model.ts';
 import type { Target } from './access.ts';
-import type { Access } from './fields.ts';
+import type { Access, UrlFault } from './fields.ts';
 
 /**
  * A connection to one server. It connects on first use, asks that very server, and never retries, redirects or queues.
@@ -67,6 +67,7 @@ export interface ElectionKind<Shape extends z.ZodRawShape = z.ZodRawShape> {
   /** The election's keys that are particular to this kind. */
   fields: Shape;
   schemes: readonly string[];
+  urlFault?: UrlFault;
   /** The default, chosen so that the load on the member is negligible. */
   interval: Duration;
   /** Whether the system rejects the writes of a leader with an older term. */

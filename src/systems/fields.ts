@@ -45,12 +45,18 @@ export const period = duration.refine(
   'expected between 1ms and 24h',
 );
 
-export const url = (schemes: readonly string[]) =>
-  text.refine(
-    (input) =>
-      URL.canParse(input) && schemes.includes(new URL(input).protocol.slice(0, -1)) && new URL(input).host !== '',
-    `expected the URL of one server, starting with ${schemes.map((scheme) => `${scheme}://`).join(' or ')}`,
-  );
+/** Why a well-formed URL can never work with some system. */
+export type UrlFault = (url: string) => string | undefined;
+
+export const url = (schemes: readonly string[], faultOf?: UrlFault) =>
+  text.superRefine((input, context) => {
+    const parsed = URL.parse(input);
+    const isOneServer = parsed && schemes.includes(parsed.protocol.slice(0, -1)) && /^[^,]+$/.test(parsed.host);
+    const message = isOneServer
+      ? faultOf?.(input)
+      : `expected the URL of one server, starting with ${schemes.map((scheme) => `${scheme}://`).join(' or ')}`;
+    if (message) context.addIssue({ code: 'custom', message });
+  });
 
 /** How to get in. A key that ends in `_file` is read relative to the config file. */
 export const accessFields = {

@@ -3,7 +3,7 @@ import type { Duration } from '../core/time.ts';
 import type { ExpiryClock, MemberState, Reading } from '../ttl/model.ts';
 import type { Target } from './access.ts';
 import type { Connection, Endpoint, MemberSource } from './election-kind.ts';
-import type { Access } from './fields.ts';
+import type { Access, UrlFault } from './fields.ts';
 
 export type { ExpiryClock, MemberState, Reading };
 
@@ -79,6 +79,7 @@ export interface TtlKind<
   /** Keys of a member beside `name`, `url`, `host` and the access keys. One that is given replaces the store's. */
   memberFields?: MemberShape;
   schemes: readonly string[];
+  urlFault?: UrlFault;
   /**
    * Whose clock sets a deadline, for the predicted skew: the group's writer (or the issuer), or a client, for which
    * this daemon stands in. `none` where a member's clock decides nothing, so that there is no prediction.

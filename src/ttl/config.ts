@@ -62,7 +62,7 @@ const contract = section({
 function schemaFor(kindName: string, kind: TtlKind) {
   const member = section({
     name,
-    url: url(kind.schemes),
+    url: url(kind.schemes, kind.urlFault),
     host: name.optional(),
     ...accessFields,
     ...kind.memberFields,

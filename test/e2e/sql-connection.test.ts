@@ -58,8 +58,39 @@ for (const sql of FLAVOURS) {
       expect(await attempt({ url: `${url(plain)}?sslmode=disable`, tls: undefined })).toBe('answered');
       expect(await attempt({ url: url(plain) })).toBe('tls');
       expect(await attempt({ url: `${url(plain)}?sslmode=require`, tls: undefined })).toBe('tls');
-      expect(await attempt({ url: `${url(plain)}?ssl-mode=PREFERRED`, tls: undefined })).toBe('tls');
-      expect(await attempt({ url: `${url(plain)}?useSSL=true`, tls: undefined })).toBe('config');
+      expect(await attempt({ url: `${url(plain)}?useSSL=true`, tls: undefined })).toBe('tls');
+      expect(await attempt({ url: `${url(plain)}?sslmode=prefer` })).toBe('tls');
+    });
+
+    const withQuery = (server, query) => ({ url: `${url(server)}?${query}`, tls: undefined });
+
+    test('uses TLS where it is preferred and offered, and does without where it is not offered', async () => {
+      const query = sql.either(
+        'sslmode=prefer&connect_timeout=10&channel_binding=prefer',
+        'ssl-mode=PREFERRED&charset=utf8',
+      );
+      const cipher = sql.either(
+        'SELECT cipher FROM pg_stat_ssl WHERE pid = pg_backend_pid()',
+        "SHOW STATUS LIKE 'Ssl_cipher'",
+      );
+      const isEncrypted = async (client) => Boolean(Object.values((await client.query(cipher))[0]).at(-1));
+      expect(await isEncrypted(connect(withQuery(cluster.primary, query)))).toBe(true);
+      const client = connect(withQuery(plain, query));
+      expect(await Promise.all([isEncrypted(client), isEncrypted(client)])).toEqual([false, false]);
+    });
+
+    test('takes its CA and its login from the URL, and checks no name under verify-ca', async () => {
+      const byName = (query) => ({
+        url: withQuery(cluster.primary, query).url.replace('127.0.0.1', 'localhost'),
+        tls: undefined,
+      });
+      const ca = (file = cluster.ca.ca_file) => `${sql.either('sslrootcert', 'ssl-ca')}=${file}`;
+      const login = withQuery(cluster.primary, `sslmode=verify-full&${ca()}&user=skewwatch&password=${PASSWORD}`);
+      expect(await attempt({ ...login, password_file: undefined })).toBe('answered');
+      expect(await attempt(byName(`sslmode=verify-full&${ca()}`))).toBe('tls');
+      expect(await attempt(byName(`sslmode=verify-ca&${ca()}`))).toBe('answered');
+      expect(await attempt(byName(`sslmode=verify-ca&${ca(certificateAuthority().ca_file)}`))).toBe('tls');
+      expect(await attempt(byName('sslmode=verify-ca'))).toBe('tls');
     });
 
     test('shows a client certificate', async () => {
@@ -170,6 +201,15 @@ for (const sql of FLAVOURS) {
       });
 
     if (sql.kind !== 'postgres') return;
+
+    test('insists on channel binding if the URL does, and passes its options on', async () => {
+      const query = 'sslmode=require&channel_binding=require&options=-c%20search_path%3Dlocks';
+      const bound = { url: withQuery(cluster.primary, query).url };
+      expect(await connect(bound).query('SHOW search_path')).toEqual([{ search_path: 'locks' }]);
+      // The superuser is trusted, so its login binds nothing.
+      expect(await attempt({ username: 'postgres' })).toBe('answered');
+      expect(await attempt({ ...bound, username: 'postgres' })).toBe('unauthorized');
+    });
 
     test('a denied position turns off only the position', async () => {
       const member = kindOf('election', sql.kind).connect({ name: 'a', url: url(plain), password: PASSWORD });

@@ -1,13 +1,13 @@
 import { z } from 'zod';
 import { ProbeError } from '../../core/probe.ts';
 import type { Endpoint, MemberSource } from '../election-kind.ts';
-import { period, section } from '../fields.ts';
+import { period, section, type UrlFault } from '../fields.ts';
 import { addressOf, type Finder, type Found, isHostname } from './address.ts';
 import { dnsFinder, dnsSchema } from './dns.ts';
 import { pathField, portField } from './fields.ts';
 import { fileSdFinder, fileSdSchema } from './file-sd.ts';
 
-export const discoverySchemaFor = (schemes: readonly string[]) =>
+export const discoverySchemaFor = (schemes: readonly string[], urlFault?: UrlFault) =>
   section({
     dns: dnsSchema.optional(),
     file_sd: fileSdSchema.optional(),
@@ -21,6 +21,10 @@ export const discoverySchemaFor = (schemes: readonly string[]) =>
     .refine(({ dns, port }) => !dns || dns.type === 'SRV' || port !== undefined, {
       path: ['port'],
       error: 'missing; expected a port, since A and AAAA records give none',
+    })
+    .superRefine(({ scheme, path = '' }, context) => {
+      const message = urlFault?.(`${scheme}://member${path}`);
+      if (message) context.addIssue({ code: 'custom', path: ['path'], message });
     });
 
 export type DiscoveryConfig = z.infer<ReturnType<typeof discoverySchemaFor>>;

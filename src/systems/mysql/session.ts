@@ -28,7 +28,7 @@ export async function openMysql(wire: Wire, login: Login, mode: Mode): Promise<S
     database: login.database,
     user: login.user,
     password: login.password,
-    ssl: login.tls && { ...tls, verifyIdentity: true },
+    ssl: login.tls && { ...tls, verifyIdentity: login.tlsMode !== 'verify-ca' },
     // Across a network, whoever answers could hand out its own key and read the password.
     allowPublicKeyRetrieval: login.loopback,
     flags: ['-LOCAL_FILES'],

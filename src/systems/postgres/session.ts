@@ -1,3 +1,4 @@
+import type { EventEmitter } from 'node:events';
 import type { Socket } from 'node:net';
 import { checkServerIdentity, type PeerCertificate } from 'node:tls';
 import { asProbeError } from '../../core/failure.ts';
@@ -14,6 +15,20 @@ const begin = (mode: Mode) =>
   SET LOCAL idle_in_transaction_session_timeout = '${STATEMENT_TIMEOUT}s'`;
 
 const AS_TEXT = { getTypeParser: () => (value: string) => value };
+
+/** pg uses channel binding where it is offered, but does not insist. This hangs up before any password is sent. */
+function insistOnChannelBinding(connection: EventEmitter, wire: Wire): void {
+  const refuse = () =>
+    wire.fail(
+      new ProbeError('unauthorized', 'the URL requires channel binding, but the server asks for a login without it'),
+    );
+  for (const unbound of ['authenticationCleartextPassword', 'authenticationMD5Password', 'readyForQuery'])
+    connection.prependOnceListener(unbound, refuse);
+  connection.prependOnceListener('authenticationSASL', ({ mechanisms }: { mechanisms: string[] }) => {
+    if (!mechanisms.includes('SCRAM-SHA-256-PLUS')) refuse();
+  });
+  connection.once('authenticationSASLFinal', () => connection.off('readyForQuery', refuse));
+}
 
 export async function openPostgres(wire: Wire, login: Login, mode: Mode): Promise<Session> {
   const { default: pg } = await import('pg');
@@ -32,8 +47,11 @@ export async function openPostgres(wire: Wire, login: Login, mode: Mode): Promis
     },
     ssl: login.tls !== undefined && {
       ...tls,
-      checkServerIdentity: (_: string, certificate: PeerCertificate) => checkServerIdentity(servername, certificate),
+      checkServerIdentity: (_: string, certificate: PeerCertificate) =>
+        login.tlsMode === 'verify-ca' ? undefined : checkServerIdentity(servername, certificate),
     },
+    enableChannelBinding: login.needsChannelBinding,
+    options: login.options,
     application_name: 'skewwatch',
     types: AS_TEXT,
     pipeline: true,
@@ -43,6 +61,7 @@ export async function openPostgres(wire: Wire, login: Login, mode: Mode): Promis
   client.connection.once('sslconnect', () => {
     wire.watch(client.connection.stream.prependListener('data', framingCheck()) as Socket);
   });
+  if (login.needsChannelBinding) insistOnChannelBinding(client.connection, wire);
   await client.connect();
   const opening = begin(mode);
   return {

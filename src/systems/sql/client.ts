@@ -4,6 +4,7 @@ import type { Target } from '../access.ts';
 import type { Connection } from '../election-kind.ts';
 import { SqlConnection } from './connection.ts';
 import type { Dialect, Mode, Row } from './dialect.ts';
+import { NoTlsError } from './errors.ts';
 import { loginOf } from './login.ts';
 
 /** An endpoint that moves by DNS leaves old connections on the old server, so none is kept for longer than this. */
@@ -21,6 +22,9 @@ export class SqlClient implements Connection {
   #openedAt = 0;
   /** It stands for `wait` after the last try. The wait doubles with each refusal in a row. */
   #refusal?: { error: ProbeError; wait: Duration };
+  #tlsIsOptional = false;
+  /** The server turned down optional TLS. It is offered TLS again once a line breaks. */
+  #plain = false;
   readonly dialect: Dialect;
   readonly #target: Target;
   readonly #mode: Mode;
@@ -38,7 +42,9 @@ export class SqlClient implements Connection {
     if (refusal && this.#age() < refusal.wait) throw refusal.error;
     this.#refusal = undefined;
     try {
-      return await this.#lineToUse().query(sql, values);
+      return await this.#lineToUse()
+        .query(sql, values)
+        .catch((error) => this.#withoutTls(error).query(sql, values));
     } catch (error) {
       if (isRefusedLogin(error)) {
         this.#refusal = { error, wait: refusal ? Math.min(2 * refusal.wait || 1, this.#life) : 0 };
@@ -58,9 +64,18 @@ export class SqlClient implements Connection {
     return (performance.now() - this.#openedAt) / 1000;
   }
 
+  /** The line to ask again on, if all that was wrong is that the server has no TLS and the URL only prefers it. */
+  #withoutTls(error: unknown): SqlConnection {
+    if (!(error instanceof NoTlsError && this.#tlsIsOptional && this.#line)) throw error;
+    this.#plain = true;
+    if (this.#line.broken) this.#line = this.#open();
+    return this.#line;
+  }
+
   #lineToUse(): SqlConnection {
     if (!this.#line || this.#line.broken) {
       this.close();
+      this.#plain = false;
       this.#line = this.#open();
     } else if (this.#successor?.idle && this.#line.idle) {
       this.#line.close();
@@ -74,7 +89,9 @@ export class SqlClient implements Connection {
 
   #open(): SqlConnection {
     this.#openedAt = performance.now();
-    return new SqlConnection(this.dialect, loginOf(this.#target, this.dialect.port), this.#mode);
+    const login = loginOf(this.#target, this.dialect.port);
+    this.#tlsIsOptional = login.tlsMode === 'optional';
+    return new SqlConnection(this.dialect, this.#plain ? { ...login, tls: undefined } : login, this.#mode);
   }
 
   #renew(): void {

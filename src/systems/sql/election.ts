@@ -3,6 +3,7 @@ import { SqlClient } from './client.ts';
 import type { Dialect, Row } from './dialect.ts';
 import { StatementError } from './errors.ts';
 import { readState, stateColumns } from './server.ts';
+import { urlFault } from './url-settings.ts';
 
 /** After a server has refused to tell its position, this many probes go by before it is asked again. */
 const PROBES_WITHOUT_POSITION = 1200;
@@ -42,6 +43,7 @@ export const sqlElection = (dialect: Dialect) =>
   electionKind({
     fields: {},
     schemes: dialect.schemes,
+    urlFault,
     interval: 0.5,
     fenced: false,
     connect: (member) => sqlClaim(new SqlClient(dialect, member)),

@@ -27,6 +27,9 @@ export function serverError(fault: Fault, code: string): ProbeError {
 export const notThisProtocol = () =>
   new ProbeError('malformed', 'the reply cannot be understood; check the port, and the login method that is asked for');
 
-export const noTls = () => new ProbeError('tls', 'the server does not offer TLS; turn it on there, or remove tls');
+export class NoTlsError extends ProbeError {}
+
+export const noTls = () =>
+  new NoTlsError('tls', 'the server does not offer TLS; turn it on there, or ask for none in tls and the URL');
 
 export const closed = () => Object.assign(new Error('closed'), { code: 'ECONNRESET' });

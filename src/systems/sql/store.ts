@@ -7,6 +7,7 @@ import { SqlClient } from './client.ts';
 import type { Dialect, Row } from './dialect.ts';
 import { tableName } from './fields.ts';
 import { presets } from './presets.ts';
+import { urlFault } from './url-settings.ts';
 
 const MAX_ROWS = 100;
 const MAX_HOLDER_LENGTH = 512;
@@ -59,7 +60,7 @@ function readHolding(rows: Row[]): Holding {
 export const sqlStore = (dialect: Dialect) =>
   storeKind({
     fields: {
-      url: url(dialect.schemes),
+      url: url(dialect.schemes, urlFault),
       query: text.optional(),
       preset: z.enum(Object.keys(presets) as (keyof typeof presets)[]).optional(),
       lock: text.optional(),

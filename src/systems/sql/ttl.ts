@@ -6,6 +6,7 @@ import type { Dialect } from './dialect.ts';
 import { expiryRule } from './expiry-rule.ts';
 import { tableName } from './fields.ts';
 import { SqlTtlSource } from './ttl-source.ts';
+import { urlFault } from './url-settings.ts';
 
 /** PostgreSQL rounds such a time to the nearest second, so it errs both ways. */
 const NEAREST_SECOND = /timestamp(tz)?\s*\(\s*0\s*\)/i;
@@ -21,6 +22,7 @@ export const sqlTtl = (dialect: Dialect) =>
     canaryFields: { table: tableName.optional() },
     memberFields: dialect.listSources ? { writer: z.literal(true).optional() } : {},
     schemes: dialect.schemes,
+    urlFault,
     deadlineClock: 'writer',
     grain: 1e-6,
     resolution: 0.002,
