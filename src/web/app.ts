@@ -1,4 +1,4 @@
-import express, { type Express } from 'express';
+import express, { type Express, Router } from 'express';
 import type { Daemon } from '../daemon/daemon.ts';
 import { EXPOSITION_TYPE, expose } from '../metrics/exposition.ts';
 import { reviewRoutes } from './review.ts';
@@ -11,6 +11,13 @@ export function createApp(daemon: Daemon): Express {
   });
   // The server listens only once the daemon has started, so whatever answers is ready.
   app.get(['/-/healthy', '/-/ready'], (_, response) => void response.type('text').send('OK\n'));
-  app.use(reviewRoutes(daemon));
-  return app;
+  return app.use(reviewRoutes(daemon), manualRoutes());
 }
+
+/** The runbooks that alerts link to, and the rest of the docs, which the runbooks link to. */
+const manualRoutes = () =>
+  Router().get(/\.(md|yml|mjs|png)$/, async ({ path }, response, next) => {
+    const page = await (await import('./manual.ts')).manualPage(path.slice(1));
+    if (!page) return next();
+    response.type(page.type).set('x-content-type-options', 'nosniff').send(page.body);
+  });

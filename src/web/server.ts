@@ -38,6 +38,12 @@ export function parseExternalUrl(text: string): URL {
   return url;
 }
 
+/** A proxy may pass the external URL's path on, or strip all of it but the last slash. */
+function underPath(app: RequestListener, externalUrl?: URL): RequestListener {
+  const prefix = new RegExp(`^(${RegExp.escape(externalUrl?.pathname.slice(0, -1) ?? '')})?(/+|$|(?=\\?))`);
+  return (request, response) => app(Object.assign(request, { url: request.url?.replace(prefix, '/') }), response);
+}
+
 export interface WebServer {
   url: string;
   close(): void;
@@ -48,7 +54,7 @@ export async function listen(
   { host, port }: ListenAddress,
   { configFile, externalUrl, log }: { configFile?: string; externalUrl?: URL; log: Logger },
 ): Promise<WebServer> {
-  const limited = limitRequests(app);
+  const limited = limitRequests(underPath(app, externalUrl));
   const { server, scheme } =
     configFile === undefined
       ? { server: createServer(SERVER_OPTIONS), scheme: 'http' }
