@@ -47,7 +47,7 @@ function whoIsStale({ stale, successor, evidence, parties, holders, ongoing }: O
 }
 
 /** Terms stand here only if they decided nothing. */
-function facts({ parties, evidence }: Overlap): string[] {
+export function facts({ parties, evidence }: Overlap): string[] {
   return (parties ?? []).flatMap(({ member, term, timeline, moved, wrote }) => {
     const during = wrote === undefined ? '' : `, ${amount(wrote)} of that during the overlap`;
     const known = [
@@ -84,7 +84,7 @@ function clockCoverage({ member, host, clockWatched, clockPending }: Party, sear
   return `No step of ${member}'s clock was seen in ${span}.`;
 }
 
-function causes(overlap: Overlap): string[] {
+export function causes(overlap: Overlap): string[] {
   const { causes: found = [], parties = [], searched = 0 } = overlap;
   const told = found.map((cause, index) => {
     const weight = index > 0 ? 'Also:' : weightOf(cause) >= thresholds.clockJump ? 'Likely cause:' : 'Possible cause:';

@@ -21,7 +21,7 @@ const allowed = {
   config: ['systems', ...SUBJECTS, 'fleet', 'drill/config.ts'],
   daemon: BELOW_DAEMON,
   report: BELOW_DAEMON,
-  browser: ['findings', ...SUBJECTS, 'fleet', 'report'],
+  browser: ['daemon/diagnose.ts', 'findings', ...SUBJECTS, 'fleet', 'report'],
   web: [...BELOW_DAEMON, 'metrics', 'daemon', 'report'],
   drill: ALL,
   cli: ALL,
