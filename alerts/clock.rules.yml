@@ -77,7 +77,7 @@ groups:
         annotations:
           summary: A leader's clock was stepped backward.
           description: The clock of {{ $labels.host }} was stepped by {{ $value | humanizeDuration }} while it led, so it may lead past the end of its lease. Check its elections for a second leader, then find what set the clock.
-          runbook_url: docs/runbooks/ClockStep.md
+          runbook_url: http://127.0.0.1:19123/runbooks/ClockStep.md
           dashboard_url: http://127.0.0.1:3000/d/skewwatch-clock?from=now-1h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.election }}&var-election={{ urlquery . }}{{ end }}{{ with $labels.store }}&var-store={{ urlquery . }}{{ end }}{{ with $labels.host }}&var-host={{ urlquery . }}{{ end }}
       - alert: ClockStep
         expr: |-
@@ -88,7 +88,7 @@ groups:
         annotations:
           summary: A host's clock was stepped.
           description: The clock of {{ $labels.host }} was stepped by {{ $value | humanizeDuration }}{{ if eq $labels.kind "leap" }} for a leap second{{ end }}. Find what set the clock in the time daemon's log.
-          runbook_url: docs/runbooks/ClockStep.md
+          runbook_url: http://127.0.0.1:19123/runbooks/ClockStep.md
           dashboard_url: http://127.0.0.1:3000/d/skewwatch-clock?from=now-1h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.election }}&var-election={{ urlquery . }}{{ end }}{{ with $labels.store }}&var-store={{ urlquery . }}{{ end }}{{ with $labels.host }}&var-host={{ urlquery . }}{{ end }}
       - alert: ClockStepsRepeated
         expr: |-
@@ -99,7 +99,7 @@ groups:
         annotations:
           summary: A host's clock is stepped again and again.
           description: The clock of {{ $labels.host }} was stepped {{ $value }} times in the last hour. Look for two programs that both set it, such as a time daemon and a hypervisor agent.
-          runbook_url: docs/runbooks/ClockStepsRepeated.md
+          runbook_url: http://127.0.0.1:19123/runbooks/ClockStepsRepeated.md
           dashboard_url: http://127.0.0.1:3000/d/skewwatch-clock?from=now-1h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.election }}&var-election={{ urlquery . }}{{ end }}{{ with $labels.store }}&var-store={{ urlquery . }}{{ end }}{{ with $labels.host }}&var-host={{ urlquery . }}{{ end }}
       - alert: ClockSlewFast
         expr: (min without (slot) (skewwatch:clock_event_alerting_seconds{kind=~"slew"} <= -0.1) or max without (slot) (skewwatch:clock_event_alerting_seconds{kind=~"slew"} >= 0.1))
@@ -108,7 +108,7 @@ groups:
         annotations:
           summary: A host's clock was driven fast or slow, without a step.
           description: The clock of {{ $labels.host }} was slewed by {{ $value | humanizeDuration }}. Its monotonic clock, and every timeout, moved as much. Find why the time daemon had so much to correct.
-          runbook_url: docs/runbooks/ClockSlewFast.md
+          runbook_url: http://127.0.0.1:19123/runbooks/ClockSlewFast.md
           dashboard_url: http://127.0.0.1:3000/d/skewwatch-clock?from=now-1h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.election }}&var-election={{ urlquery . }}{{ end }}{{ with $labels.store }}&var-store={{ urlquery . }}{{ end }}{{ with $labels.host }}&var-host={{ urlquery . }}{{ end }}
       - alert: ClockFrozen
         expr: max without (slot) (skewwatch:clock_event_alerting_seconds{kind=~"freeze|suspend"} >= 0.5)
@@ -118,7 +118,7 @@ groups:
         annotations:
           summary: A host stood still while time went on.
           description: "{{ $labels.host }} was {{ if eq $labels.kind \"suspend\" }}suspended{{ else }}frozen{{ end }} for {{ $value | humanizeDuration }}. Its leases and timeouts ran that much too long. Look for a migration, a snapshot or a pause in the hypervisor's log."
-          runbook_url: docs/runbooks/ClockFrozen.md
+          runbook_url: http://127.0.0.1:19123/runbooks/ClockFrozen.md
           dashboard_url: http://127.0.0.1:3000/d/skewwatch-clock?from=now-1h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.election }}&var-election={{ urlquery . }}{{ end }}{{ with $labels.store }}&var-store={{ urlquery . }}{{ end }}{{ with $labels.host }}&var-host={{ urlquery . }}{{ end }}
   - name: skewwatch-clock-state
     rules:
@@ -132,7 +132,7 @@ groups:
         annotations:
           summary: A host's clock is far from its references.
           description: "The clock of {{ $labels.host }} is {{ if gt $value 0.0 }}behind{{ else }}ahead{{ end }}: its offset is {{ $value | humanizeDuration }}. Check that its time daemon runs and reaches its servers."
-          runbook_url: docs/runbooks/ClockOffsetHigh.md
+          runbook_url: http://127.0.0.1:19123/runbooks/ClockOffsetHigh.md
           dashboard_url: http://127.0.0.1:3000/d/skewwatch-clock?from=now-1h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.election }}&var-election={{ urlquery . }}{{ end }}{{ with $labels.store }}&var-store={{ urlquery . }}{{ end }}{{ with $labels.host }}&var-host={{ urlquery . }}{{ end }}
       - alert: ClockNotSynchronised
         expr: |-
@@ -144,7 +144,7 @@ groups:
         annotations:
           summary: Nothing keeps a host's clock to a reference.
           description: The time daemon of {{ $labels.host }} has stopped, or has no server that it can use. Check that it runs and reaches its servers.
-          runbook_url: docs/runbooks/ClockNotSynchronised.md
+          runbook_url: http://127.0.0.1:19123/runbooks/ClockNotSynchronised.md
           dashboard_url: http://127.0.0.1:3000/d/skewwatch-clock?from=now-1h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.election }}&var-election={{ urlquery . }}{{ end }}{{ with $labels.store }}&var-store={{ urlquery . }}{{ end }}{{ with $labels.host }}&var-host={{ urlquery . }}{{ end }}
       - alert: ClockSourcesDisagree
         expr: |-
@@ -156,7 +156,7 @@ groups:
         annotations:
           summary: A host's time sources have no majority, so its offset is unknown.
           description: No majority of the {{ $value }} time sources of {{ $labels.host }} agrees, so ClockOffsetHigh cannot fire. Compare their offsets, and mend or remove the wrong one.
-          runbook_url: docs/runbooks/ClockSourcesDisagree.md
+          runbook_url: http://127.0.0.1:19123/runbooks/ClockSourcesDisagree.md
           dashboard_url: http://127.0.0.1:3000/d/skewwatch-clock?from=now-1h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.election }}&var-election={{ urlquery . }}{{ end }}{{ with $labels.store }}&var-store={{ urlquery . }}{{ end }}{{ with $labels.host }}&var-host={{ urlquery . }}{{ end }}
       - alert: ClockFalseticker
         expr: |-
@@ -168,7 +168,7 @@ groups:
         annotations:
           summary: A time source contradicts the majority.
           description: On {{ $labels.host }}, {{ $labels.source }} gives an offset of {{ $value | humanizeDuration }}, which the other sources rule out. Check that source's own synchronisation.
-          runbook_url: docs/runbooks/ClockFalseticker.md
+          runbook_url: http://127.0.0.1:19123/runbooks/ClockFalseticker.md
           dashboard_url: http://127.0.0.1:3000/d/skewwatch-clock?from=now-1h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.election }}&var-election={{ urlquery . }}{{ end }}{{ with $labels.store }}&var-store={{ urlquery . }}{{ end }}{{ with $labels.host }}&var-host={{ urlquery . }}{{ end }}
       - alert: ClockSpreadHigh
         expr: |-
@@ -181,7 +181,7 @@ groups:
         annotations:
           summary: The clocks of two hosts are far apart.
           description: The fastest and the slowest clock are at least {{ $value | humanizeDuration }} apart. Find the two hosts, and check which servers they follow.
-          runbook_url: docs/runbooks/ClockSpreadHigh.md
+          runbook_url: http://127.0.0.1:19123/runbooks/ClockSpreadHigh.md
           dashboard_url: http://127.0.0.1:3000/d/skewwatch-clock?from=now-1h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.election }}&var-election={{ urlquery . }}{{ end }}{{ with $labels.store }}&var-store={{ urlquery . }}{{ end }}{{ with $labels.host }}&var-host={{ urlquery . }}{{ end }}
       - record: skewwatch:clock_prometheus_error_seconds
         expr: |-
@@ -197,5 +197,5 @@ groups:
         annotations:
           summary: Prometheus's own clock is wrong.
           description: "By most hosts' references, Prometheus's clock is {{ if gt $value 0.0 }}ahead{{ else }}behind{{ end }}: it is off by {{ $value | humanizeDuration }}. Check the time daemon on Prometheus's host."
-          runbook_url: docs/runbooks/PrometheusClockWrong.md
+          runbook_url: http://127.0.0.1:19123/runbooks/PrometheusClockWrong.md
           dashboard_url: http://127.0.0.1:3000/d/skewwatch-clock?from=now-1h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.election }}&var-election={{ urlquery . }}{{ end }}{{ with $labels.store }}&var-store={{ urlquery . }}{{ end }}{{ with $labels.host }}&var-host={{ urlquery . }}{{ end }}

@@ -11,7 +11,7 @@ groups:
         annotations:
           summary: A skewwatch daemon cannot be scraped.
           description: The daemon on {{ $labels.host }} ({{ $labels.instance }}) cannot be scraped, so its clock, members and stores are unwatched. Check that it runs and that Prometheus can reach it.
-          runbook_url: docs/runbooks/SkewwatchDown.md
+          runbook_url: http://127.0.0.1:19123/runbooks/SkewwatchDown.md
           dashboard_url: http://127.0.0.1:3000/d/skewwatch-overview?from=now-1h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.election }}&var-election={{ urlquery . }}{{ end }}{{ with $labels.store }}&var-store={{ urlquery . }}{{ end }}{{ with $labels.host }}&var-host={{ urlquery . }}{{ end }}
       # With no daemon at all, every other rule is silent. A daemon that is only down has SkewwatchDown.
       - alert: SkewwatchAbsent
@@ -26,7 +26,7 @@ groups:
         annotations:
           summary: Prometheus knows no skewwatch daemon.
           description: The rules are loaded, but no target exports skewwatch metrics, so nothing can alert. Check Prometheus's targets page and scrape config.
-          runbook_url: docs/runbooks/SkewwatchAbsent.md
+          runbook_url: http://127.0.0.1:19123/runbooks/SkewwatchAbsent.md
           dashboard_url: http://127.0.0.1:3000/d/skewwatch-overview?from=now-1h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.election }}&var-election={{ urlquery . }}{{ end }}{{ with $labels.store }}&var-store={{ urlquery . }}{{ end }}{{ with $labels.host }}&var-host={{ urlquery . }}{{ end }}
       # A probe that rarely runs has an old answer too, so its last run must also have failed.
       - alert: SkewwatchBlind
@@ -43,7 +43,7 @@ groups:
         annotations:
           summary: A member, a store, a discovery or a hub's agent gives no answer.
           description: The {{ $labels.probe }} probe of {{ $labels.target }} has had no answer for {{ humanizeDuration $value }}. Run `skewwatch check` on {{ $labels.instance }}; it names the reason.
-          runbook_url: docs/runbooks/SkewwatchBlind.md
+          runbook_url: http://127.0.0.1:19123/runbooks/SkewwatchBlind.md
           dashboard_url: http://127.0.0.1:3000/d/skewwatch-overview?from=now-1h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.election }}&var-election={{ urlquery . }}{{ end }}{{ with $labels.store }}&var-store={{ urlquery . }}{{ end }}{{ with $labels.host }}&var-host={{ urlquery . }}{{ end }}
       # The daemon works now, but would not come up after a restart. The join adds its host.
       - alert: SkewwatchReloadFailed
@@ -55,7 +55,7 @@ groups:
         annotations:
           summary: A daemon refused its new config and runs on the old one.
           description: The daemon on {{ $labels.host }} refused its config, and would not start with it. Run `skewwatch --config.check` with that file; it names the line.
-          runbook_url: docs/runbooks/SkewwatchReloadFailed.md
+          runbook_url: http://127.0.0.1:19123/runbooks/SkewwatchReloadFailed.md
           dashboard_url: http://127.0.0.1:3000/d/skewwatch-overview?from=now-1h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.election }}&var-election={{ urlquery . }}{{ end }}{{ with $labels.store }}&var-store={{ urlquery . }}{{ end }}{{ with $labels.host }}&var-host={{ urlquery . }}{{ end }}
       # Alerts still work, but the evidence would not outlast a restart. The join adds the host.
       - alert: SkewwatchJournalUnwritable
@@ -68,5 +68,5 @@ groups:
         annotations:
           summary: A daemon cannot write its journal.
           description: The daemon on {{ $labels.host }} cannot write its journal. Metrics go on, but the evidence for a review is not kept. Check the free space and the permissions of its --storage.path.
-          runbook_url: docs/runbooks/SkewwatchJournalUnwritable.md
+          runbook_url: http://127.0.0.1:19123/runbooks/SkewwatchJournalUnwritable.md
           dashboard_url: http://127.0.0.1:3000/d/skewwatch-overview?from=now-1h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.election }}&var-election={{ urlquery . }}{{ end }}{{ with $labels.store }}&var-store={{ urlquery . }}{{ end }}{{ with $labels.host }}&var-host={{ urlquery . }}{{ end }}

@@ -33,7 +33,7 @@ groups:
           members: "{{ $labels.members }}"
           stale_member: "{{ $labels.stale_member }}"
           timeline_url: "{{ $labels.url }}"
-          runbook_url: docs/runbooks/MultipleLeaders.md
+          runbook_url: http://127.0.0.1:19123/runbooks/MultipleLeaders.md
           dashboard_url: http://127.0.0.1:3000/d/skewwatch-leaders?from=now-1h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.election }}&var-election={{ urlquery . }}{{ end }}{{ with $labels.store }}&var-store={{ urlquery . }}{{ end }}{{ with $labels.host }}&var-host={{ urlquery . }}{{ end }}
       # The backstop, for when no daemon sees both claims: two servers have each led without a break for lasting_split.
       # Only fresh samples count, since a dead agent's last push stays in view. Two addresses of a server count once.
@@ -58,7 +58,7 @@ groups:
         annotations:
           summary: Two members of an election provably led at the same time.
           description: "In {{ $labels.election }}, {{ $value }} members have each led for over 90s at once. No hub sees both, so which one is stale cannot be told. Stop neither until you have found out which should lead: stopping the wrong one loses its writes."
-          runbook_url: docs/runbooks/MultipleLeaders.md
+          runbook_url: http://127.0.0.1:19123/runbooks/MultipleLeaders.md
           dashboard_url: http://127.0.0.1:3000/d/skewwatch-leaders?from=now-1h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.election }}&var-election={{ urlquery . }}{{ end }}{{ with $labels.store }}&var-store={{ urlquery . }}{{ end }}{{ with $labels.host }}&var-host={{ urlquery . }}{{ end }}
       # The daemon asks the store before and after the member, so a handover between the reads does not count.
       - alert: StaleLeader
@@ -76,7 +76,7 @@ groups:
         annotations:
           summary: A member claimed the lead while the election's store named another.
           description: In election {{ $labels.election }}, {{ $labels.member }} claimed the lead {{ humanizeDuration $value }} ago while the store named another holder. Run `skewwatch check`; if it still claims, stop or fence it.
-          runbook_url: docs/runbooks/StaleLeader.md
+          runbook_url: http://127.0.0.1:19123/runbooks/StaleLeader.md
           dashboard_url: http://127.0.0.1:3000/d/skewwatch-leaders?from=now-1h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.election }}&var-election={{ urlquery . }}{{ end }}{{ with $labels.store }}&var-store={{ urlquery . }}{{ end }}{{ with $labels.host }}&var-host={{ urlquery . }}{{ end }}
       # The system refuses the writes of an older term, so this is no split brain unless it lingers.
       - alert: SupersededLeader
@@ -94,7 +94,7 @@ groups:
         annotations:
           summary: A fenced leader of an older term goes on claiming the lead.
           description: In election {{ $labels.election }}, {{ $labels.member }} has claimed an older term beside a newer leader for {{ humanizeDuration $value }}. Its writes are refused, but it may serve stale reads. Run `skewwatch check`, and look for what cuts this member off from the others.
-          runbook_url: docs/runbooks/SupersededLeader.md
+          runbook_url: http://127.0.0.1:19123/runbooks/SupersededLeader.md
           dashboard_url: http://127.0.0.1:3000/d/skewwatch-leaders?from=now-1h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.election }}&var-election={{ urlquery . }}{{ end }}{{ with $labels.store }}&var-store={{ urlquery . }}{{ end }}{{ with $labels.host }}&var-host={{ urlquery . }}{{ end }}
   - name: skewwatch-elections
     rules:
@@ -121,7 +121,7 @@ groups:
         annotations:
           summary: Nobody leads an election.
           description: "Nobody leads election {{ $labels.election }}: every member answers, and none claims the lead. Run `skewwatch check`, and read the logs of the members for why none takes the lead."
-          runbook_url: docs/runbooks/NoLeader.md
+          runbook_url: http://127.0.0.1:19123/runbooks/NoLeader.md
           dashboard_url: http://127.0.0.1:3000/d/skewwatch-leaders?from=now-1h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.election }}&var-election={{ urlquery . }}{{ end }}{{ with $labels.store }}&var-store={{ urlquery . }}{{ end }}{{ with $labels.host }}&var-host={{ urlquery . }}{{ end }}
       # The store names no holder (2), or a member takes writes without the lock (3). Silent members change neither.
       - alert: NoLeader
@@ -140,7 +140,7 @@ groups:
         annotations:
           summary: Nobody leads an election.
           description: "Nobody holds the lead of election {{ $labels.election }}{{ if gt $value 2.0 }}, yet a member takes writes, so nothing keeps a second primary out{{ else }}: its store names no holder{{ end }}. Run `skewwatch check`, and read the logs of the members for why none takes the lead."
-          runbook_url: docs/runbooks/NoLeader.md
+          runbook_url: http://127.0.0.1:19123/runbooks/NoLeader.md
           dashboard_url: http://127.0.0.1:3000/d/skewwatch-leaders?from=now-1h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.election }}&var-election={{ urlquery . }}{{ end }}{{ with $labels.store }}&var-store={{ urlquery . }}{{ end }}{{ with $labels.host }}&var-host={{ urlquery . }}{{ end }}
       # No visible member leads, but an unseen one may, and no store can be asked.
       - alert: LeaderUnknown
@@ -163,7 +163,7 @@ groups:
         annotations:
           summary: No visible member leads, and some cannot be seen.
           description: "Cannot tell whether election {{ $labels.election }} has a leader: no visible member claims it, and not all are visible. Run `skewwatch check` to see which members do not answer."
-          runbook_url: docs/runbooks/LeaderUnknown.md
+          runbook_url: http://127.0.0.1:19123/runbooks/LeaderUnknown.md
           dashboard_url: http://127.0.0.1:3000/d/skewwatch-leaders?from=now-1h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.election }}&var-election={{ urlquery . }}{{ end }}{{ with $labels.store }}&var-store={{ urlquery . }}{{ end }}{{ with $labels.host }}&var-host={{ urlquery . }}{{ end }}
       # Its last answer was yes, and it or its daemon is now silent. If it is only cut off, it may still lead.
       - alert: LeaderUnreachable
@@ -186,7 +186,7 @@ groups:
         annotations:
           summary: A member that was last seen leading is silent while another leads.
           description: In election {{ $labels.election }}, {{ $labels.member }} was last seen leading and does not answer, while another member leads. Make sure that it is really down and not only cut off.
-          runbook_url: docs/runbooks/LeaderUnreachable.md
+          runbook_url: http://127.0.0.1:19123/runbooks/LeaderUnreachable.md
           dashboard_url: http://127.0.0.1:3000/d/skewwatch-leaders?from=now-1h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.election }}&var-election={{ urlquery . }}{{ end }}{{ with $labels.store }}&var-store={{ urlquery . }}{{ end }}{{ with $labels.host }}&var-host={{ urlquery . }}{{ end }}
       # Members are counted over all daemons, each once. With none visible the count is 0.
       - alert: ElectionUnderwatched
@@ -208,7 +208,7 @@ groups:
         annotations:
           summary: Too few members of an election are visible to rule out a split brain.
           description: Only {{ $value }} member(s) of election {{ $labels.election }} can be seen, fewer than expected_members. Run `skewwatch check`, and compare the name of the election in every config.
-          runbook_url: docs/runbooks/ElectionUnderwatched.md
+          runbook_url: http://127.0.0.1:19123/runbooks/ElectionUnderwatched.md
           dashboard_url: http://127.0.0.1:3000/d/skewwatch-leaders?from=now-1h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.election }}&var-election={{ urlquery . }}{{ end }}{{ with $labels.store }}&var-store={{ urlquery . }}{{ end }}{{ with $labels.host }}&var-host={{ urlquery . }}{{ end }}
       # Prometheus sees more members than any one daemon or hub does, and only those can prove a short overlap.
       - alert: ElectionUnbracketed
@@ -228,7 +228,7 @@ groups:
         annotations:
           summary: No hub sees all the members of an election, so only a lasting split brain can page.
           description: 'No hub sees all {{ $value }} members of election {{ $labels.election }}, so a split brain shorter than 90s would not page. Add a hub: a daemon that Prometheus scrapes, with "agents:" in its config listing these agents. If you have one, check that it reaches them all and gives them the same cluster labels as Prometheus does.'
-          runbook_url: docs/runbooks/ElectionUnbracketed.md
+          runbook_url: http://127.0.0.1:19123/runbooks/ElectionUnbracketed.md
           dashboard_url: http://127.0.0.1:3000/d/skewwatch-leaders?from=now-1h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.election }}&var-election={{ urlquery . }}{{ end }}{{ with $labels.store }}&var-store={{ urlquery . }}{{ end }}{{ with $labels.host }}&var-host={{ urlquery . }}{{ end }}
       # An overlap shorter than the floor can be missed. The floor grows when members or the daemon answer late.
       - alert: DetectionFloorHigh
@@ -247,7 +247,7 @@ groups:
         annotations:
           summary: Answers come so late that a long overlap could be missed.
           description: In election {{ $labels.election }}, answers come so late that an overlap of up to {{ humanizeDuration $value }} could be missed. Look for a slow member, or a daemon that is short of CPU.
-          runbook_url: docs/runbooks/DetectionFloorHigh.md
+          runbook_url: http://127.0.0.1:19123/runbooks/DetectionFloorHigh.md
           dashboard_url: http://127.0.0.1:3000/d/skewwatch-leaders?from=now-1h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.election }}&var-election={{ urlquery . }}{{ end }}{{ with $labels.store }}&var-store={{ urlquery . }}{{ end }}{{ with $labels.host }}&var-host={{ urlquery . }}{{ end }}
       # One daemon cannot read a member's clock, and no other has the figure. The ratio is NaN or absent then.
       - alert: LeaseMarginUnmeasured
@@ -268,7 +268,7 @@ groups:
         annotations:
           summary: An election's lease_margin cannot be checked, since a member's clock cannot be read.
           description: The clocks of {{ $value }} member(s) of election {{ $labels.election }} cannot be read, so LeaseMarginLow may stay silent. Run `skewwatch check` to see which; run an agent on its host, or add time_seconds to its reply.
-          runbook_url: docs/runbooks/LeaseMarginUnmeasured.md
+          runbook_url: http://127.0.0.1:19123/runbooks/LeaseMarginUnmeasured.md
           dashboard_url: http://127.0.0.1:3000/d/skewwatch-leaders?from=now-1h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.election }}&var-election={{ urlquery . }}{{ end }}{{ with $labels.store }}&var-store={{ urlquery . }}{{ end }}{{ with $labels.host }}&var-host={{ urlquery . }}{{ end }}
       # A member that two daemons watch counts once. A lock that is normally free changes hands by design.
       - alert: LeaderFlapping
@@ -289,7 +289,7 @@ groups:
         annotations:
           summary: The lead changes hands again and again.
           description: The lead of election {{ $labels.election }} changed hands about {{ $value }} times in 10 minutes. Run `skewwatch report` for this election; the journals have every tenure.
-          runbook_url: docs/runbooks/LeaderFlapping.md
+          runbook_url: http://127.0.0.1:19123/runbooks/LeaderFlapping.md
           dashboard_url: http://127.0.0.1:3000/d/skewwatch-leaders?from=now-1h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.election }}&var-election={{ urlquery . }}{{ end }}{{ with $labels.store }}&var-store={{ urlquery . }}{{ end }}{{ with $labels.host }}&var-host={{ urlquery . }}{{ end }}
       # An agent sees the terms of its own member and store. A hub also compares them across a handover.
       - alert: TermWentBackward
@@ -307,7 +307,7 @@ groups:
         annotations:
           summary: An election's term went backward, so its fencing tokens can repeat.
           description: In election {{ $labels.election }}, a term lower than an earlier one was seen. Run `skewwatch report` for this election, and look for a restore or a recreated lock.
-          runbook_url: docs/runbooks/TermWentBackward.md
+          runbook_url: http://127.0.0.1:19123/runbooks/TermWentBackward.md
           dashboard_url: http://127.0.0.1:3000/d/skewwatch-leaders?from=now-1h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.election }}&var-election={{ urlquery . }}{{ end }}{{ with $labels.store }}&var-store={{ urlquery . }}{{ end }}{{ with $labels.host }}&var-host={{ urlquery . }}{{ end }}
       # Holders are counted for each daemon, since two daemons may spell one holder differently.
       - alert: StoreConflict
@@ -326,7 +326,7 @@ groups:
         annotations:
           summary: An election's store names more than one holder.
           description: The store of election {{ $labels.election }} names {{ $value }} holders at once. Run `skewwatch check` to see them beside the claims.
-          runbook_url: docs/runbooks/StoreConflict.md
+          runbook_url: http://127.0.0.1:19123/runbooks/StoreConflict.md
           dashboard_url: http://127.0.0.1:3000/d/skewwatch-leaders?from=now-1h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.election }}&var-election={{ urlquery . }}{{ end }}{{ with $labels.store }}&var-store={{ urlquery . }}{{ end }}{{ with $labels.host }}&var-host={{ urlquery . }}{{ end }}
       # A hub, or a daemon that reads both members' clocks, exports the least that they are apart.
       - alert: LeaseMarginLow
@@ -345,5 +345,5 @@ groups:
         annotations:
           summary: The skew between members' clocks has used up most of the lease's margin.
           description: The clocks of two members of election {{ $labels.election }} are at least {{ humanizeDuration $value }} apart, near or past its lease_margin. Run `skewwatch check` on each host, and slew the wrong clock back; do not step it while its member leads.
-          runbook_url: docs/runbooks/LeaseMarginLow.md
+          runbook_url: http://127.0.0.1:19123/runbooks/LeaseMarginLow.md
           dashboard_url: http://127.0.0.1:3000/d/skewwatch-clock?from=now-1h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.election }}&var-election={{ urlquery . }}{{ end }}{{ with $labels.store }}&var-store={{ urlquery . }}{{ end }}{{ with $labels.host }}&var-host={{ urlquery . }}{{ end }}

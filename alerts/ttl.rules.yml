@@ -19,7 +19,7 @@ groups:
         annotations:
           summary: A member refuses records that are still valid.
           description: Member {{ $labels.member }} of {{ $labels.store }} refused a valid canary, off by at least {{ $value | humanizeDuration }}. Take it out of service, do not promote it, and compare its clock with that of the writer.
-          runbook_url: docs/runbooks/TTLExpiresEarly.md
+          runbook_url: http://127.0.0.1:19123/runbooks/TTLExpiresEarly.md
           dashboard_url: http://127.0.0.1:3000/d/skewwatch-ttl?from=now-1h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.election }}&var-election={{ urlquery . }}{{ end }}{{ with $labels.store }}&var-store={{ urlquery . }}{{ end }}{{ with $labels.host }}&var-host={{ urlquery . }}{{ end }}
       # The value is the size of the last violation. The look-back keeps it through a restart of the daemon.
       - alert: TTLExpiresLate
@@ -38,7 +38,7 @@ groups:
         annotations:
           summary: A member serves records that have expired.
           description: Member {{ $labels.member }} of {{ $labels.store }} served a canary at least {{ $value | humanizeDuration }} past its deadline. Take it out of service, then check its clock and its replication link.
-          runbook_url: docs/runbooks/TTLExpiresLate.md
+          runbook_url: http://127.0.0.1:19123/runbooks/TTLExpiresLate.md
           dashboard_url: http://127.0.0.1:3000/d/skewwatch-ttl?from=now-1h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.election }}&var-election={{ urlquery . }}{{ end }}{{ with $labels.store }}&var-store={{ urlquery . }}{{ end }}{{ with $labels.host }}&var-host={{ urlquery . }}{{ end }}
       # The daemon compares the clocks with the contract. The join only gives the alert the size of the skew.
       - alert: TTLSkewPredicted
@@ -56,7 +56,7 @@ groups:
         annotations:
           summary: A member's clock is too far off for the TTL contract.
           description: Member {{ $labels.member }} of {{ $labels.store }} would expire records {{ $value | humanizeDuration }} {{ $labels.direction }}, by its clock. Correct the clock before a failover or a broken link makes it so.
-          runbook_url: docs/runbooks/TTLSkewPredicted.md
+          runbook_url: http://127.0.0.1:19123/runbooks/TTLSkewPredicted.md
           dashboard_url: http://127.0.0.1:3000/d/skewwatch-ttl?from=now-1h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.election }}&var-election={{ urlquery . }}{{ end }}{{ with $labels.store }}&var-store={{ urlquery . }}{{ end }}{{ with $labels.host }}&var-host={{ urlquery . }}{{ end }}
       # With no measurement the other TTL alerts are silent, which must not pass for health.
       - alert: TTLMeasurementBlind
@@ -71,5 +71,5 @@ groups:
         annotations:
           summary: TTL skew is not being measured on a member.
           description: Member {{ $labels.member }} of {{ $labels.store }} has given no {{ $labels.measurement }} skew for {{ $value | humanizeDuration }}. Run skewwatch check to see which probe fails, and why.
-          runbook_url: docs/runbooks/TTLMeasurementBlind.md
+          runbook_url: http://127.0.0.1:19123/runbooks/TTLMeasurementBlind.md
           dashboard_url: http://127.0.0.1:3000/d/skewwatch-ttl?from=now-1h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.election }}&var-election={{ urlquery . }}{{ end }}{{ with $labels.store }}&var-store={{ urlquery . }}{{ end }}{{ with $labels.host }}&var-host={{ urlquery . }}{{ end }}

@@ -13,7 +13,7 @@ export const rulesCommand = new Command('rules')
     '--alert-labels <labels>',
     `names in "labels" of your config to put on alerts, besides ${ROUTED_LABELS.join(', ')}`,
   )
-  .option('--runbook-url <url>', 'where you publish docs/runbooks')
+  .option('--runbook-url <url>', 'where people reach the runbooks, which a daemon serves at /runbooks')
   .option('--grafana-url <url>', 'where your Grafana is')
   .addOption(
     new Option('--format <format>', 'a rule file, or a PrometheusRule')

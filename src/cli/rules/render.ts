@@ -30,7 +30,7 @@ export const defaultRuleOptions: RuleOptions = {
   selector: '',
   scope: ['cluster'],
   alertLabels: ROUTED_LABELS,
-  runbookUrl: 'docs/runbooks',
+  runbookUrl: 'http://127.0.0.1:19123/runbooks',
   grafanaUrl: 'http://127.0.0.1:3000',
   thresholds: {},
 };
