@@ -4,6 +4,7 @@ import { limits } from '../../core/limits.ts';
 import { ProbeError } from '../../core/probe.ts';
 import { hostOf, readLogin, readTls, type Target } from '../access.ts';
 import type { Connection } from '../election-kind.ts';
+import { lookup } from '../resolver.ts';
 
 const DEFAULT_PORT = 11211;
 
@@ -85,7 +86,7 @@ export class MemcachedClient implements Connection {
   async #connect(): Promise<Socket> {
     const { target } = this;
     const { protocol, port } = new URL(target.url);
-    const address = { host: hostOf(target.url), port: Number(port || DEFAULT_PORT) };
+    const address = { host: hostOf(target.url), port: Number(port || DEFAULT_PORT), lookup };
     const { username, password } = readLogin(target);
     const closings = this.#closings;
     const tls = protocol === 'memcacheds:' || target.tls ? await import('node:tls') : undefined;

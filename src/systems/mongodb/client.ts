@@ -3,6 +3,7 @@ import { asProbeError } from '../../core/failure.ts';
 import { ProbeError } from '../../core/probe.ts';
 import { readLogin, readTls, type Target } from '../access.ts';
 import type { Connection } from '../election-kind.ts';
+import { lookup } from '../resolver.ts';
 import { boundedReplies } from './bounded.ts';
 
 const BY_SERVER_CODE: [codes: number[], reason: string, message: string][] = [
@@ -34,6 +35,7 @@ function optionsFor(target: Target, login: boolean): MongoClientOptions {
   return {
     appName: 'skewwatch',
     directConnection: true,
+    lookup,
     maxPoolSize: 1,
     retryReads: false,
     retryWrites: false,

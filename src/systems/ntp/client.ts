@@ -1,11 +1,11 @@
 import { randomBytes } from 'node:crypto';
 import type { Socket } from 'node:dgram';
-import { lookup } from 'node:dns/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { ServerReport } from '../../clock/model.ts';
 import { ProbeError } from '../../core/probe.ts';
 import type { Clock, Duration } from '../../core/time.ts';
 import type { DirectSocket } from '../kernel/packet-times.ts';
+import { resolveHost } from '../resolver.ts';
 import type { HostPort } from './address.ts';
 import { buildRequest, denied, parseReply } from './packet.ts';
 import { reply, withUdp } from './udp.ts';
@@ -27,7 +27,7 @@ export interface NtpOptions {
   resolve?: (host: string) => Promise<string[]>;
 }
 
-const resolveName = async (host: string) => (await lookup(host, { all: true })).map(({ address }) => address);
+const resolveName = async (host: string) => (await resolveHost(host)).map(({ address }) => address);
 
 /** Asks one configured server. It stays with one address for as long as that answers and the name still has it. */
 export class NtpClient {

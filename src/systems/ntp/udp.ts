@@ -1,9 +1,9 @@
 import { createSocket, type Socket } from 'node:dgram';
 import { once } from 'node:events';
-import { isIPv6 } from 'node:net';
 import { formatDuration } from '../../core/duration.ts';
 import { ProbeError } from '../../core/probe.ts';
 import type { Duration } from '../../core/time.ts';
+import { resolveHost } from '../resolver.ts';
 import type { HostPort } from './address.ts';
 
 /**
@@ -15,8 +15,9 @@ export async function withUdp<T>(
   signal: AbortSignal,
   talk: (socket: Socket) => Promise<T>,
 ): Promise<T> {
+  const [peer] = await resolveHost(host);
   signal.throwIfAborted();
-  const socket = createSocket(isIPv6(host) ? 'udp6' : 'udp4');
+  const socket = createSocket(peer?.family === 6 ? 'udp6' : 'udp4');
   // An ICMP error can come while no request waits for it.
   socket.on('error', () => {});
   let open = true;
@@ -26,7 +27,7 @@ export async function withUdp<T>(
   };
   signal.addEventListener('abort', close);
   try {
-    socket.connect(port, host);
+    socket.connect(port, peer?.address);
     await once(socket, 'connect', { signal });
     return await talk(socket);
   } finally {

@@ -1,9 +1,9 @@
-import { lookup } from 'node:dns/promises';
 import { ProbeError } from '../../core/probe.ts';
 import type { Claim } from '../../election/model.ts';
 import { hostOf, type Target } from '../access.ts';
 import { addressOf } from '../discovery/address.ts';
 import { type ClaimSource, electionKind } from '../election-kind.ts';
+import { resolveHost } from '../resolver.ts';
 import { anchorSlot, readShard } from './cluster.ts';
 import { RedisConnection, SCHEMES } from './connection.ts';
 import { type Fields, infoFields, isPrimary, numberIn } from './replies.ts';
@@ -40,7 +40,7 @@ async function clusterClaim(session: RedisSession, claim: Claim): Promise<Claim>
 
 function connect(member: Target): ClaimSource {
   // Sentinels know a master by its IP address, though the URL may give a name.
-  const connection = new RedisConnection(member, () => lookup(hostOf(member.url), { all: true }));
+  const connection = new RedisConnection(member, () => resolveHost(hostOf(member.url)));
   return {
     close: () => connection.close(),
     async claim() {

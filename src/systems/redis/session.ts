@@ -5,6 +5,7 @@ import { asProbeError } from '../../core/failure.ts';
 import { limits } from '../../core/limits.ts';
 import { ProbeError } from '../../core/probe.ts';
 import { hostOf, readTls, type Target } from '../access.ts';
+import { lookup } from '../resolver.ts';
 import { malformed, refusal } from './replies.ts';
 
 /** One socket. When it fails, so does every command on it, now and later. */
@@ -15,7 +16,7 @@ export interface RedisSession {
 function dial(target: Target): Socket {
   const { protocol, port } = new URL(target.url);
   const host = hostOf(target.url);
-  const address = { host, port: Number(port || 6379) };
+  const address = { host, port: Number(port || 6379), lookup };
   // Settings for TLS never leave a connection in the clear, whatever the scheme.
   if (protocol === 'redis:' && !target.tls) return connect(address);
   return connectTls({ ...address, servername: isIP(host) ? undefined : host, ...readTls(target) });

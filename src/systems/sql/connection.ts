@@ -2,15 +2,23 @@ import { Socket } from 'node:net';
 import { asProbeError } from '../../core/failure.ts';
 import { limits } from '../../core/limits.ts';
 import { ProbeError } from '../../core/probe.ts';
+import { lookup } from '../resolver.ts';
 import type { Dialect, Mode, Row, Session } from './dialect.ts';
 import { closed, notThisProtocol, StatementError } from './errors.ts';
 import type { Login } from './login.ts';
 
 const GOODBYE_MS = 1000;
 
+/** The drivers call `connect(port, host)`, which leaves no room for a `lookup`. */
+class ResolvingSocket extends Socket {
+  override connect(port: unknown, host?: unknown): this {
+    return super.connect({ port: Number(port), host: String(host), lookup });
+  }
+}
+
 /** One connection, from its login to its first failure. */
 export class SqlConnection {
-  readonly #socket = new Socket().setNoDelay();
+  readonly #socket = new ResolvingSocket().setNoDelay();
   readonly #waiting = new Set<(error: ProbeError) => void>();
   readonly #opening: Promise<Session>;
   #session?: Session;

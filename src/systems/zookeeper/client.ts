@@ -5,6 +5,7 @@ import { limits } from '../../core/limits.ts';
 import { ProbeError } from '../../core/probe.ts';
 import { hostOf, readTls, type Target } from '../access.ts';
 import type { Connection } from '../election-kind.ts';
+import { lookup } from '../resolver.ts';
 
 const CLIENT_PORT = 2181;
 
@@ -51,7 +52,7 @@ export class ZooKeeperClient implements Connection {
 
   #connect(): Socket {
     const { protocol, port } = new URL(this.#target.url);
-    const address = { host: hostOf(this.#target.url), port: Number(port || CLIENT_PORT) };
+    const address = { host: hostOf(this.#target.url), port: Number(port || CLIENT_PORT), lookup };
     if (protocol === 'tcp:' && !this.#target.tls) return connect(address);
     return connectTls({
       ...address,
