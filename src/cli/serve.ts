@@ -43,7 +43,7 @@ async function sizeHeapFor({ elections, ttl }: Pick<Config, 'elections' | 'ttl'>
 async function serve(flags: Flags): Promise<void> {
   await sizeHeapFor({ elections: [], ttl: [] });
   const load = async () => {
-    const loaded = await loadConfig(flags['config.file']);
+    const loaded = await loadConfig(flags['config.file'], { apart: !flags['config.check'] });
     await sizeHeapFor(loaded);
     return loaded;
   };

@@ -1,15 +1,16 @@
-import { readFileSync, statSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
-import { type Document, isAlias, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, visit } from 'yaml';
+import { type Document, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument } from 'yaml';
 import type { z } from 'zod';
-import { limits } from '../core/limits.ts';
 import { UserError } from '../core/user-error.ts';
+import { expandAliases, YamlFault } from '../core/yaml.ts';
+import { readSourceSync, type Source } from './source.ts';
 
 const MAX_FAULTS_SHOWN = 20;
+/** Finding a fault's line takes a pass over its mapping. */
+const MAX_FAULTS_PLACED = 1000;
 
 /** The parser's own messages can quote the file, and so a secret. These stand in for them. */
 const SYNTAX_FAULTS: Record<string, string> = {
-  DUPLICATE_KEY: 'this key is given twice',
   TAB_AS_INDENT: 'expected spaces, not tabs, for indentation',
   MULTIPLE_DOCS: 'expected one YAML document; remove the second "---"',
   BAD_INDENT: 'expected this line to be indented like its neighbours, and every bracket before it closed',
@@ -48,26 +49,11 @@ function describe(issue: z.core.$ZodRawIssue): string | undefined {
     : expected;
 }
 
-function readText(file: string): string {
-  try {
-    if (statSync(file).size > limits.configBytes)
-      throw new UserError(`${file}: larger than the limit of ${limits.configBytes} bytes`);
-    return new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(file));
-  } catch (error) {
-    if (error instanceof UserError) throw error;
-    const { code } = error as NodeJS.ErrnoException;
-    throw new UserError(
-      `${file}: ${code === 'ERR_ENCODING_INVALID_ENCODED_DATA' ? 'not UTF-8; save it as UTF-8' : `cannot be read (${code})`}`,
-    );
-  }
-}
-
 /** Where a key stands, or else the nearest thing that holds it. */
 function offsetOf(document: Document, path: readonly PropertyKey[]): number {
   let node: unknown = document.contents;
   let offset = 0;
   for (const key of path) {
-    if (isAlias(node)) node = node.resolve(document);
     const pair = isMap(node)
       ? node.items.find((item) => isScalar(item.key) && String(item.key.value) === key)
       : undefined;
@@ -100,14 +86,20 @@ function tidy(value: unknown, folder: string, ignored?: (key: string, child: unk
   );
 }
 
-/** Reads a strict YAML file. Every fault is reported with its line, its key and what was expected. */
-export function readYamlFile<T>(file: string, schema: z.ZodType<T>, { emptySections = true } = {}): T {
+/** Parses a strict YAML file. Every fault is reported with its line, its key and what was expected. */
+export function parseYaml<T>({ file, text }: Source, schema: z.ZodType<T>, { emptySections = true } = {}): T {
   const lineCounter = new LineCounter();
-  const source = readText(file).replace(/\r\n?/g, '\n');
+  const source = text.replace(/\r\n?/g, '\n');
   // Taken as a config, what a failed write leaves would silently end all watching.
   if (source.trim() === '') throw new UserError(`${file}: the file is empty; write {} if the defaults are meant`);
   // At its default level the parser prints warnings that quote the file, as for `password: {{ secret }}`.
-  const document = parseDocument(source, { lineCounter, merge: true, prettyErrors: false, logLevel: 'error' });
+  const document = parseDocument(source, {
+    lineCounter,
+    merge: true,
+    uniqueKeys: false,
+    prettyErrors: false,
+    logLevel: 'error',
+  });
   const refuse = (faults: [offset: number, message: string][]): never => {
     const lines = faults
       .sort(([a], [b]) => a - b)
@@ -121,27 +113,24 @@ export function readYamlFile<T>(file: string, schema: z.ZodType<T>, { emptySecti
     const pasted = PASTED.find(([sign]) => sign.test(line))?.[1];
     refuse([[syntax.pos[0], pasted ?? SYNTAX_FAULTS[syntax.code] ?? QUOTE_IT]]);
   }
-  const anchors = new Set<string | undefined>();
-  visit(document, {
-    Node(_, node) {
-      if (!isAlias(node)) anchors.add(node.anchor);
-      else if (!anchors.has(node.source))
-        refuse([[node.range?.[0] ?? 0, 'no anchor of this name stands above; quote a value that starts with *']]);
-    },
-  });
+  try {
+    expandAliases(document);
+  } catch (error) {
+    refuse([error instanceof YamlFault ? [error.offset, error.message] : [0, 'expected less deep nesting']]);
+  }
 
   // An `x-` key only holds anchors.
   const ignored = (key: string, child: unknown) => key.startsWith('x-') || (emptySections && child === null);
   let plain: unknown;
   try {
-    plain = tidy(document.toJS({ maxAliasCount: limits.members * 5 }) ?? {}, dirname(file), ignored);
+    plain = tidy(document.toJS() ?? {}, dirname(file), ignored);
   } catch {
-    refuse([[0, 'expected anchors that expand to a finite size, and only mappings after "<<"']]);
+    refuse([[0, 'expected only mappings after "<<"']]);
   }
   const result = schema.safeParse(plain, { error: describe, reportInput: true });
   if (result.success) return result.data;
   return refuse(
-    result.error.issues.map((issue) => {
+    result.error.issues.slice(0, MAX_FAULTS_PLACED).map((issue) => {
       const [unknown] = issue.code === 'unrecognized_keys' ? issue.keys : [];
       const path = unknown === undefined ? issue.path : [...issue.path, unknown];
       // Between braces, the rest of an unquoted `password: a,b` is read as a key with no value.
@@ -151,3 +140,6 @@ export function readYamlFile<T>(file: string, schema: z.ZodType<T>, { emptySecti
     }),
   );
 }
+
+export const readYamlFile = <T>(file: string, schema: z.ZodType<T>, options?: { emptySections?: boolean }): T =>
+  parseYaml(readSourceSync(file), schema, options);

@@ -1,4 +1,5 @@
 import type { ReloadableWatcher } from '../core/context.ts';
+import { inSlices } from '../core/slices.ts';
 
 /** The watchers for one list in the config, kept in step with it by name. */
 export class WatcherSet<Config extends { name: string }, Status> {
@@ -17,16 +18,17 @@ export class WatcherSet<Config extends { name: string }, Status> {
 
   async apply(configs: readonly Config[]): Promise<void> {
     const wanted = new Map(configs.map((config) => [config.name, config]));
-    const stopping = [...this.#watchers].map(([name, watcher]) => {
+    const stopping = [];
+    for await (const [name, watcher] of inSlices(this.#watchers)) {
       const config = wanted.get(name);
-      if (config && watcher.reconfigure(config)) return undefined;
+      if (config && watcher.reconfigure(config)) continue;
       this.#watchers.delete(name);
-      return watcher.stop();
-    });
+      stopping.push(watcher.stop());
+    }
     await Promise.all(stopping);
     if (configs.length === 0) return;
     this.#watch ??= await this.#load();
-    for (const config of configs)
+    for await (const config of inSlices(configs))
       if (!this.#watchers.has(config.name)) this.#watchers.set(config.name, this.#watch(config));
   }
 }

@@ -120,7 +120,9 @@ test('a file that is not UTF-8, too large, or endless through its anchors is ref
   expect(await refusal(Buffer.from(`\uFEFF${CLEAN}`, 'utf16le'))).toBe('c.yml: not UTF-8; save it as UTF-8');
   expect(await refusal('#'.repeat(limits.configBytes + 1))).toMatch(/larger than the limit/);
   const levels = Array.from({ length: 12 }, (_, i) => `x-${i + 1}: &l${i + 1} [${`*l${i}, `.repeat(9)}]`);
-  expect(await refusal(['x-0: &l0 [a]', ...levels].join('\n'))).toMatch(/expand to a finite size/);
+  for (const leaf of ['[a]', '[]', '{}', 'a'])
+    expect(await refusal([`x-0: &l0 ${leaf}`, ...levels].join('\n'))).toMatch(/aliases written out/);
+  expect(await refusal(`x-0: &a ${'a'.repeat(1e6)}\nx-1: [${Array(100).fill('*a')}]`)).toMatch(/aliases written out/);
 });
 
 test("a secret's file lies beside the config, and its line break and BOM are not part of it", async () => {

@@ -1,9 +1,10 @@
 import { readdir, readFile, stat } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
-import { parse } from 'yaml';
+import { parseDocument } from 'yaml';
 import { z } from 'zod';
 import { limits } from '../../core/limits.ts';
 import { ProbeError } from '../../core/probe.ts';
+import { expandAliases } from '../../core/yaml.ts';
 import { name, section, text } from '../fields.ts';
 import { type Finder, type Found, splitAddress } from './address.ts';
 
@@ -42,6 +43,14 @@ interface Parsed {
   groups: z.infer<typeof groupsSchema>;
 }
 
+function parseYaml(source: string): unknown {
+  // The failsafe schema reads every scalar as text, which is what a label is.
+  const document = parseDocument(source, { schema: 'failsafe', merge: true, uniqueKeys: false, logLevel: 'error' });
+  if (document.errors[0]) throw document.errors[0];
+  expandAliases(document);
+  return document.toJS();
+}
+
 /** Parsing a large file holds up every probe, so it is done only when the text has changed. */
 async function readGroups(file: string, last?: Parsed): Promise<Parsed> {
   if ((await stat(file).catch(unreadable)).size > limits.configBytes)
@@ -49,9 +58,7 @@ async function readGroups(file: string, last?: Parsed): Promise<Parsed> {
   const source = new TextDecoder().decode(await readFile(file).catch(unreadable));
   if (source === last?.source) return last;
   try {
-    // The failsafe schema reads every scalar as text, which is what a label is.
-    const options = { schema: 'failsafe', merge: true, logLevel: 'error' } as const;
-    return { source, groups: groupsSchema.parse(file.endsWith('.json') ? JSON.parse(source) : parse(source, options)) };
+    return { source, groups: groupsSchema.parse(file.endsWith('.json') ? JSON.parse(source) : parseYaml(source)) };
   } catch {
     throw malformed('expected a list of groups, each with "targets" and perhaps "labels"');
   }
