@@ -21,6 +21,7 @@ export interface Probe<T> {
   optional?: boolean;
   /** It is one of thousands, so it has series only while it fails. */
   quiet?: boolean;
+  /** It is called again at once, within the same deadline, if the server had closed the kept connection. */
   ask(): Promise<T>;
   /** Ends the request in flight: at its deadline, and when the probe is stopped. */
   abort(): void;
@@ -155,7 +156,13 @@ class Job<T> {
     // After a stall of ours the answer may already wait in the socket: let the event loop read it first.
     this.#timer = setTimeout(() => setImmediate(() => this.#expire(flight)), probe.timeout * 1000);
     try {
-      const value = await probe.ask();
+      let value: T;
+      try {
+        value = await probe.ask();
+      } catch (error) {
+        if (this.#flight !== flight || !this.#wasIdleClose(error)) throw error;
+        value = await probe.ask();
+      }
       if (this.#flight !== flight) return;
       const received = clock.now();
       probe.onAnswer({ sent: flight.sent, received, value });
@@ -164,6 +171,14 @@ class Job<T> {
       this.#finish(flight, clock.now(), asProbeError(error));
     }
   };
+
+  /**
+   * A server may close an idle connection just as our request leaves, which is no failure of its own. Only a
+   * connection that brought the last answer can be such a one, and asking again opens a new one.
+   */
+  #wasIdleClose(error: unknown): boolean {
+    return this.#duration !== undefined && !this.#failure && asProbeError(error).reason === 'reset';
+  }
 
   #expire(flight: { sent: Instant }): void {
     if (this.#flight !== flight) return;

@@ -32,6 +32,8 @@ export interface Claim {
   age?: Duration;
   /** Where the reply came from, as this host sees it. Two members with one address are one server. */
   address?: string;
+  /** The DNS name under which the address was asked. Two different names may be two servers behind one proxy. */
+  virtualHost?: string;
 }
 
 /** The reason of a failure which shows that the config misreads every member of the election, not only this one. */

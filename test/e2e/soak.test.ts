@@ -1,14 +1,15 @@
 import { expect, test } from 'vitest';
-import { soak, soakNeeds } from '../rig/soak.ts';
+import { inOwnNetwork } from '../rig/own-network.ts';
+import { soakNeeds } from '../rig/soak.ts';
 import { describeWith } from '../rig/suite.ts';
 
 describeWith(soakNeeds, 'a minute of random faults', () => {
   test('brings no crash, no false page, no missed overlap and no leak', async () => {
-    // No member regains the lead that fast, and so the stalls of a busy machine do not split the tenures.
-    const result = await soak(60, 1, { max_gap: '1s' });
-    expect(result).toMatchObject({ crashed: [], falsePages: [], missed: [] });
+    const result = await inOwnNetwork('soak.ts', 'soak', 60, 1);
+    expect(result).toMatchObject({ crashed: [], falsePages: [], missed: [], unpaged: [] });
     expect(result.overlaps).toBeGreaterThan(6);
-    expect(result.descriptors[2]).toBeLessThanOrEqual(result.descriptors[0] + 6);
-    expect(result.mebibytes[2]).toBeLessThan(result.mebibytes[1] * 1.25);
+    // Sockets to the sick targets come and go.
+    for (const [first, , last] of result.descriptors) expect(last).toBeLessThanOrEqual(first + 10);
+    for (const [, middle, last] of result.mebibytes) expect(last).toBeLessThan(middle * 1.25);
   });
 });

@@ -6,51 +6,42 @@ import { startDaemon } from './daemon.ts';
 import { fakeClock, libfaketime } from './faketime.ts';
 import { freePort, listen, scratchFolder, until } from './processes.ts';
 import { prometheus, startPrometheus } from './prometheus.ts';
+import { BAD_CONFIGS, FAULTS, HEALTHY_NAME, sickNeeds, startSickTargets } from './sick-targets.ts';
 
-export const soakNeeds = [prometheus, libfaketime];
+export const soakNeeds = [prometheus, libfaketime, ...sickNeeds];
 
 const ELECTIONS = 12;
 
-const FAULTS = {
-  hang: () => {},
-  reset: (response) => response.destroy(),
-  garbage: (response) => response.socket.end('\x00\xff<not http>'),
-  nonsense: (response) => response.end('{"leader": "maybe"'),
-  async drip(response, body) {
-    for (const char of body) if (!response.destroyed) await sleep(50, response.write(char));
-    response.end();
-  },
-};
+/** The faults that any daemon of the soak suffers. */
+const reloadsOf = (daemon, config) => ({
+  reload: () => daemon.reload(config),
+  ...Object.fromEntries(Object.entries(BAD_CONFIGS).map(([name, text]) => [name, () => daemon.reload(text)])),
+});
 
-/** An agent whose wall clock and disk are its own, and whose OTLP endpoint is dead. */
-async function startAgent(member, origin, names, keys) {
+/** An agent whose wall clock and disk are its own, and which also watches every sort of sick target. */
+async function startAgent(member, origin, names, sick, otlp) {
   const election = (name) => ({
     name,
     kind: 'http',
     interval: '100ms',
     timeout: '1s',
-    ...keys,
     members: [{ name: member, url: `${origin}/${name}/${member}` }],
   });
-  const config = { host: member, elections: names.map(election) };
+  const { agents: _, ...watched } = sick;
+  const config = { ...watched, host: member, elections: [...names.map(election), ...sick.elections] };
   const clock = fakeClock();
   const storage = scratchFolder();
   const daemon = await startDaemon(config, {
     storage,
     wrapper: ['unshare', '-rm', 'sh', '-c', 'mount -t tmpfs -o size=16m tmpfs "$0" && exec "$@"', storage],
-    env: {
-      ...clock.env,
-      OTEL_EXPORTER_OTLP_ENDPOINT: `http://127.0.0.1:${await freePort()}`,
-      OTEL_METRIC_EXPORT_INTERVAL: '2000',
-    },
+    env: { ...clock.env, ...otlp, OTEL_METRIC_EXPORT_INTERVAL: '2000' },
   });
   const filler = `/proc/${daemon.pid}/root${storage}/filler`;
   const troubles = {
+    ...reloadsOf(daemon, config),
     step: (roll) => clock.set(roll(-3600, 3600).toFixed(3)),
-    reload: () => daemon.reload(config),
     'reload with another election': () =>
       daemon.reload({ ...config, elections: [...config.elections, election('extra')] }),
-    'reload of a bad file': () => daemon.reload('elections: ['),
     'disk full'() {
       try {
         writeFileSync(filler, Buffer.alloc(17 << 20));
@@ -63,14 +54,23 @@ async function startAgent(member, origin, names, keys) {
   return { daemon, troubles };
 }
 
+/** A hub that follows the agents by name, beside agents that cannot be reached. */
+async function startHub(agents, sick) {
+  const urls = [...agents.map(({ daemon }) => `http://${HEALTHY_NAME}:${daemon.port}`), ...sick.agents.urls];
+  const config = { host: 'hub', agents: { urls } };
+  const daemon = await startDaemon(config);
+  return { daemon, troubles: reloadsOf(daemon, config) };
+}
+
 /**
- * Two agents and a real Prometheus under random faults. Half of the elections overlap at each handover, and half never
- * do. `keys` are added to each election's config.
+ * Two agents, a hub and a real Prometheus under random faults. Half of the elections overlap at each handover, and
+ * half never do. Run it through `inOwnNetwork`.
  */
-export async function soak(seconds, seed, keys = {}) {
-  const rolls = fc.sample(fc.noBias(fc.nat(1e6)), { seed, numRuns: 200_000 });
+export async function soak(seconds, seed) {
+  const rolls = await fc.sample(fc.noBias(fc.nat(1e6)), { seed, numRuns: 200_000 });
   const roll = (min, max) => min + ((max - min) * rolls.pop()) / (1e6 + 1);
   const pick = (values) => values[Math.floor(roll(0, values.length))];
+  const sick = await startSickTargets();
   const members = {};
   const server = createServer((request, response) => {
     const member = members[request.url] ?? { leader: false, answers: 0 };
@@ -79,18 +79,29 @@ export async function soak(seconds, seed, keys = {}) {
     member.answers++;
     response.end(body);
   });
-  const origin = `http://127.0.0.1:${await listen(server)}`;
+  const origin = `http://${HEALTHY_NAME}:${await listen(server)}`;
   const names = Array.from({ length: ELECTIONS }, (_, i) => `${i % 2 === 0 ? 'split' : 'clean'}${i}`);
   for (const name of names)
     for (const member of 'ab') members[`/${name}/${member}`] = { leader: member === 'a', answers: 0 };
-  const agents = [await startAgent('a', origin, names, keys), await startAgent('b', origin, names, keys)];
-  const monitor = await startPrometheus({ targets: agents.map((agent) => agent.daemon), interval: '2s' });
+  // One OTLP receiver refuses connections, and the other takes them and never answers.
+  const agents = [
+    await startAgent('a', origin, names, sick.config, {
+      OTEL_EXPORTER_OTLP_ENDPOINT: `http://127.0.0.1:${await freePort()}`,
+    }),
+    await startAgent('b', origin, names, sick.config, {
+      OTEL_EXPORTER_OTLP_ENDPOINT: `http://127.0.0.1:${sick.silentPort}`,
+      OTEL_EXPORTER_OTLP_PROTOCOL: 'grpc',
+    }),
+  ];
+  const hub = await startHub(agents, sick.config);
+  const daemons = [...agents, hub];
+  const monitor = await startPrometheus({ targets: daemons.map(({ daemon }) => daemon), interval: '2s' });
   await monitor.settle(1);
 
   const began = performance.now();
   const elapsed = () => (performance.now() - began) / 1000;
   const repeat = async (work) => {
-    while (elapsed() < seconds && agents.every(({ daemon }) => daemon.running())) await work();
+    while (elapsed() < seconds && daemons.every(({ daemon }) => daemon.running())) await work();
   };
   const result = { handovers: 0, overlaps: 0, missed: [], faults: 0, usage: [] };
   const answered = (member, times) => {
@@ -112,51 +123,56 @@ export async function soak(seconds, seed, keys = {}) {
     for (const member of pair) member.fault = undefined;
     if (name.startsWith('clean')) return sleep(roll(0, 1000));
 
-    // The floor is two intervals and the scrapes' durations. Counting answers keeps the overlap above it on a slow machine too.
+    // Counting answers keeps the overlap above the floor on a slow machine too.
     await Promise.all(pair.map((member) => answered(member, 2)));
-    const from = Date.now() / 1000;
+    const from = performance.now();
     next.leader = true;
     await Promise.all(pair.map((member) => answered(member, 8)));
     old.leader = false;
     result.overlaps++;
-    const proof = `last_over_time(skewwatch:proven_overlap_end_timestamp_seconds{election="${name}"}[1m]) > ${from}`;
-    await until(async () => (await sleep(500, monitor.query(proof))).length > 0, 45_000).catch(() =>
-      result.missed.push(`${name} at ${from}`),
+    // When the overlap was last proven, by the scrape's time. The old one's proof can be no later than `from`.
+    const provenAt = `max(timestamp(skewwatch_overlap_age_seconds{election="${name}"}) - skewwatch_overlap_age_seconds)`;
+    const since = (performance.timeOrigin + from) / 1000;
+    await until(async () => (await sleep(500, monitor.query(`${provenAt} > ${since}`))).length > 0, 45_000).catch(() =>
+      result.missed.push(`${name} at ${since}`),
     );
   }
 
   await Promise.all([
     ...names.map((name) => repeat(() => handOver(name))),
     repeat(async () => {
-      pick(Object.values(pick(agents).troubles))(roll);
+      pick(Object.values(pick(daemons).troubles))(roll);
       result.faults++;
       await sleep(roll(500, 2500));
     }),
     repeat(async () => {
-      const { daemon } = agents[0];
-      const mebibytes = (await daemon.value('process_resident_memory_bytes')) / 2 ** 20;
-      result.usage.push({ mebibytes, descriptors: readdirSync(`/proc/${daemon.pid}/fd`).length });
+      const usage = async ({ daemon }) => ({
+        mebibytes: (await daemon.value('process_resident_memory_bytes')) / 2 ** 20,
+        descriptors: readdirSync(`/proc/${daemon.pid}/fd`).length,
+      });
+      result.usage.push(await Promise.all(daemons.map(usage)));
       await sleep(1000);
     }),
   ]);
-  const crashed = agents.filter(({ daemon }) => !daemon.running()).map(({ daemon }) => daemon.output().slice(-2000));
+  const crashed = daemons.filter(({ daemon }) => !daemon.running()).map(({ daemon }) => daemon.output().slice(-2000));
   await monitor.settle(2);
-  const paged = await monitor.query('count_over_time(ALERTS{alertname="MultipleLeaders",election!~"split.*"}[1d])');
-  /** The highest reading in one third of the run. */
-  const peak = (field, third) =>
-    Math.round(
-      Math.max(
-        ...result.usage
-          .filter((_, i) => Math.floor((3 * i) / result.usage.length) === third)
-          .map((usage) => usage[field]),
-      ),
-    );
-  const thirds = (field) => [0, 1, 2].map((third) => peak(field, third));
+  const paged = await monitor.query('count_over_time(ALERTS{alertname="MultipleLeaders"}[1d])');
+  const pages = [...new Set(paged.map((page) => page.labels.election))];
   const { usage, ...counts } = result;
+  /** For each daemon, the median reading in each third of the run. */
+  const thirds = (field) =>
+    daemons.map((_, daemon) =>
+      [0, 1, 2].map((third) => {
+        const readings = usage.filter((_, i) => Math.floor((3 * i) / usage.length) === third);
+        const sorted = readings.map((reading) => reading[daemon][field]).sort((a, b) => a - b);
+        return Math.round(sorted[sorted.length >> 1]);
+      }),
+    );
   return {
     ...counts,
     crashed,
-    falsePages: paged.map((page) => page.labels.election),
+    unpaged: names.filter((name) => name.startsWith('split') && !pages.includes(name)),
+    falsePages: pages.filter((name) => !name.startsWith('split')),
     mebibytes: thirds('mebibytes'),
     descriptors: thirds('descriptors'),
   };

@@ -23,6 +23,12 @@ const LONGEST_CHECKPOINT: Duration = 600;
 const TWIN_SOUGHT_FOR: Duration = 10;
 const MAX_UNCHECKED_CLAIMS = 256;
 
+/** A name and its IP address are one server. Two names at one IP address may be two. */
+const haveOneAddress = (a: Claim, b?: Claim): boolean =>
+  a.address !== undefined &&
+  a.address === b?.address &&
+  (a.virtualHost === undefined || b.virtualHost === undefined || a.virtualHost === b.virtualHost);
+
 /** One election as one observer sees it. It takes answers and gives events and state, with no I/O. */
 export class Election {
   readonly members = new Map<string, Member>();
@@ -185,17 +191,19 @@ export class Election {
 
   /** The members that are second addresses of a server, each with that server's first member. */
   aliases(): Map<Member, Member> {
-    const servers = new Map<string, Member>();
+    const servers = new Map<string, Member[]>();
     const aliases = new Map<Member, Member>();
     for (const member of this.members.values()) {
       const twin = member.sameAs;
       if (twin?.answer && member.answer && !aliases.has(twin) && (twin.sameAs !== member || twin.name < member.name))
         aliases.set(member, twin);
-      const identity = member.answer?.value.identity ?? member.answer?.value.address;
-      if (identity === undefined) continue;
-      const first = servers.get(identity);
+      const claim = member.answer?.value;
+      const key = claim?.identity ?? claim?.address;
+      if (!claim || key === undefined) continue;
+      const alike = servers.getOrInsertComputed(key, () => []);
+      const first = alike.find(({ answer }) => claim.identity !== undefined || haveOneAddress(claim, answer?.value));
       if (first) aliases.set(member, first);
-      else servers.set(identity, member);
+      else alike.push(member);
     }
     return aliases;
   }
@@ -239,13 +247,12 @@ export class Election {
   }
 
   /** One process under two names would prove a split brain with itself. A system that names its servers needs none of this. */
-  #twinOf(member: Member, { identity, address }: Claim): Member | undefined {
-    if (identity !== undefined) return undefined;
+  #twinOf(member: Member, claim: Claim): Member | undefined {
+    if (claim.identity !== undefined) return undefined;
     for (const other of this.members.values()) {
       const known = other.answer?.value;
       if (other === member || !known || known.identity !== undefined) continue;
-      if ((address !== undefined && address === known.address) || member.tracker.reportsTheSameAs(other.tracker))
-        return other;
+      if (haveOneAddress(claim, known) || member.tracker.reportsTheSameAs(other.tracker)) return other;
     }
     return undefined;
   }

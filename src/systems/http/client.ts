@@ -3,6 +3,7 @@ import { limits } from '../../core/limits.ts';
 import { ProbeError } from '../../core/probe.ts';
 import { readLogin, readSecret, readTls, type Target, type TlsOptions } from '../access.ts';
 import type { Connection } from '../election-kind.ts';
+import { Connector } from './connector.ts';
 
 /** Reads a body as it arrives. A piece is valid only during the call, and a throw fails the request. */
 export interface BodyReader {
@@ -26,6 +27,8 @@ export interface HttpReply {
   status: number;
   headers: Record<string, string | string[] | undefined>;
   chunks: Buffer[];
+  /** The IP address that answered. */
+  peer?: string;
 }
 
 /** A token file is read again this often, so that a rotated token is in use before the old one ends. */
@@ -39,12 +42,17 @@ function authorization(target: Target): Record<string, string> {
   return { authorization: `Basic ${Buffer.from(`${username ?? ''}:${password ?? ''}`).toString('base64')}` };
 }
 
+interface Link {
+  client: Client;
+  connector: Connector;
+}
+
 let undici: Promise<typeof import('undici')> | undefined;
 
 /** One kept-alive connection to one server. It follows no redirect, so credentials reach no other. */
 export class HttpClient implements Connection {
   readonly #url: URL;
-  #client?: Client;
+  #link?: Link;
   #closings = 0;
   #credentials?: { headers: Record<string, string>; until: number };
   readonly #target: Target;
@@ -65,7 +73,7 @@ export class HttpClient implements Connection {
     maxBytes = limits.replyBytes,
     reader,
   }: HttpRequest = {}): Promise<HttpReply> {
-    const client = this.#client ?? (await this.#connect());
+    const link = this.#link ?? (await this.#connect());
     const { pathname, search } = this.#url;
     const options = {
       method,
@@ -76,11 +84,11 @@ export class HttpClient implements Connection {
       idempotent: false,
     };
     try {
-      const reply = await exchange(client, options, maxBytes, reader);
+      const reply = await exchange(link, options, maxBytes, reader);
       if (reply.status === 401 || reply.status === 403) this.#credentials = undefined;
       return reply;
     } catch (error) {
-      if (this.#client === client) this.close();
+      if (this.#link === link) this.close();
       throw error;
     }
   }
@@ -91,21 +99,24 @@ export class HttpClient implements Connection {
   }
 
   close(): void {
-    void this.#client?.destroy();
-    this.#client = undefined;
+    void this.#link?.client.destroy();
+    this.#link?.connector.close();
+    this.#link = undefined;
     this.#credentials = undefined;
     this.#closings++;
   }
 
-  async #connect(): Promise<Client> {
+  async #connect(): Promise<Link> {
     const closings = this.#closings;
     undici ??= import('undici');
-    const { Client } = await undici;
+    const { Client, buildConnector } = await undici;
     if (closings !== this.#closings) throw new ProbeError('timeout', 'the connection was closed');
-    const connect = this.#url.protocol === 'https:' ? this.#tls() : {};
+    if (this.#link) return this.#link;
+    const connector = new Connector(buildConnector, this.#url.protocol === 'https:' ? this.#tls() : {});
     // Deadlines are the scheduler's.
-    this.#client ??= new Client(this.#url.origin, { connect, headersTimeout: 0, bodyTimeout: 0 });
-    return this.#client;
+    const client = new Client(this.#url.origin, { connect: connector.connect, headersTimeout: 0, bodyTimeout: 0 });
+    this.#link = { client, connector };
+    return this.#link;
   }
 
   #headers(): Record<string, string> {
@@ -119,7 +130,7 @@ export class HttpClient implements Connection {
 }
 
 function exchange(
-  client: Client,
+  { client, connector }: Link,
   options: Dispatcher.DispatchOptions,
   maxBytes: number,
   reader?: BodyReader,
@@ -132,22 +143,24 @@ function exchange(
       onResponseStart(_, status, headers) {
         reply.status = status;
         reply.headers = headers;
-        if (status !== 200) reader = undefined;
-        reader?.start();
+        reply.peer = connector.peer;
+        connector.inBody = status >= 200;
+        if (status === 200) reader?.start();
       },
       onResponseData(controller, chunk) {
         size += chunk.length;
         try {
           if (size > maxBytes) throw new ProbeError('too_large', `the reply is over ${maxBytes} bytes; check the URL`);
-          if (reader) reader.write(chunk);
-          else reply.chunks.push(chunk);
+          if (reader && reply.status === 200) reader.write(chunk);
+          else reply.chunks.push(Buffer.from(chunk));
         } catch (error) {
           controller.abort(error as Error);
         }
       },
       onResponseEnd() {
+        connector.inBody = false;
         try {
-          reader?.end();
+          if (reply.status === 200) reader?.end();
           resolve(reply);
         } catch (error) {
           reject(error);

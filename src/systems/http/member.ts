@@ -1,7 +1,8 @@
+import { isIP } from 'node:net';
 import { z } from 'zod';
 import type { Duration } from '../../core/time.ts';
 import type { Claim } from '../../election/model.ts';
-import type { Target } from '../access.ts';
+import { hostOf, type Target } from '../access.ts';
 import type { ClaimSource } from '../election-kind.ts';
 import { HttpClient, type HttpReply, type HttpRequest } from './client.ts';
 import { dateOf } from './date.ts';
@@ -18,21 +19,24 @@ function ageOf({ headers: { age } }: HttpReply): Duration | undefined {
   return Math.max(0, ...[age].flat().map((text) => Number.parseInt(text, 10) || 0)) + 1;
 }
 
-/** Other names that share an IP address can be different servers behind one proxy, so only `localhost` is matched. */
-function loopbackAddress(url: string): string | undefined {
-  const { protocol, hostname, port, pathname, search } = new URL(url);
-  return ['localhost', '127.0.0.1'].includes(hostname) ? `${protocol}${port}${pathname}${search}` : undefined;
+/** The name that a proxy could route by. `localhost` is only another way to write an address. */
+function virtualHostOf({ url, tls }: Target): string | undefined {
+  const names = [hostOf(url), tls?.server_name ?? ''].map((name) => name.toLowerCase().replace(/\.$/, ''));
+  return names.filter((name) => name && name !== 'localhost' && !isIP(name)).join(' ') || undefined;
 }
 
 /** A member whose claim is read from the reply to one request. */
 export function httpClaim(member: HttpMember, request: HttpRequest, read: (reply: HttpReply) => Claim): ClaimSource {
   const client = new HttpClient(member);
-  const address = loopbackAddress(member.url);
+  const { protocol, port, pathname, search } = new URL(member.url);
+  const place = ` ${protocol}${port}${pathname}${search}`;
+  const virtualHost = virtualHostOf(member);
   const dateClock = member.lease_margin === undefined ? undefined : new DateHeaderClock();
   function claimIn(reply: HttpReply): Claim {
     const claim = read(reply);
     claim.age = ageOf(reply);
-    claim.address = address;
+    claim.address = reply.peer && reply.peer + place;
+    claim.virtualHost = virtualHost;
     if (dateClock && !claim.clock) {
       claim.clock = dateClock.read(dateOf(reply), performance.now() / 1000);
       claim.clockIsRough = true;

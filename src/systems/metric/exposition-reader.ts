@@ -1,6 +1,7 @@
 import { limits } from '../../core/limits.ts';
 import { ProbeError } from '../../core/probe.ts';
 import type { BodyReader } from '../http/client.ts';
+import { findBytes } from '../kernel/byte-search.ts';
 import type { Selector } from './selector.ts';
 
 const NEWLINE = 10;
@@ -66,7 +67,11 @@ class SeriesSearch {
       this.end();
     }
     const tail = piece.lastIndexOf(NEWLINE) + 1;
-    for (let at = piece.indexOf(this.#prefix, from); at >= 0 && at < tail; at = piece.indexOf(this.#prefix, from)) {
+    for (
+      let at = findBytes(piece, this.#prefix, from);
+      at >= 0 && at < tail;
+      at = findBytes(piece, this.#prefix, from)
+    ) {
       from = piece.indexOf(NEWLINE, at) + 1;
       if (at === 0 || piece[at - 1] === NEWLINE) this.#readLine(piece, at, from);
     }
