@@ -1,9 +1,11 @@
-import { writeFile } from 'node:fs/promises';
-import { extname } from 'node:path';
+import { fstatSync } from 'node:fs';
+import { stat, writeFile } from 'node:fs/promises';
+import { basename, extname } from 'node:path';
 import { Command, Option } from 'commander';
 import { parseDuration } from '../core/duration.ts';
 import { UserError } from '../core/user-error.ts';
 import type { Report } from '../findings/model.ts';
+import { SEGMENT_NAME } from '../journal/segments.ts';
 import type { When } from '../report/gather.ts';
 import { DEFAULT_LISTEN_ADDRESS } from '../web/server.ts';
 import { accessOf, addAccessFlags, type Flags } from './access-flags.ts';
@@ -15,11 +17,36 @@ const FORMATS: Record<string, (report: Report) => Promise<string>> = {
 };
 
 const BY_EXTENSION: Record<string, string> = {
+  '': 'html',
+  '.html': 'html',
+  '.htm': 'html',
   '.md': 'markdown',
   '.markdown': 'markdown',
   '.txt': 'markdown',
   '.json': 'json',
 };
+
+function formatOf({ format, output }: Flags): string {
+  const chosen = format ?? (output === undefined ? 'markdown' : BY_EXTENSION[extname(output).toLowerCase()]);
+  if (chosen) return chosen;
+  throw new UserError(
+    `--output: cannot write ${extname(output ?? '')} files; end the name in .html, .md or .json, or give --format`,
+  );
+}
+
+/** Files are compared, not their names, so a link to a source is refused too. */
+async function refuseToOverwrite(output: string, paths: readonly string[]): Promise<void> {
+  if (SEGMENT_NAME.test(basename(output)))
+    throw new UserError(`--output: ${output} is the name of a journal file; choose another`);
+  const target = await stat(output).catch(() => undefined);
+  if (!target?.isFile()) return;
+  const { filesOf } = await import('../report/sources/files.ts');
+  for (const file of (await filesOf(paths)).flatMap(({ files }) => files)) {
+    const source = file === '-' ? fstatSync(0) : await stat(file).catch(() => undefined);
+    if (source?.dev === target.dev && source.ino === target.ino)
+      throw new UserError(`--output: ${output} is one of the report's sources; choose another file`);
+  }
+}
 
 function whenOf(flags: Flags, name: 'since' | 'until'): When | undefined {
   const text = flags[name];
@@ -47,6 +74,12 @@ async function report(given: string[], flags: Flags): Promise<void> {
     throw new UserError(
       "--group-by: expected names of labels that all of an election's daemons share, such as cluster,env",
     );
+  const format = formatOf(flags);
+  if (output !== undefined)
+    await refuseToOverwrite(
+      output,
+      given.filter((source) => !isUrl(source)),
+    );
   const access = accessOf(flags, '');
   const local = `${access.tls ? 'https' : 'http'}://${DEFAULT_LISTEN_ADDRESS}`;
   const made = await gather({
@@ -60,7 +93,6 @@ async function report(given: string[], flags: Flags): Promise<void> {
     timeout,
     progress: (line) => console.error(line),
   });
-  const format = flags.format ?? (output === undefined ? 'markdown' : (BY_EXTENSION[extname(output)] ?? 'html'));
   const text = (await FORMATS[format]?.(made)) ?? '';
   if (output === undefined) return console.log('%s', text.trimEnd());
   await writeFile(output, text).catch((error: NodeJS.ErrnoException) => {

@@ -25,7 +25,7 @@ function probeFinding({ probe, target, success, failure }: ProbeStatus, { clock 
 const measuredAnything = ({ clock, elections, ttl }: OwnStatus) =>
   clock.offset !== undefined ||
   elections.some(({ members, store }) => store || members.some(({ claim }) => claim)) ||
-  ttl.some(({ members }) => members.some(({ predicted }) => predicted));
+  ttl.some(({ members }) => members.some(({ predicted, observed }) => predicted ?? observed));
 
 /** What one daemon sees by itself, apart from its elections. `host` is given for a hub's agents. */
 function ownFindings(status: OwnStatus, host?: string): Finding[] {

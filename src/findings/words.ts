@@ -124,7 +124,7 @@ export function describe(event: MarkEvent): Pick<Mark, 'size' | 'text' | 'holder
             size: middle(event.skew),
             text: `will expire records ${size(middle(event.skew))} ${event.direction}, by its clock`,
           }
-        : { text: 'is back within its contract, by its clock' };
+        : { text: event.retired ? 'is no longer watched' : 'is within its contract, by its clock' };
     case 'resurrection':
       return { text: 'served a record again after it had expired' };
     case 'missed_deletion':

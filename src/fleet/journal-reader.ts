@@ -100,12 +100,13 @@ export class JournalReader {
     if (present) {
       const { sent, received, value: status } = present;
       const base = this.observe(status);
+      this.#standingViolations(base, status);
       base.anchor('live', { at: status.uptime, lo: sent - status.uptime, hi: received - status.uptime });
       for (const { name, cluster, status: theirs, exchange, fresh } of status.agents ?? []) {
         if (!theirs || !exchange) continue;
         const agent = this.agent(name, cluster);
         agent.exchange(base, exchange);
-        agent.observe(theirs);
+        agent.#standingViolations(agent.observe(theirs), theirs);
         if (fresh) heard.add(agent);
       }
       for (const { election, cluster, overlaps } of status.judgements ?? [])
@@ -233,6 +234,19 @@ export class JournalReader {
     else if (unseen) tenure = { ...written, unseenStart: true };
     noteTenure(lane, { base, tenure, asOf });
     this.#evidence.onChange?.(this.#evidence.group('election', election, this.cluster));
+  }
+
+  /** The journal's last word on a violation that goes on is smaller than the present one, or may not have been loaded. */
+  #standingViolations(base: TimeBase, { uptime: at, ttl }: OwnStatus): void {
+    for (const { name: store, members } of ttl) {
+      for (const { name: member, host, predicted, predictedDirection, direction, overdue } of members) {
+        const about = { at, store, member, host };
+        if (predicted && predictedDirection)
+          this.#mark(base, { ...about, type: 'prediction', direction: predictedDirection, skew: predicted });
+        if (overdue && direction === 'late')
+          this.#mark(base, { ...about, type: 'violation', direction, skew: { lo: overdue, hi: overdue } });
+      }
+    }
   }
 
   #endBlindSpots(moment: Moment): void {

@@ -51,12 +51,15 @@ function failuresByLane(evidence: Evidence): Map<LaneEvidence, Map<Coverage, Abs
       const { probe, target, of } = spot;
       const electionLane = (election: string, member: string) =>
         evidence.lane(evidence.group('election', election, cluster), member);
-      const lane =
-        probe === 'store'
+      const lane = probe.startsWith('ttl_')
+        ? // A member that never answered is on record only by its failures.
+          (lanes.get(groupKey('ttl', target, cluster)) ??
+          evidence.lane(evidence.group('ttl', of?.group ?? target.split('/')[0] ?? '', cluster), of?.member ?? target))
+        : probe === 'store'
           ? electionLane(target, STORE_LANE)
           : probe === 'claim' && of
             ? (lanes.get(groupKey('election', target, cluster)) ?? electionLane(of.group, of.member))
-            : (lanes.get(groupKey(probe === 'claim' ? 'election' : 'ttl', target, cluster)) ??
+            : ((probe === 'claim' ? lanes.get(groupKey('election', target, cluster)) : undefined) ??
               evidence.lane(evidence.group('probe', PROBES), `${probe} ${target}`, host));
       lane.readers.add(reader);
       failures

@@ -54,7 +54,7 @@ const EVENTS: Record<Event['type'], z.ZodType> = {
   member: ofElection.extend({ member: text, expectedMembers: number }),
   holder: ofElection.extend({ holders: z.array(text) }),
   member_step: ofElection.extend({ member: text, size: number }),
-  violation: ofStore.extend({ direction, skew: bracket, predicted: bracket.optional() }),
+  violation: ofStore.extend({ direction, skew: bracket }),
   prediction: ofStore.extend({ direction: direction.optional(), skew: bracket }),
   store_step: ofStore.extend({ size: number }),
   resurrection: ofStore,

@@ -7,7 +7,7 @@ import { count, moment, some, subject } from '../findings/words.ts';
 import { type Group, isClockJump, type Span, type Timeline } from '../fleet/model.ts';
 import { type Hosts, hostLanes, magnitude } from './clock-marks.ts';
 import { allClear, electionFindings } from './election-findings.ts';
-import { ttlFindings } from './ttl-findings.ts';
+import { ttlFinding } from './ttl-findings.ts';
 
 const MAX_UNSEEN = 200;
 
@@ -74,10 +74,11 @@ export function findingsIn(timeline: Timeline): Finding[] {
   const hosts = hostLanes(timeline);
   const of = (kind: Group['kind']) => timeline.groups.filter((group) => group.kind === kind);
   const overlaps = of('election').flatMap(electionFindings);
+  const onlyStores = of('election').length === 0 && of('ttl').length > 0;
   const findings = [
     ...overlaps.sort((a, b) => (b.focus?.to ?? 0) - (a.focus?.to ?? 0)),
-    ...of('ttl').flatMap((group) => ttlFindings(group, timeline.from)),
-    ...(overlaps.length === 0 ? [allClear(timeline)] : []),
+    ...of('ttl').map((group) => ttlFinding(group, timeline)),
+    ...(overlaps.length === 0 && !onlyStores ? [allClear(timeline)] : []),
     ...clockFindings(timeline, hosts),
   ];
   return findings.sort(gravestFirst);

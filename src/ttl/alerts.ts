@@ -24,7 +24,7 @@ type Context = RuleContext<keyof typeof thresholds>;
 
 const WHERE = 'Member {{ $labels.member }} of {{ $labels.store }}';
 
-/** The size of the last violation, for as long as it is held. The look-back outlasts a restart of the daemon. */
+/** The size of the worst recent violation, for as long as it is held. The look-back outlasts a restart of the daemon. */
 function violated({ series, thresholds }: Context, direction: Direction): string {
   const hold = thresholds.ttl_violation_hold;
   const last = (metric: typeof ttlMetrics.violationAge) =>
@@ -41,7 +41,8 @@ function alerts(context: Context): Omit<AlertRule, 'dashboard'>[] {
   return [
     {
       alert: 'TTLExpiresEarly',
-      comment: 'The value is the size of the last violation. The look-back keeps it through a restart of the daemon.',
+      comment:
+        'The value is the size of the worst recent violation. The look-back keeps it through a restart of the daemon.',
       expr: violated(context, 'early'),
       severity: 'critical',
       summary: 'A member refuses records that are still valid.',
@@ -50,7 +51,8 @@ function alerts(context: Context): Omit<AlertRule, 'dashboard'>[] {
     },
     {
       alert: 'TTLExpiresLate',
-      comment: 'The value is the size of the last violation. The look-back keeps it through a restart of the daemon.',
+      comment:
+        'The value is the size of the worst recent violation. The look-back keeps it through a restart of the daemon.',
       expr: violated(context, 'late'),
       severity: 'critical',
       summary: 'A member serves records that have expired.',

@@ -84,7 +84,7 @@ export const ttlMetrics = {
   violationSkew: gauge(
     'skewwatch_ttl_last_violation_skew_seconds',
     DIRECTED,
-    'The skew that the last violation proved. Positive is late.',
+    "The largest skew proven in the 15 minutes up to the last violation. Positive is late. Past a canary's lifetime, an early one is read from the clocks.",
   ),
   resurrections: counter('skewwatch_ttl_resurrections_total', MEMBER, 'Canaries served again after they had gone.'),
   missedDeletions: counter(

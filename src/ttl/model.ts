@@ -70,8 +70,14 @@ export type TtlEvent = { at: Instant; store: string; member: string; host?: stri
       /** The member refused a fresh token for this long, rather than dropping it before its deadline. */
       fresh?: boolean;
     }
-  /** The predicted skew has left the contract, or with no `direction` has come back. */
-  | { type: 'prediction'; direction?: Direction; skew: Bracket }
+  /** The predicted skew is outside the contract, or with no `direction` is not. It holds until the next such event. */
+  | {
+      type: 'prediction';
+      direction?: Direction;
+      skew: Bracket;
+      /** The member is no longer watched, so nothing is said of its skew. */
+      retired?: true;
+    }
   /** The member's wall clock stepped. `size` is new minus old. */
   | { type: 'store_step'; size: Duration }
   | { type: 'resurrection' | 'missed_deletion' }
@@ -94,6 +100,8 @@ export interface TtlMemberStatus {
   verdict: Verdict;
   /** Which limit is broken. */
   direction?: Direction;
+  /** Which limit the predicted skew breaks. */
+  predictedDirection?: Direction;
   /** Why the last canary told nothing. */
   inconclusive?: Inconclusive;
 }
@@ -104,6 +112,8 @@ export interface TtlStatus {
   contract?: Contract;
   /** Whether the kind has a predicted skew at all. If not, only canaries can give a verdict. */
   predicts?: boolean;
+  /** Whether canaries are written. `check` writes none. */
+  canaries?: boolean;
   /** What to do about a wrong clock, where this kind of store needs more than the usual. */
   clockRemedy?: string;
   members: TtlMemberStatus[];

@@ -14,7 +14,7 @@ const WAIT_AFTER_FAILURE: Duration = 1;
 const TIMER_SLOP: Duration = 0.002;
 
 export interface MemberSetup {
-  target: string;
+  of: Required<Probe<unknown>>['of'];
   interval: Duration;
   timeout: Duration;
   canaries: boolean;
@@ -63,11 +63,12 @@ export class ProbedMember {
 
   /** Schedules a probe on this member's connection. Stopping it while it is idle leaves the connection to the others. */
   add<T>(probe: Omit<Probe<T>, 'target' | 'timeout' | 'abort'>, calls = 1): ProbeHandle {
-    const { target, timeout } = this.#setup;
+    const { of, timeout } = this.#setup;
     let running = 0;
     return this.#context.scheduler.add({
       ...probe,
-      target,
+      target: `${of.group}/${of.member}`,
+      of,
       timeout: timeout * calls,
       ask() {
         running++;

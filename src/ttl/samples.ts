@@ -75,10 +75,10 @@ export function collectCanaries(samples: Samples, { labels, member, view, now }:
   for (const [reason, count] of results.inconclusive)
     samples.add(metrics.inconclusive, labels.with('reason', reason), count);
   for (const direction of DIRECTIONS) {
-    const { count, last } = results.violations[direction];
+    const { count, lastAt, worst } = results.violations[direction];
     const directed = labels.with('direction', direction);
     samples.add(metrics.violations, directed, count);
-    samples.add(metrics.violationAge, directed, last && now - last.at);
-    samples.add(metrics.violationSkew, directed, last?.skew);
+    samples.add(metrics.violationAge, directed, lastAt === undefined ? undefined : now - lastAt);
+    samples.add(metrics.violationSkew, directed, worst?.skew);
   }
 }

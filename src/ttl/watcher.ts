@@ -19,6 +19,9 @@ import { TtlMember } from './trackers/member.ts';
 import { TtlStore } from './trackers/store.ts';
 import { spreadOf, viewOf } from './trackers/view.ts';
 
+/** Stands for the members while none has been found. */
+const DISCOVERY = '(discovery)';
+
 interface WatchedMember {
   endpoint: Endpoint;
   host?: string;
@@ -79,6 +82,7 @@ class TtlWatcher implements ReloadableWatcher<TtlConfig, TtlStatus> {
     this.#stopListening();
     this.#discovery?.stop();
     for (const probed of this.#probed.values()) probed.stop();
+    for (const member of this.#store.members) member.retire(this.#context.clock.now());
     await this.#canaries?.stop();
   }
 
@@ -94,6 +98,7 @@ class TtlWatcher implements ReloadableWatcher<TtlConfig, TtlStatus> {
       kind,
       contract: this.#store.contract,
       predicts: this.#kind.deadlineClock !== 'none',
+      canaries: this.#canaries !== undefined,
       clockRemedy: this.#kind.clockRemedy,
       members,
     };
@@ -109,7 +114,7 @@ class TtlWatcher implements ReloadableWatcher<TtlConfig, TtlStatus> {
       samples.add(ttlMetrics.limit, this.#labels.with('direction', direction), contract[direction]);
     // With no member there would be no series to go blind.
     if (this.#emptySince !== undefined) {
-      const labels = { ...this.#labels.plain, member: '(discovery)', measurement: 'predicted' };
+      const labels = { ...this.#labels.plain, member: DISCOVERY, measurement: 'predicted' };
       samples.add(ttlMetrics.blind, labels, clock.now() - this.#emptySince);
     }
 
@@ -140,6 +145,7 @@ class TtlWatcher implements ReloadableWatcher<TtlConfig, TtlStatus> {
     return this.#context.scheduler.add({
       probe: 'ttl_discovery',
       target: name,
+      of: { group: name, member: DISCOVERY },
       interval,
       timeout,
       ask: () => source.list(),
@@ -189,7 +195,7 @@ class TtlWatcher implements ReloadableWatcher<TtlConfig, TtlStatus> {
     const hasClock = source.clock !== undefined;
     const member = new TtlMember({ ...traits, hasClock }, this.#store.contract, emit, this.#context.clock.now());
     const setup = {
-      target: `${this.#config.name}/${name}`,
+      of: { group: this.#config.name, member: name },
       interval,
       timeout,
       canaries: this.#canaries !== undefined,

@@ -136,14 +136,13 @@ test("a hub keeps an agent's step with the exchanges that date it, and who was w
 test('leaders whose members answer in 200 to 900 ms write almost nothing', async () => {
   const written = [];
   for (let election = 0; election < 10; election++) {
-    const takes = fc.sample(fc.integer({ min: 200, max: 900 }), { seed: election, numRuns: 997, unbiased: true });
+    const takes = await fc.sample(fc.integer({ min: 200, max: 900 }), { seed: election, numRuns: 997, unbiased: true });
     let turn = 0;
     const answerTakes = () => [takes[turn++ % takes.length] / 1000, 0.001];
     const agents = { observer: { members: ['a', 'b', 'c'], answerTakes } };
     const { observer } = await play({ truth: { a: [[0, Infinity]], b: [], c: [] }, agents, hubs: {} }, 3600);
     written.push(observer.journal.length);
   }
-  console.log(written);
   expect(Math.max(...written)).toBeLessThan(30);
 });
 

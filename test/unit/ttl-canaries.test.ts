@@ -1,6 +1,7 @@
 import * as fc from 'fast-check';
 import { afterEach, describe, expect, test, vi } from 'vitest';
 import { radius } from '../../src/core/bracket.ts';
+import { ttlFindings } from '../../src/ttl/verdict.ts';
 import { simulate } from './ttl-world.ts';
 
 afterEach(() => vi.useRealTimers());
@@ -76,6 +77,23 @@ describe('a healthy store', () => {
     expect(world.events('violation')).toEqual([]);
     expect(world.metric('inconclusive_total', { member: 'b', reason: 'observer_clock' })).toBeGreaterThan(0);
     expect(world.status('b').verdict).toBe('met');
+  });
+
+  test.each([
+    [6, 5],
+    [90, 5],
+  ])('is not blamed for a flush 2 s after a freeze of %d s, with canaries of %d s', async (frozen, ttl) => {
+    const blamed = [];
+    for (let start = 20; start < 25; start += 0.25) {
+      const world = simulate({ a: {}, b: { delay: 0.02 } }, { config: { canary: { ttl, interval: 1.3 } } });
+      await world.run(start);
+      world.freeze(frozen);
+      await world.run(2);
+      world.flush();
+      await world.run(12);
+      if (world.events('violation').length > 0) blamed.push(start);
+    }
+    expect(blamed).toEqual([]);
   });
 
   test('is not blamed while the observer is slewed, and is measured again after', async () => {
@@ -204,8 +222,9 @@ describe('a fault', () => {
     });
     expect(world.metric('last_violation_age_seconds', { member: 'b', direction: 'late' })).toBeLessThan(2);
     const events = world.events('violation');
-    expect(new Set(events.map(({ canary }) => canary)).size).toBe(events.length);
-    expect(world.metric('violations_total', { member: 'b', direction: 'late' })).toBe(events.length);
+    const canaries = new Set(events.map(({ canary }) => canary)).size;
+    expect(events.length - canaries).toBeLessThan(60);
+    expect(world.metric('violations_total', { member: 'b', direction: 'late' })).toBe(canaries);
     expect(b.reads - readsBefore).toBeLessThan(readsBefore * 1.1);
     expect(world.stored()).toBeLessThanOrEqual(storedBefore + 2);
   });
@@ -243,7 +262,47 @@ describe('a fault', () => {
     await world.run(20);
     b.offset = 0;
     await world.run(20);
-    expect(world.events('prediction').map(({ direction }) => direction)).toEqual(['late', undefined]);
+    const told = world.events('prediction').filter(({ member }) => member === 'b');
+    expect(told.map(({ direction }) => direction)).toEqual(['late', undefined]);
+  });
+
+  test('a prediction is told again as it grows, and is withdrawn with its member', async () => {
+    const b = { offset: -1 };
+    const world = simulate({ a: {}, b }, { config: { canary: undefined } });
+    await world.run(20);
+    b.offset = -40;
+    await world.run(20);
+    world.keepMembers(['a']);
+    expect(world.events('prediction').filter(({ member }) => member === 'b')).toMatchObject([
+      { direction: 'late', skew: { lo: expect.closeTo(1, 1) } },
+      { direction: 'late', skew: { lo: expect.closeTo(40, 1) } },
+      { retired: true },
+    ]);
+  });
+
+  test('an overdue replica is sized by its oldest canary: in the alert, the journal and check', async () => {
+    const world = simulate({ a: {}, b: { neverExpires: true } });
+    await world.run(99);
+    expect(world.metric('last_violation_skew_seconds', { member: 'b', direction: 'late' })).toBeGreaterThan(87);
+    expect(Math.max(...world.events('violation').map(({ skew }) => skew.lo))).toBeGreaterThan(79);
+    expect([...ttlFindings(world.storeStatus(), new Set())]).toMatchObject([
+      { level: 'critical', headline: expect.stringMatching(/^it served a canary at least 8[78][.\d]* s past/) },
+    ]);
+  });
+
+  test("one that is further ahead than a canary's lifetime is sized by its clock", async () => {
+    const world = simulate({ a: {}, b: { offset: 25 } }, { config: { canary: { ttl: 5 } } });
+    await world.run(20);
+    expect(world.metric('last_violation_skew_seconds', { member: 'b', direction: 'early' })).toBeCloseTo(-25, 1);
+    expect([...ttlFindings(world.storeStatus(), new Set())][0].headline).toContain('records expire 25 s early');
+  });
+
+  test('a store that only canaries can measure is not called healthy while they show a violation', async () => {
+    const world = simulate({ a: {}, b: { offset: 3 } }, NO_CLOCKS);
+    await world.run(30);
+    expect([...ttlFindings(world.storeStatus(), new Set())]).toMatchObject([
+      { level: 'critical', code: 'expires_early' },
+    ]);
   });
 
   test.each([

@@ -115,6 +115,7 @@ export function simulate(members, { kind = {}, config = {}, delay = () => 0.001,
     },
     stored: (writtenBefore = Infinity) =>
       [...records.values()].filter(({ at, removedAt }) => at < writtenBefore && removedAt === Infinity).length,
+    storeStatus: () => watcher.status(),
     events: (type) => events.filter((event) => event.type === type),
     status: (name) => watcher.status().members.find((member) => member.name === name),
     metric(name, labels) {

@@ -10,17 +10,24 @@ export type MemberEvent = Unaddressed<TtlEvent>;
 /** An observed skew is shown for at least this long after canaries have stopped giving one. */
 const KEPT_FOR: Duration = 900;
 
+/** A violation that goes on is written down again when its size has changed by this share. */
+export const RETOLD_AFTER_CHANGE = 0.1;
+/** The largest violation stands for the smaller ones of this time after it. The alerts look back as far. */
+const WORST_HELD: Duration = 900;
+
 interface Violations {
   count: number;
-  last?: { at: Instant; skew: Duration };
-  counted: WeakSet<Canary>;
+  lastAt?: Instant;
+  worst?: { at: Instant; skew: Duration };
+  /** Each canary that was counted, with the skew that was last written down for it. */
+  told: WeakMap<Canary, Duration>;
 }
 
 /** What canaries have shown of one member, judged against the contract. */
 export class CanaryResults {
   readonly violations: Record<Direction, Violations> = {
-    early: { count: 0, counted: new WeakSet() },
-    late: { count: 0, counted: new WeakSet() },
+    early: { count: 0, told: new WeakMap() },
+    late: { count: 0, told: new WeakMap() },
   };
   readonly inconclusive = new Map<Inconclusive, number>();
   lastInconclusive?: Inconclusive;
@@ -80,19 +87,22 @@ export class CanaryResults {
     this.#refusesFresh = confirmed && this.#judge(canary, { skew, atLeast: false }, at, { fresh: true });
   }
 
-  overdue(canary: Canary, skew: Duration, at: Instant): void {
+  /** Many canaries can be overdue at once. Only the oldest tells how late the member is. */
+  overdue(canary: Canary, skew: Duration, at: Instant, isOldest: boolean): void {
     this.measuredAt = at;
-    const quiet = this.violations.late.counted.has(canary);
+    const told = this.violations.late.told.get(canary);
+    const quiet = told !== undefined && !(isOldest && skew > told * (1 + RETOLD_AFTER_CHANGE));
     this.#judge(canary, { skew: { lo: skew, hi: skew }, atLeast: true }, at, { quiet });
   }
 
-  ended(canary: Canary, observation: Observation, at: Instant): void {
+  /** `predicted` is given where the member's clock accounts for an early end. */
+  ended(canary: Canary, observation: Observation, at: Instant, predicted?: Bracket): void {
     this.canaries++;
     this.measuredAt = at;
     this.lastInconclusive = undefined;
     const until = at + KEPT_FOR + 2 * canary.lifetime;
     this.#byVariant.set(canary.variant, { ...observation, until, grain: canary.grain });
-    this.#judge(canary, observation, at, {});
+    this.#judge(canary, observation, at, { predicted: observation.atLeast ? predicted : undefined });
   }
 
   toldNothing(reason: Inconclusive): void {
@@ -117,16 +127,24 @@ export class CanaryResults {
     this.#refusesFresh = false;
   }
 
-  #judge(canary: Canary, observation: Observation, at: Instant, how: { fresh?: true; quiet?: boolean }): boolean {
-    const { skew } = observation;
-    const direction = brokenLimit(this.#contract, skew);
+  #judge(
+    canary: Canary,
+    observation: Observation,
+    at: Instant,
+    { fresh, quiet, predicted }: { fresh?: true; quiet?: boolean; predicted?: Bracket },
+  ): boolean {
+    const direction = brokenLimit(this.#contract, observation.skew);
     if (!direction) return false;
     const violations = this.violations[direction];
-    if (!violations.counted.has(canary)) violations.count++;
-    violations.counted.add(canary);
-    violations.last = { at, skew: direction === 'early' ? skew.hi : skew.lo };
-    if (!how.quiet)
-      this.#emit({ type: 'violation', at, direction, ...observation, canary: canary.id, fresh: how.fresh });
+    // A canary cannot go earlier than it was written. Beyond its lifetime only the clocks tell the size.
+    const skew = direction === 'early' ? Math.min(observation.skew.hi, predicted?.hi ?? 0) : observation.skew.lo;
+    const { worst, told } = violations;
+    if (!told.has(canary)) violations.count++;
+    violations.lastAt = at;
+    if (!worst || Math.abs(skew) >= Math.abs(worst.skew) || at - worst.at > WORST_HELD) violations.worst = { at, skew };
+    if (quiet) return true;
+    told.set(canary, skew);
+    this.#emit({ type: 'violation', at, direction, ...observation, canary: canary.id, fresh });
     return true;
   }
 }

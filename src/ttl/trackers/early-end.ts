@@ -31,8 +31,8 @@ export interface EarlyEnd {
   controlled: boolean;
   /** The member runs on the observer's host, so that a freeze stops both. */
   sharesHost: boolean;
-  /** An earlier canary had gone the same way before this one was written, so one mishap is not the cause of both. */
-  repeated: boolean;
+  /** The doubts about canaries that had gone before this one was written. One mishap cannot be the cause of both. */
+  earlier: readonly Inconclusive[];
 }
 
 /** How much the member's clock gained on our uptime. */
@@ -61,10 +61,10 @@ export function doubtAbout(end: EarlyEnd): Inconclusive | undefined {
   // A server that has lost its sessions in a restart calls them expired too, and a flush can fall between the
   // writing of a canary and that of its control.
   const received = end.controlled && (end.seen || end.saidExpired);
-  if (!stepped && !received && !end.repeated) return 'unconfirmed';
+  if (!stepped && !received) return end.earlier.includes('unconfirmed') ? undefined : 'unconfirmed';
   // While our own machine is frozen every other clock gains on it, and every canary seems to go early. A violation
   // must stand with the longest possible freeze taken off.
   const margin = end.earlyBy > end.allowed ? end.earlyBy - end.allowed : end.earlyBy;
   const witnessed = end.group.some((change) => (gainOf(change)?.hi ?? Infinity) < margin);
-  return witnessed || end.sharesHost || end.repeated ? undefined : 'observer_clock';
+  return witnessed || end.sharesHost || end.earlier.includes('observer_clock') ? undefined : 'observer_clock';
 }

@@ -1,14 +1,16 @@
 import { RemoteClock } from '../../clock/trackers/remote.ts';
-import { type Bracket, shift } from '../../core/bracket.ts';
+import { type Bracket, intersect, middle, shift, widen } from '../../core/bracket.ts';
 import type { Duration, Instant, Timed } from '../../core/time.ts';
 import type { Contract, Direction, ExpiryClock, Inconclusive, MemberState } from '../model.ts';
 import { deadlineOf } from './canary.ts';
-import { CanaryResults, type MemberEvent } from './canary-results.ts';
+import { CanaryResults, type MemberEvent, RETOLD_AFTER_CHANGE } from './canary-results.ts';
 import type { Snapshot } from './early-end.ts';
 import { CanaryWatch } from './watch.ts';
 
 /** On a member that lets nothing go, only the oldest canaries are followed further. */
 const OVERDUE_WATCHES = 4;
+/** So that the recent records of a journal show a violation that has stood for weeks. */
+const RETOLD_EVERY: Duration = 1800;
 
 /** A deleted record that the member should no longer serve at `due`. */
 export interface DeletionCheck {
@@ -31,9 +33,10 @@ export class TtlMember {
   /** When it last answered a read. */
   readAt: Instant = -Infinity;
   predictedAt: Instant;
-  predictedViolation?: Direction;
-  /** When a canary last went early for no known reason, unless one has ended well since. */
-  suspectSince?: Instant;
+  /** The last prediction that was written down. */
+  #told?: { at: Instant; direction?: Direction; skew: Bracket };
+  /** When a canary first went early with each doubt about it, unless one has ended well since. */
+  readonly doubtedSince = new Map<Inconclusive, Instant>();
   readonly #clock = new RemoteClock();
   #reading?: ExpiryClock;
   readonly traits: { sharesHost: boolean; hasClock: boolean; measured: boolean };
@@ -67,7 +70,8 @@ export class TtlMember {
     if (!replaced) return false;
     this.abandon('new_identity');
     this.results.forgetServer();
-    this.state = this.#reading = this.suspectSince = undefined;
+    this.state = this.#reading = undefined;
+    this.doubtedSince.clear();
     return true;
   }
 
@@ -77,6 +81,22 @@ export class TtlMember {
     if (size === undefined) return;
     this.steps[size < 0 ? 'backward' : 'forward']++;
     this.emit({ type: 'store_step', at: reading.received, size });
+  }
+
+  /** Writes down the first prediction, each change of verdict, and a violation that has changed its size or is getting old. */
+  predict(skew: Bracket, direction: Direction | undefined, at: Instant): void {
+    this.predictedAt = at;
+    const told = this.#told;
+    const hasMoved = told && !intersect(skew, widen(told.skew, Math.abs(middle(told.skew)) * RETOLD_AFTER_CHANGE));
+    if (told && told.direction === direction && !(direction && (hasMoved || at - told.at >= RETOLD_EVERY))) return;
+    this.#told = { at, direction, skew };
+    this.emit({ type: 'prediction', at, direction, skew });
+  }
+
+  /** Without this, a report would take its last prediction to hold for ever. */
+  retire(at: Instant): void {
+    if (this.#told?.direction) this.emit({ type: 'prediction', at, skew: this.#told.skew, retired: true });
+    this.#told = undefined;
   }
 
   loseClock(): void {

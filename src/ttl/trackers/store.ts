@@ -1,4 +1,4 @@
-import { type Bracket, shift, subtract } from '../../core/bracket.ts';
+import { type Bracket, hull, shift, subtract } from '../../core/bracket.ts';
 import type { Clock, Duration, Instant, Timed } from '../../core/time.ts';
 import type { Contract, MemberState, Reading } from '../model.ts';
 import type { Canary } from './canary.ts';
@@ -30,6 +30,8 @@ export class TtlStore {
   #writerOf = new Map<TtlMember, TtlMember>();
   readonly #origins = new WeakMap<Canary, Origin>();
   readonly #unexplained = new Set<{ member: TtlMember; canary: Canary; end: Vanished }>();
+  /** The canaries that were written since each member's clock was last read. */
+  readonly #sinceReading = new WeakMap<TtlMember, Canary[]>();
   #distrustedAt: Instant = -Infinity;
   #slewing = false;
   readonly #traits: StoreTraits;
@@ -51,6 +53,7 @@ export class TtlStore {
 
   remove(member: TtlMember): void {
     this.members.delete(member);
+    member.retire(this.#clock.now());
     member.up = false;
     member.watches.clear();
     member.askedAt.state = member.askedAt.clock = Infinity;
@@ -110,17 +113,27 @@ export class TtlStore {
     const now = this.#clock.now();
     for (const member of this.groups.get(read) ?? [read]) {
       const skew = member.traits.measured ? this.predicted(member, now) : undefined;
-      if (!skew) continue;
-      member.predictedAt = now;
-      const direction = brokenLimit(this.contract, skew);
-      if (direction !== member.predictedViolation) member.emit({ type: 'prediction', at: now, direction, skew });
-      member.predictedViolation = direction;
+      if (skew) member.predict(skew, brokenLimit(this.contract, skew), now);
     }
+    this.#widenBaselines(read, now);
     for (const entry of this.#unexplained) {
       const origin = this.#origins.get(entry.canary) as Origin;
       if ([...origin.before.keys()].some((member) => member.surveyedAt < entry.end.at)) continue;
       this.#unexplained.delete(entry);
       this.#explain(entry.member, entry.canary, entry.end, origin);
+    }
+  }
+
+  /**
+   * A member's clock is read only every few seconds, so a jump that shows after a write may have come before it, and
+   * then explains nothing. The clock at the write is known only to lie between the readings on either side.
+   */
+  #widenBaselines(member: TtlMember, now: Instant): void {
+    const base = member.base(now);
+    const canaries = this.#sinceReading.get(member) ?? [];
+    while (canaries[0] && canaries[0].written.hi <= member.askedAt.clock) {
+      const before = this.#origins.get(canaries.shift() as Canary)?.before.get(member);
+      if (before?.base) before.base = base && hull(before.base, base);
     }
   }
 
@@ -134,6 +147,9 @@ export class TtlStore {
 
   launch(canary: Canary, origin: Origin, members: readonly TtlMember[]): void {
     this.#origins.set(canary, origin);
+    const clocked = [...origin.before.keys()].filter(({ traits }) => traits.hasClock);
+    for (const member of clocked) this.#sinceReading.getOrInsert(member, []).push(canary);
+    this.#survey(clocked);
     for (const member of members) {
       const before = origin.before.get(member);
       if (this.#slewing || canary.written.lo < this.#distrustedAt) member.results.toldNothing('observer_clock');
@@ -171,12 +187,12 @@ export class TtlStore {
     if (task.over) member.watches.delete(task);
     for (const outcome of findings) {
       if (outcome.type === 'arrived') results.arrived(canary, outcome.delay, at, predicted);
-      else if (outcome.type === 'overdue') results.overdue(canary, outcome.skew, at);
+      else if (outcome.type === 'overdue') results.overdue(canary, outcome.skew, at, outcome.skew >= member.overdue);
       else if (outcome.type === 'came_back') results.cameBack(at);
       else if (outcome.type === 'inconclusive') results.toldNothing(outcome.reason);
       else if (outcome.type === 'vanished') this.#vanished(member, canary, outcome);
       else {
-        member.suspectSince = undefined;
+        member.doubtedSince.clear();
         results.ended(canary, outcome.observation, at);
       }
     }
@@ -191,7 +207,7 @@ export class TtlStore {
 
   #vanished(member: TtlMember, canary: Canary, end: Vanished): void {
     if (this.#wasPredicted(member, canary, end)) {
-      member.results.ended(canary, end.observation, end.at);
+      member.results.ended(canary, end.observation, end.at, this.predicted(member, end.at));
       return;
     }
     this.#unexplained.add({ member, canary, end });
@@ -213,10 +229,10 @@ export class TtlStore {
             group: [...before.keys()].map(change),
             controlled: canary.control !== undefined,
             sharesHost: member.traits.sharesHost,
-            repeated: (member.suspectSince ?? Infinity) < canary.written.lo,
+            earlier: [...member.doubtedSince].flatMap(([reason, since]) => (since < canary.written.lo ? [reason] : [])),
           })
         : 'new_identity';
-    if (doubt === 'observer_clock' || doubt === 'unconfirmed') member.suspectSince ??= end.at;
+    if (doubt === 'observer_clock' || doubt === 'unconfirmed') member.doubtedSince.getOrInsert(doubt, end.at);
     if (doubt) member.results.toldNothing(doubt);
     else member.results.ended(canary, end.observation, now);
   }

@@ -15,7 +15,8 @@ export function viewOf(store: TtlStore, member: TtlMember, clock: Clock): Member
   const observed = results.observed(now);
   const base = member.base(now);
   const byCanaries = results.verdict(now, overdue);
-  const direction = byCanaries?.direction ?? (predicted && brokenLimit(store.contract, predicted));
+  const predictedDirection = predicted && brokenLimit(store.contract, predicted);
+  const direction = byCanaries?.direction ?? predictedDirection;
   const byPrediction = predicted && !results.lastInconclusive ? verdictOn(store.contract, predicted) : 'unknown';
   return {
     writer: member.up ? store.groups.has(member) : undefined,
@@ -26,6 +27,7 @@ export function viewOf(store: TtlStore, member: TtlMember, clock: Clock): Member
     clockOffset: base && clock.wall() - now - middle(base),
     verdict: direction ? 'violated' : (byCanaries?.verdict ?? byPrediction),
     direction,
+    predictedDirection,
     inconclusive: results.lastInconclusive,
   };
 }
