@@ -1,139 +1,167 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { stringify } from 'yaml';
 import { startDaemon } from '../test/rig/daemon.ts';
-import { scratchFile } from '../test/rig/processes.ts';
+import { onStop, scratchFile } from '../test/rig/processes.ts';
 import { prometheus, shippedRules, startPrometheus } from '../test/rig/prometheus.ts';
-import { median } from './measure.ts';
+import { startVictoriaMetrics, victoriaMetrics } from '../test/rig/victoria-metrics.ts';
+import { median, quantile } from './measure.ts';
 import { FOREVER, monotonic, startMembers } from './members.ts';
 
-export const needs = [prometheus];
+export const needs = [prometheus, victoriaMetrics];
 export const long = true;
 
 const ROWS = [
-  { name: 'polled at the default interval', floor: 0.6 },
-  { name: 'polled every 20 ms', floor: 0.06, interval: '20ms' },
-  { name: 'reporting their own edges', floor: 0.02, edges: true },
+  { name: 'polled at the default interval', least: 0.6, most: 2 },
+  { name: 'polled every 20 ms', least: 0.06, most: 2, interval: '20ms' },
+  { name: 'reporting their own edges', least: 0.02, most: 2, edges: true },
+  { name: 'the same', least: 0.01, most: 0.02, edges: true },
+  { name: 'answering in 200 to 900 ms', least: 5, most: 5, takesMs: [200, 900] },
+  { name: 'agents stopped 900 ms of each second', least: 10, most: 10, starved: true },
 ];
 const SCRAPE = 15;
-const ROUNDS = Number(process.env.ROUNDS ?? 10);
-/** Long enough for each handover to be scraped and evaluated before the next. */
-const ROUND = 3 * SCRAPE;
-/** Of each sort, for each row. They are shared among pairs of agents, so that the scrapes fall in many phases. */
-const ELECTIONS = 20;
-const AGENT_PAIRS = 2;
-const WARM_UP = 90;
+const ROUNDS = Number(process.env.ROUNDS ?? 8);
+/** Each overlap follows a quiet minute, so each has a page of its own. */
+const ROUND = 76;
+const SPREAD = 5;
+/** For each row. An election with clean handovers has five in a round. */
+const [OVERLAPPING, CLEAN] = [25, 5];
+const WARM_UP = 45;
+/** A scrape, an evaluation, and vmalert's delays. */
+const COOL_DOWN = 70;
 
 const counting = 'count by (election) (skewwatch_is_leader == 1) > 1';
-const gaugeRules = {
-  groups: [
-    {
-      name: 'gauges',
-      rules: [
-        { alert: 'Count', expr: counting },
-        { alert: 'CountFor30s', expr: counting, for: '30s' },
-      ],
-    },
-  ],
-};
+const gaugeRules = [
+  { alert: 'Count', expr: counting },
+  { alert: 'CountFor30s', expr: counting, for: '30s' },
+];
 
-/** Every other overlap is exactly the floor, and every other gap is zero: those are the hard ones. */
+/** Every other overlap is the row's least, and every other gap is zero: those are the hard ones. */
 function planElection(row, name, clean, begin) {
-  const handovers = Array.from({ length: ROUNDS }, (_, round) => {
-    const spread = round % 2 === 0 ? 0 : Math.random();
+  const each = clean ? OVERLAPPING / CLEAN : 1;
+  const handovers = Array.from({ length: ROUNDS * each }, (_, turn) => {
+    const spread = turn % 2 === 0 ? 0 : Math.random();
     return {
-      at: begin + round * ROUND + Math.random() * SCRAPE,
-      overlap: clean ? -spread : row.floor * (2 / row.floor) ** spread,
+      at: begin + (turn * ROUND) / each + Math.random() * SPREAD,
+      overlap: clean ? -spread : row.least * (row.most / row.least) ** spread,
     };
   });
   const tenures = { a: [[0, FOREVER]], b: [] };
-  handovers.forEach(({ at, overlap }, round) => {
-    const [from, to] = round % 2 === 0 ? ['a', 'b'] : ['b', 'a'];
+  handovers.forEach(({ at, overlap }, turn) => {
+    const [from, to] = turn % 2 === 0 ? ['a', 'b'] : ['b', 'a'];
     tenures[from].at(-1)[1] = at + overlap;
     tenures[to].push([at, FOREVER]);
   });
   return { row, name, clean, handovers, tenures };
 }
 
+function starve(daemon) {
+  const cycle = setInterval(() => {
+    daemon.signal('SIGSTOP');
+    setTimeout(() => daemon.signal('SIGCONT'), 900);
+  }, 1000);
+  onStop(() => clearInterval(cycle));
+}
+
+/** Watches the hub's metrics until a moment. Gives each page's election, when it first showed, and its last length. */
+async function watchPages(hub, end) {
+  const pages = new Map();
+  while (monotonic() < end) {
+    const text = await (await fetch(`${hub.url}/metrics`)).text();
+    const now = monotonic();
+    const newest = new Map();
+    for (const [, election, id] of text.matchAll(/^skewwatch_overlap_age_seconds\{election="(\w+)",overlap="(\w+)"/gm))
+      newest.set(election, pages.getOrInsert(id, { id, election, shownAt: now }));
+    for (const [, election, length] of text.matchAll(/^skewwatch_overlap_seconds\{election="(\w+)"\} (\S+)/gm))
+      newest.get(election).length = Number(length);
+    await sleep(400);
+  }
+  return [...pages.values()];
+}
+
 export async function run() {
   const begin = monotonic() + WARM_UP;
   const toUnix = Date.now() / 1000 - monotonic();
   const elections = ROWS.flatMap((row, r) =>
-    Array.from({ length: 2 * ELECTIONS }, (_, i) => ({
-      ...planElection(row, `r${r}e${i}`, i >= ELECTIONS, begin),
-      pair: i % AGENT_PAIRS,
-    })),
-  );
-  const origin = await startMembers(
-    Object.fromEntries(
-      elections.flatMap(({ name, tenures, row }) =>
-        ['a', 'b'].map((m) => [`/${name}/${m}`, { tenures: tenures[m], edges: row.edges }]),
-      ),
-    ),
+    Array.from({ length: OVERLAPPING + CLEAN }, (_, i) => planElection(row, `r${r}e${i}`, i >= OVERLAPPING, begin)),
   );
   const agents = [];
-  for (const row of ROWS) {
-    for (let agent = 0; agent < 2 * AGENT_PAIRS; agent++) {
-      const member = 'ab'[agent % 2];
-      const own = elections.filter((election) => election.row === row && election.pair === agent >> 1);
+  for (const [r, row] of ROWS.entries()) {
+    const own = elections.filter((election) => election.row === row);
+    const { edges, takesMs, interval } = row;
+    const script = own.flatMap(({ name, tenures }) =>
+      ['a', 'b'].map((member) => [`/${name}/${member}`, { tenures: tenures[member], edges, takesMs }]),
+    );
+    const origin = await startMembers(Object.fromEntries(script));
+    for (const member of ['a', 'b']) {
       const configs = own.map(({ name }) => ({
         name,
         kind: 'http',
-        interval: row.interval,
+        interval,
         members: [{ name: member, url: `${origin}/${name}/${member}` }],
       }));
-      agents.push(await startDaemon({ elections: configs }));
+      agents.push({ ...(await startDaemon({ host: `${member}${r}`, elections: configs })), row });
     }
   }
-  const server = await startPrometheus({
-    targets: agents,
-    interval: `${SCRAPE}s`,
-    rules: [shippedRules, scratchFile('gauges.yml', stringify(gaugeRules))],
-  });
-  if (monotonic() > begin - SCRAPE) throw new Error('the machine is too busy: the agents were not scraped in time');
-  await sleep((begin + ROUNDS * ROUND + 2 * SCRAPE - monotonic()) * 1000);
+  const hub = await startDaemon({ host: 'hub', agents: { urls: agents.map(({ url }) => url) } });
+  const scraping = { targets: [hub, ...agents], interval: `${SCRAPE}s` };
+  const gauges = scratchFile('gauges.yml', stringify({ groups: [{ name: 'gauges', rules: gaugeRules }] }));
+  const [server, victoria] = await Promise.all([
+    startPrometheus({ ...scraping, rules: [shippedRules, gauges] }),
+    startVictoriaMetrics(scraping),
+  ]);
+  for (const agent of agents) {
+    if (!agent.row.starved) continue;
+    starve(agent);
+    await sleep(Math.random() * 1000);
+  }
+  if (monotonic() > begin - 5) throw new Error('the machine is too busy: the servers did not start in time');
+  const pages = await watchPages(hub, begin + (ROUNDS - 1) * ROUND + SPREAD + 10 + COOL_DOWN);
 
-  const history = async (selector) => {
-    const { result } = await server.api('query', { query: `${selector}[1d]` });
-    return (name) => result.filter((series) => series.metric.election === name).flatMap((series) => series.values);
+  const pagedBy = async ({ query }) => {
+    const firing = await query('count_over_time(ALERTS{alertname="MultipleLeaders",alertstate="firing"}[1d])');
+    return new Set(firing.map(({ labels }) => labels.overlap));
   };
-  const proofs = await history('skewwatch:proven_overlap_end_timestamp_seconds');
-  const paged = await history('ALERTS{alertname="MultipleLeaders",alertstate="firing"}');
-  const lengths = await history('skewwatch:proven_overlap_seconds');
-  const proofsOf = (name, at) => proofs(name).filter(([, end]) => Math.abs(end - at) < 5);
+  const pageOf = ({ name, at }) =>
+    pages.find(({ election, shownAt }) => election === name && shownAt > at && shownAt < at + 30);
+  const paged = (ids) => (handover) => ids.has(pageOf(handover)?.id);
+  const firedAfter = async (alert) => {
+    const { result } = await server.api('query', { query: `ALERTS{alertname="${alert}",alertstate="firing"}[1d]` });
+    const times = (name) => result.filter(({ metric }) => metric.election === name).flatMap(({ values }) => values);
+    return ({ name, at, overlap }) =>
+      times(name).some(
+        ([time]) => time >= at + toUnix && time < at + toUnix + Math.max(0, overlap) + (overlap > 0 ? 2 : 1) * SCRAPE,
+      );
+  };
+  const detectors = {
+    'on Prometheus': paged(await pagedBy(server)),
+    'on VictoriaMetrics': paged(await pagedBy(victoria)),
+    'count > 1': await firedAfter('Count'),
+    'count > 1 for 30s': await firedAfter('CountFor30s'),
+  };
   const handoversOf = (row, clean) =>
     elections
       .filter((election) => election.row === row && election.clean === clean)
-      .flatMap(({ name, handovers }) => handovers.map(({ at, overlap }) => ({ name, at: at + toUnix, overlap })));
-  /** By how much the proofs fall short of the true overlaps, in milliseconds. */
-  const shortfall = (row) => {
-    const each = handoversOf(row, false).map(({ name, at, overlap }) => {
-      const evaluations = proofsOf(name, at).map(([time]) => time);
-      const own = lengths(name).filter(([time]) => evaluations.includes(time));
-      return Math.round(1000 * (overlap - Math.max(0, ...own.map(([, length]) => length))));
+      .flatMap(({ name, handovers }) => handovers.map((handover) => ({ name, ...handover })));
+  return ROWS.map((row) => {
+    const proven = handoversOf(row, false).flatMap((handover) =>
+      pageOf(handover) ? [{ ...handover, ...pageOf(handover) }] : [],
+    );
+    const shortfalls = proven.map(({ overlap, length }) => Math.round(1000 * (overlap - length)));
+    const scores = Object.entries(detectors).map(([name, detected]) => {
+      const [caught, mistaken] = [false, true].map((clean) => handoversOf(row, clean).filter(detected).length);
+      return [name, `${caught}, ${mistaken} false`];
     });
-    return { 'short by, median ms': median(each), 'at worst': Math.max(...each) };
-  };
-  const firedAfter = (samples) => (name, at) => samples(name).some(([time]) => time >= at && time < at + 2 * SCRAPE);
-  const detectors = {
-    // The page is held for 15 minutes, so each handover is credited by a proof that ends at that handover.
-    skewwatch: (name, at) => paged(name).length > 0 && proofsOf(name, at).length > 0,
-    'count > 1': firedAfter(await history('ALERTS{alertname="Count",alertstate="firing"}')),
-    'count > 1 for 30s': firedAfter(await history('ALERTS{alertname="CountFor30s",alertstate="firing"}')),
-  };
-  return ROWS.flatMap((row) =>
-    Object.entries(detectors).map(([rule, detected]) => {
-      const score = (clean) => {
-        const results = handoversOf(row, clean).map(({ name, at }) => detected(name, at));
-        return `${results.filter(Boolean).length} of ${results.length}`;
-      };
-      return {
-        members: row.name,
-        overlaps: `${row.floor * 1000} ms to 2 s`,
-        rule,
-        caught: score(false),
-        'false pages': score(true),
-        ...(rule === 'skewwatch' && shortfall(row)),
-      };
-    }),
-  );
+    return {
+      members: row.name,
+      overlaps: `${ROUNDS * OVERLAPPING} of ${row.least} to ${row.most} s`,
+      ...Object.fromEntries(scores),
+      'short by, ms: median, worst, least': `${median(shortfalls)}, ${Math.max(...shortfalls)}, ${Math.min(...shortfalls)}`,
+      "p99 s from its end to the hub's /metrics": Number(
+        quantile(
+          proven.map(({ at, overlap, shownAt }) => shownAt - at - overlap),
+          0.99,
+        )?.toFixed(2),
+      ),
+    };
+  });
 }

@@ -25,6 +25,12 @@ createServer({ noDelay: true }, (socket) => {
   socket.on('error', () => socket.destroy());
   socket.on('data', (data) => {
     const request = data.toString('latin1');
-    socket[/connection: close/i.test(request) ? 'end' : 'write'](answer(script[request.split(/[ ?]/, 2)[1]]));
+    const member = script[request.split(/[ ?]/, 2)[1]];
+    const send = (bytes) => socket[/connection: close/i.test(request) ? 'end' : 'write'](bytes);
+    if (!member.takesMs) return send(answer(member));
+    // The answer is true at some moment of the wait.
+    const [least, most] = member.takesMs;
+    const [takes, share] = [least + Math.random() * (most - least), Math.random()];
+    setTimeout(() => setTimeout(send, takes * (1 - share), answer(member)), takes * share);
   });
 }).listen({ port: Number(port), host: '127.0.0.1', backlog: 4096 }, () => console.log('ready'));

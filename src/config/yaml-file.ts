@@ -38,6 +38,17 @@ const TYPE_NAMES: Record<string, string> = {
   int: 'a whole number',
 };
 
+/** Where a key takes one mapping or a list of them, the faults worth telling are those of the form that was written. */
+function ofMeantOption(issue: z.core.$ZodIssue): z.core.$ZodIssue[] {
+  if (issue.code !== 'invalid_union') return [issue];
+  const [meant, ...others] = issue.errors.filter(
+    (faults) => !faults.some(({ code, path }) => code === 'invalid_type' && path.length === 0),
+  );
+  if (!meant?.some(({ path, code }) => path.length > 0 || code === 'unrecognized_keys') || others.length > 0)
+    return [issue];
+  return meant.flatMap((fault) => ofMeantOption({ ...fault, path: [...issue.path, ...fault.path] }));
+}
+
 function describe(issue: z.core.$ZodRawIssue): string | undefined {
   if (issue.code !== 'invalid_type') return undefined;
   const expected = `expected ${TYPE_NAMES[issue.expected] ?? issue.expected}`;
@@ -130,14 +141,17 @@ export function parseYaml<T>({ file, text }: Source, schema: z.ZodType<T>, { emp
   const result = schema.safeParse(plain, { error: describe, reportInput: true });
   if (result.success) return result.data;
   return refuse(
-    result.error.issues.slice(0, MAX_FAULTS_PLACED).map((issue) => {
-      const [unknown] = issue.code === 'unrecognized_keys' ? issue.keys : [];
-      const path = unknown === undefined ? issue.path : [...issue.path, unknown];
-      // Between braces, the rest of an unquoted `password: a,b` is read as a key with no value.
-      const stray = unknown !== undefined && (issue.input as Record<string, unknown>)[unknown] === null;
-      const subject = showPath(stray ? issue.path : path);
-      return [offsetOf(document, path), `${subject && `${subject}: `}${stray ? STRAY_KEY : issue.message}`];
-    }),
+    result.error.issues
+      .flatMap(ofMeantOption)
+      .slice(0, MAX_FAULTS_PLACED)
+      .map((issue) => {
+        const [unknown] = issue.code === 'unrecognized_keys' ? issue.keys : [];
+        const path = unknown === undefined ? issue.path : [...issue.path, unknown];
+        // Between braces, the rest of an unquoted `password: a,b` is read as a key with no value.
+        const stray = unknown !== undefined && (issue.input as Record<string, unknown>)[unknown] === null;
+        const subject = showPath(stray ? issue.path : path);
+        return [offsetOf(document, path), `${subject && `${subject}: `}${stray ? STRAY_KEY : issue.message}`];
+      }),
   );
 }
 

@@ -5,8 +5,9 @@ import { agentPodsSchema } from '../systems/kubernetes/agent-pods.ts';
 
 const SCHEMES = ['http', 'https'];
 
-const labelName = z.string().regex(/^[a-zA-Z]\w{0,62}$/, 'expected a label name such as cluster');
-const labels = z.record(labelName, name);
+const LABEL_NAME = 'expected a label name such as cluster';
+const labelName = z.string().regex(/^[a-zA-Z]\w{0,62}$/, LABEL_NAME);
+const labels = z.record(labelName, name, { error: ({ code }) => (code === 'invalid_key' ? LABEL_NAME : undefined) });
 
 /** The access keys here are for Prometheus itself. Those beside `prometheus` are for the agents. */
 const prometheus = section({
@@ -50,6 +51,9 @@ const source = section({
 });
 
 /** One source of agents, or a list where they differ in their cluster or their login. */
-export const agentsSchema = z.union([source.transform((one) => [one]), z.array(source).min(1)]);
+export const agentsSchema = z.union(
+  [source.transform((one) => [one]), z.array(source).min(1)],
+  'expected a mapping such as "urls: [...]", or a list of them',
+);
 
 export type AgentSource = z.infer<typeof source>;

@@ -170,7 +170,9 @@ export class Hub {
     const isFirst = followed.daemon !== daemon;
     if (isFirst) this.#release(followed);
     Object.assign(followed, { daemon, failing: false });
-    const reader = daemon === this.#ownId ? undefined : this.#readers.getOrInsert(daemon, followed);
+    // The hub has its own events at first hand. But those carry no cluster, so under one it follows itself like any agent.
+    const reader =
+      daemon === this.#ownId && !followed.agent.cluster ? undefined : this.#readers.getOrInsert(daemon, followed);
     followed.sameAs = reader === followed ? undefined : (reader?.agent.name ?? ITSELF);
     if (followed.sameAs) {
       followed.follower.retire(answer.received);

@@ -30,7 +30,7 @@ const allowed = {
 const files = readdirSync('src', { recursive: true }).filter((file) => file.endsWith('.ts'));
 const textOf = (file) => readFileSync(join('src', file), 'utf8');
 const imports = files.flatMap((file) =>
-  [...textOf(file).matchAll(/(?:from|import\(?) ?'([^']+)'/g)].map(([, target]) => ({
+  [...textOf(file).matchAll(/(?<!')(?:from|import\(?) ?'([^']+)'/g)].map(([, target]) => ({
     file,
     folder: file.split('/')[0],
     outside: !target.startsWith('.'),

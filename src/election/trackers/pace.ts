@@ -10,6 +10,7 @@ export interface PaceRules {
 }
 
 const TIMER_SLACK: Duration = 0.005;
+const RECENT_ANSWERS = 32;
 const ROUND_TRIPS_KEPT = 3;
 /** After this many answers on time, a member no longer counts as late. */
 const CALM_AFTER = 16;
@@ -22,6 +23,8 @@ export class Pace {
   #onTime = CALM_AFTER;
   /** The worst of this period and of the one before. */
   #worst = [0, 0];
+  /** The edge errors of the last answers, oldest first. */
+  readonly #recent: Duration[] = [];
   #period = 0;
   #bridgedAt = Number.NEGATIVE_INFINITY;
   /** Since when gaps that no tenure may span have kept coming. */
@@ -60,6 +63,7 @@ export class Pace {
     if (period !== this.#period) this.#worst = [0, period === this.#period + 1 ? (this.#worst[0] ?? 0) : 0];
     this.#period = period;
     this.#worst[0] = Math.max(this.#worst[0] ?? 0, answer.edgeError);
+    if (this.#recent.push(answer.edgeError) > RECENT_ANSWERS) this.#recent.shift();
     const late = answer.needsJoining && answer.gap > this.promptGap;
     if (late && this.bridges(answer.gap)) this.#bridgedAt = now;
     else if (late) {
@@ -69,6 +73,13 @@ export class Pace {
     this.#onTime = late ? 0 : this.#onTime + 1;
     if (!this.isLate) this.#cutSince = undefined;
     if (this.#roundTrips.push(answer.roundTrip) > ROUND_TRIPS_KEPT) this.#roundTrips.shift();
+  }
+
+  /** The floor that a quarter of the recent answers would each bring about. One stall does not raise it. */
+  get lastingFloor(): Duration {
+    if (this.#recent.length < RECENT_ANSWERS / 4) return 0;
+    const usual = this.#recent.toSorted((a, b) => b - a)[Math.floor(this.#recent.length / 4)] ?? 0;
+    return (usual > this.promptGap ? 3 : 2) * usual;
   }
 
   /** Any longer overlap between two members like this one would have been proven of late. */
