@@ -42,17 +42,17 @@ groups:
       - record: skewwatch:clock_event_timestamp_seconds
         expr: |-
           (((skewwatch_clock_event_uptime_seconds + ignoring (kind, slot, epoch) group_left () (skewwatch:clock_boot_earliest_timestamp_seconds unless ignoring (epoch) count without (epoch) (skewwatch:clock_boot_earliest_timestamp_seconds) > 1)) or skewwatch:clock_freeze_timestamp_seconds)
-          * ignoring (kind, slot, host, exported_host) group_left (host, exported_host) skewwatch_host_info
+          * ignoring (kind, slot, host, exported_host) group_left (host, exported_host) skewwatch_daemon_info
                   or
                   (skewwatch:clock_event_timestamp_seconds > time() - 3600))
                   unless
                   (((skewwatch:clock_freeze_timestamp_seconds)
-          * ignoring (kind, slot, host, exported_host) group_left (host, exported_host) skewwatch_host_info or skewwatch:clock_event_timestamp_seconds{slot=~"scrape-.*"})
+          * ignoring (kind, slot, host, exported_host) group_left (host, exported_host) skewwatch_daemon_info or skewwatch:clock_event_timestamp_seconds{slot=~"scrape-.*"})
                   and on (cluster) last_over_time(skewwatch:clock_boots_moved:count[5m]))
       - record: skewwatch:clock_event_size_seconds
         expr: |-
           ((skewwatch_clock_event_size_seconds or skewwatch:clock_freeze_size_seconds)
-          * ignoring (kind, slot, host, exported_host) group_left (host, exported_host) skewwatch_host_info
+          * ignoring (kind, slot, host, exported_host) group_left (host, exported_host) skewwatch_daemon_info
                   or
                   skewwatch:clock_event_size_seconds)
                   and skewwatch:clock_event_timestamp_seconds
@@ -93,7 +93,7 @@ groups:
       - alert: ClockStepsRepeated
         expr: |-
           (skewwatch_clock_recent_steps >= 3 and ((skewwatch_uptime_seconds unless ignoring (epoch) count without (epoch) (skewwatch_uptime_seconds) > 1) - ignoring (epoch) skewwatch_clock_last_step_age_seconds >= 300))
-          * ignoring (host, exported_host) group_left (host, exported_host) skewwatch_host_info
+          * ignoring (host, exported_host) group_left (host, exported_host) skewwatch_daemon_info
         labels:
           severity: warning
         annotations:
@@ -125,7 +125,7 @@ groups:
       - alert: ClockOffsetHigh
         expr: |-
           (skewwatch_clock_offset_seconds and (abs(skewwatch_clock_offset_seconds) - skewwatch_clock_error_bound_seconds > 0.5))
-          * ignoring (host, exported_host) group_left (host, exported_host) skewwatch_host_info
+          * ignoring (host, exported_host) group_left (host, exported_host) skewwatch_daemon_info
         for: 1m
         labels:
           severity: warning
@@ -137,7 +137,7 @@ groups:
       - alert: ClockNotSynchronised
         expr: |-
           (skewwatch_clock_synchronised == 0)
-          * ignoring (host, exported_host) group_left (host, exported_host) skewwatch_host_info
+          * ignoring (host, exported_host) group_left (host, exported_host) skewwatch_daemon_info
         for: 5m
         labels:
           severity: warning
@@ -149,7 +149,7 @@ groups:
       - alert: ClockSourcesDisagree
         expr: |-
           (sum without (state) (skewwatch_clock_sources{state="no_majority"}) > 0)
-          * ignoring (host, exported_host) group_left (host, exported_host) skewwatch_host_info
+          * ignoring (host, exported_host) group_left (host, exported_host) skewwatch_daemon_info
         for: 5m
         labels:
           severity: warning
@@ -161,7 +161,7 @@ groups:
       - alert: ClockFalseticker
         expr: |-
           (skewwatch_ntp_offset_seconds and ignoring (state) skewwatch_ntp_source_state{state="falseticker"})
-          * ignoring (source, host, exported_host) group_left (host, exported_host) skewwatch_host_info
+          * ignoring (source, host, exported_host) group_left (host, exported_host) skewwatch_daemon_info
         for: 5m
         labels:
           severity: warning

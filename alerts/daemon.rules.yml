@@ -2,9 +2,9 @@
 groups:
   - name: skewwatch-daemon
     rules:
-      # The rules need no job name: a target is ours if it has exported skewwatch_host_info in the last day.
+      # The rules need no job name: a target is ours if it has exported skewwatch_daemon_info in the last day.
       - alert: SkewwatchDown
-        expr: last_over_time(skewwatch_host_info[1d]) and ignoring (host, exported_host) up == 0
+        expr: last_over_time(skewwatch_daemon_info[1d]) and ignoring (host, exported_host) up == 0
         for: 2m
         labels:
           severity: warning
@@ -17,15 +17,15 @@ groups:
       - alert: SkewwatchAbsent
         expr: |-
           absent(
-            skewwatch_host_info
-            or last_over_time(skewwatch_host_info[1d]) and ignoring (host, exported_host) up == 0
+            skewwatch_daemon_info
+            or last_over_time(skewwatch_daemon_info[1d]) and ignoring (host, exported_host) up == 0
           )
         for: 5m
         labels:
           severity: warning
         annotations:
           summary: Prometheus knows no skewwatch daemon.
-          description: The rules are loaded, but no target exports skewwatch metrics, so nothing can alert. Check Prometheus's targets page and scrape config.
+          description: The rules are loaded, but no target exports skewwatch metrics, so nothing can alert. Check Prometheus's targets page and scrape config, and that the rules and the daemons are of one release.
           runbook_url: http://127.0.0.1:19123/runbooks/SkewwatchAbsent.md
           dashboard_url: http://127.0.0.1:3000/d/skewwatch-overview?from=now-1h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.election }}&var-election={{ urlquery . }}{{ end }}{{ with $labels.store }}&var-store={{ urlquery . }}{{ end }}{{ with $labels.host }}&var-host={{ urlquery . }}{{ end }}
       # A probe that rarely runs has an old answer too, so its last run must also have failed.
@@ -34,12 +34,8 @@ groups:
           skewwatch_probe_age_seconds{probe=~"claim|store|discovery|agent"} > 300
           and skewwatch_probe_success == 0
         labels:
-          severity: '{{ or (reReplaceAll "^(?:.*,)?SkewwatchBlind=([^,]*).*|.*" "$1" $labels.routing) "warning" }}'
-          team: '{{ or (reReplaceAll "^(?:.*,)?team=([^,]*).*|.*" "$1" $labels.routing) $labels.team }}'
-          service: '{{ or (reReplaceAll "^(?:.*,)?service=([^,]*).*|.*" "$1" $labels.routing) $labels.service }}'
-          owner: '{{ or (reReplaceAll "^(?:.*,)?owner=([^,]*).*|.*" "$1" $labels.routing) $labels.owner }}'
-          env: '{{ or (reReplaceAll "^(?:.*,)?env=([^,]*).*|.*" "$1" $labels.routing) $labels.env }}'
-          routing: ""
+          severity: '{{ or (reReplaceAll ".*\\bSkewwatchBlind=(\\w+).*|.*" "$1" $labels.severities) "warning" }}'
+          severities: ""
         annotations:
           summary: A member, a store, a discovery or a hub's agent gives no answer.
           description: The {{ $labels.probe }} probe of {{ $labels.target }} has had no answer for {{ humanizeDuration $value }}. Run `skewwatch check` on {{ $labels.instance }}; it names the reason.
@@ -49,7 +45,7 @@ groups:
       - alert: SkewwatchReloadFailed
         expr: |-
           (skewwatch_config_last_reload_successful == 0)
-          * ignoring (host, exported_host) group_right () skewwatch_host_info
+          * ignoring (host, exported_host) group_right () skewwatch_daemon_info
         labels:
           severity: warning
         annotations:
@@ -61,7 +57,7 @@ groups:
       - alert: SkewwatchJournalUnwritable
         expr: |-
           (skewwatch_journal_writable == 0)
-          * ignoring (host, exported_host) group_right () skewwatch_host_info
+          * ignoring (host, exported_host) group_right () skewwatch_daemon_info
         for: 1m
         labels:
           severity: warning

@@ -8,7 +8,7 @@ groups:
       - alert: MultipleLeaders
         expr: |-
           bottomk by (cluster, overlap) (1,
-            min by (cluster, election, overlap, members, stale_member, text, url, routing) (
+            min by (cluster, election, overlap, members, stale_member, text, url, severities, team) (
               label_replace(skewwatch_overlap_age_seconds or on (overlap) last_over_time(skewwatch_overlap_age_seconds[5m]) < 900, "cluster", "$1", "agent_cluster", "(.+)")
             )
           )
@@ -17,12 +17,8 @@ groups:
             and on (overlap) last_over_time(skewwatch_overlap_age_seconds[1d] offset 15m)
           )
         labels:
-          severity: '{{ or (reReplaceAll "^(?:.*,)?MultipleLeaders=([^,]*).*|.*" "$1" $labels.routing) "critical" }}'
-          team: '{{ or (reReplaceAll "^(?:.*,)?team=([^,]*).*|.*" "$1" $labels.routing) $labels.team }}'
-          service: '{{ or (reReplaceAll "^(?:.*,)?service=([^,]*).*|.*" "$1" $labels.routing) $labels.service }}'
-          owner: '{{ or (reReplaceAll "^(?:.*,)?owner=([^,]*).*|.*" "$1" $labels.routing) $labels.owner }}'
-          env: '{{ or (reReplaceAll "^(?:.*,)?env=([^,]*).*|.*" "$1" $labels.routing) $labels.env }}'
-          routing: ""
+          severity: '{{ or (reReplaceAll ".*\\bMultipleLeaders=(\\w+).*|.*" "$1" $labels.severities) "critical" }}'
+          severities: ""
           members: ""
           stale_member: ""
           text: ""
@@ -39,21 +35,17 @@ groups:
       # Only fresh samples count, since a dead agent's last push stays in view. Two addresses of a server count once.
       - alert: MultipleLeaders
         expr: |-
-          count by (cluster, election) (group by (cluster, election, member) (
-            label_replace(last_over_time(skewwatch_member_leading_seconds[45s]) > 90, "member", "$1", "server_id", "(.+)")
+          count by (cluster, election) (group by (cluster, election, server_id) (
+            last_over_time(skewwatch_member_leading_seconds[45s]) > 90
           ))
-          + on (cluster, election) group_left (routing) 0 * topk by (cluster, election) (1, skewwatch_election_expected_members)
+          + on (cluster, election) group_left (severities, team) 0 * topk by (cluster, election) (1, skewwatch_election_expected_members)
           > 1
           unless on (cluster, election)
             label_replace(last_over_time(skewwatch_election_claimants[5m]), "cluster", "$1", "agent_cluster", "(.+)")
         keep_firing_for: 15m
         labels:
-          severity: '{{ or (reReplaceAll "^(?:.*,)?MultipleLeaders=([^,]*).*|.*" "$1" $labels.routing) "critical" }}'
-          team: '{{ or (reReplaceAll "^(?:.*,)?team=([^,]*).*|.*" "$1" $labels.routing) $labels.team }}'
-          service: '{{ or (reReplaceAll "^(?:.*,)?service=([^,]*).*|.*" "$1" $labels.routing) $labels.service }}'
-          owner: '{{ or (reReplaceAll "^(?:.*,)?owner=([^,]*).*|.*" "$1" $labels.routing) $labels.owner }}'
-          env: '{{ or (reReplaceAll "^(?:.*,)?env=([^,]*).*|.*" "$1" $labels.routing) $labels.env }}'
-          routing: ""
+          severity: '{{ or (reReplaceAll ".*\\bMultipleLeaders=(\\w+).*|.*" "$1" $labels.severities) "critical" }}'
+          severities: ""
           overlap: lasting
         annotations:
           summary: Two members of an election provably led at the same time.
@@ -64,15 +56,11 @@ groups:
       - alert: StaleLeader
         expr: |-
           min by (cluster, election, member) (skewwatch_member_stale_age_seconds)
-          + on (cluster, election) group_left (routing) 0 * topk by (cluster, election) (1, skewwatch_election_expected_members)
+          + on (cluster, election) group_left (severities, team) 0 * topk by (cluster, election) (1, skewwatch_election_expected_members)
           < 900
         labels:
-          severity: '{{ or (reReplaceAll "^(?:.*,)?StaleLeader=([^,]*).*|.*" "$1" $labels.routing) "warning" }}'
-          team: '{{ or (reReplaceAll "^(?:.*,)?team=([^,]*).*|.*" "$1" $labels.routing) $labels.team }}'
-          service: '{{ or (reReplaceAll "^(?:.*,)?service=([^,]*).*|.*" "$1" $labels.routing) $labels.service }}'
-          owner: '{{ or (reReplaceAll "^(?:.*,)?owner=([^,]*).*|.*" "$1" $labels.routing) $labels.owner }}'
-          env: '{{ or (reReplaceAll "^(?:.*,)?env=([^,]*).*|.*" "$1" $labels.routing) $labels.env }}'
-          routing: ""
+          severity: '{{ or (reReplaceAll ".*\\bStaleLeader=(\\w+).*|.*" "$1" $labels.severities) "warning" }}'
+          severities: ""
         annotations:
           summary: A member claimed the lead while the election's store named another.
           description: In election {{ $labels.election }}, {{ $labels.member }} claimed the lead {{ humanizeDuration $value }} ago while the store named another holder. Run `skewwatch check`; if it still claims, stop or fence it.
@@ -81,16 +69,12 @@ groups:
       # The system refuses the writes of an older term, so this is no split brain unless it lingers.
       - alert: SupersededLeader
         expr: |-
-          max by (cluster, election, member, routing) (
+          max by (cluster, election, member, severities, team) (
             label_replace(skewwatch_member_superseded_seconds, "cluster", "$1", "agent_cluster", "(.+)")
           ) > 30
         labels:
-          severity: '{{ or (reReplaceAll "^(?:.*,)?SupersededLeader=([^,]*).*|.*" "$1" $labels.routing) "warning" }}'
-          team: '{{ or (reReplaceAll "^(?:.*,)?team=([^,]*).*|.*" "$1" $labels.routing) $labels.team }}'
-          service: '{{ or (reReplaceAll "^(?:.*,)?service=([^,]*).*|.*" "$1" $labels.routing) $labels.service }}'
-          owner: '{{ or (reReplaceAll "^(?:.*,)?owner=([^,]*).*|.*" "$1" $labels.routing) $labels.owner }}'
-          env: '{{ or (reReplaceAll "^(?:.*,)?env=([^,]*).*|.*" "$1" $labels.routing) $labels.env }}'
-          routing: ""
+          severity: '{{ or (reReplaceAll ".*\\bSupersededLeader=(\\w+).*|.*" "$1" $labels.severities) "warning" }}'
+          severities: ""
         annotations:
           summary: A fenced leader of an older term goes on claiming the lead.
           description: In election {{ $labels.election }}, {{ $labels.member }} has claimed an older term beside a newer leader for {{ humanizeDuration $value }}. Its writes are refused, but it may serve stale reads. Run `skewwatch check`, and look for what cuts this member off from the others.
@@ -102,21 +86,16 @@ groups:
       # leader: that is LeaderUnknown.
       - alert: NoLeader
         expr: |-
-          max by (cluster, election, routing) (skewwatch_leaderless) < 2
+          max by (cluster, election, severities, team) (skewwatch_leaderless) < 2
           unless on (cluster, election) (
             count by (cluster, election) (group by (cluster, election, member) (skewwatch_is_leader unless skewwatch_member_alias)) < max by (cluster, election) (skewwatch_election_expected_members)
             or skewwatch_is_leader == 1
-            or (skewwatch_member_up == 0 or last_over_time(skewwatch_member_up[1d]) unless ignoring (election, member) up == 1)
-            unless on (cluster, election, member) skewwatch_is_leader
+            or (skewwatch_member_up == 0 or last_over_time(skewwatch_member_up[1d]) unless ignoring (election, member) up == 1) unless on (cluster, election, member) skewwatch_is_leader
           )
         for: 2m
         labels:
-          severity: '{{ or (reReplaceAll "^(?:.*,)?NoLeader=([^,]*).*|.*" "$1" $labels.routing) "critical" }}'
-          team: '{{ or (reReplaceAll "^(?:.*,)?team=([^,]*).*|.*" "$1" $labels.routing) $labels.team }}'
-          service: '{{ or (reReplaceAll "^(?:.*,)?service=([^,]*).*|.*" "$1" $labels.routing) $labels.service }}'
-          owner: '{{ or (reReplaceAll "^(?:.*,)?owner=([^,]*).*|.*" "$1" $labels.routing) $labels.owner }}'
-          env: '{{ or (reReplaceAll "^(?:.*,)?env=([^,]*).*|.*" "$1" $labels.routing) $labels.env }}'
-          routing: ""
+          severity: '{{ or (reReplaceAll ".*\\bNoLeader=(\\w+).*|.*" "$1" $labels.severities) "critical" }}'
+          severities: ""
           evidence: claims
         annotations:
           summary: Nobody leads an election.
@@ -126,16 +105,12 @@ groups:
       # The store names no holder (2), or a member takes writes without the lock (3). Silent members change neither.
       - alert: NoLeader
         expr: |-
-          max by (cluster, election, routing) (skewwatch_leaderless) >= 2
+          max by (cluster, election, severities, team) (skewwatch_leaderless) >= 2
           unless on (cluster, election) skewwatch_is_leader == 1
         for: 2m
         labels:
-          severity: '{{ or (reReplaceAll "^(?:.*,)?NoLeader=([^,]*).*|.*" "$1" $labels.routing) "critical" }}'
-          team: '{{ or (reReplaceAll "^(?:.*,)?team=([^,]*).*|.*" "$1" $labels.routing) $labels.team }}'
-          service: '{{ or (reReplaceAll "^(?:.*,)?service=([^,]*).*|.*" "$1" $labels.routing) $labels.service }}'
-          owner: '{{ or (reReplaceAll "^(?:.*,)?owner=([^,]*).*|.*" "$1" $labels.routing) $labels.owner }}'
-          env: '{{ or (reReplaceAll "^(?:.*,)?env=([^,]*).*|.*" "$1" $labels.routing) $labels.env }}'
-          routing: ""
+          severity: '{{ or (reReplaceAll ".*\\bNoLeader=(\\w+).*|.*" "$1" $labels.severities) "critical" }}'
+          severities: ""
           evidence: lock
         annotations:
           summary: Nobody leads an election.
@@ -145,21 +120,16 @@ groups:
       # No visible member leads, but an unseen one may, and no store can be asked.
       - alert: LeaderUnknown
         expr: |-
-          max by (cluster, election, routing) (skewwatch_leaderless) == 0
+          max by (cluster, election, severities, team) (skewwatch_leaderless) == 0
           and on (cluster, election) (
             count by (cluster, election) (group by (cluster, election, member) (skewwatch_is_leader)) < max by (cluster, election) (skewwatch_election_expected_members)
-            or (skewwatch_member_up == 0 or last_over_time(skewwatch_member_up[1d]) unless ignoring (election, member) up == 1)
-            unless on (cluster, election, member) skewwatch_is_leader
+            or (skewwatch_member_up == 0 or last_over_time(skewwatch_member_up[1d]) unless ignoring (election, member) up == 1) unless on (cluster, election, member) skewwatch_is_leader
           )
           unless on (cluster, election) skewwatch_is_leader == 1
         for: 2m
         labels:
-          severity: '{{ or (reReplaceAll "^(?:.*,)?LeaderUnknown=([^,]*).*|.*" "$1" $labels.routing) "warning" }}'
-          team: '{{ or (reReplaceAll "^(?:.*,)?team=([^,]*).*|.*" "$1" $labels.routing) $labels.team }}'
-          service: '{{ or (reReplaceAll "^(?:.*,)?service=([^,]*).*|.*" "$1" $labels.routing) $labels.service }}'
-          owner: '{{ or (reReplaceAll "^(?:.*,)?owner=([^,]*).*|.*" "$1" $labels.routing) $labels.owner }}'
-          env: '{{ or (reReplaceAll "^(?:.*,)?env=([^,]*).*|.*" "$1" $labels.routing) $labels.env }}'
-          routing: ""
+          severity: '{{ or (reReplaceAll ".*\\bLeaderUnknown=(\\w+).*|.*" "$1" $labels.severities) "warning" }}'
+          severities: ""
         annotations:
           summary: No visible member leads, and some cannot be seen.
           description: "Cannot tell whether election {{ $labels.election }} has a leader: no visible member claims it, and not all are visible. Run `skewwatch check` to see which members do not answer."
@@ -172,17 +142,13 @@ groups:
             last_over_time(skewwatch_is_leader[1d]) == 1
             and (skewwatch_member_up == 0 or last_over_time(skewwatch_member_up[1d]) and ignoring (election, member) up == 0)
           )
-          + on (cluster, election) group_left (routing) 0 * topk by (cluster, election) (1, skewwatch_election_expected_members)
+          + on (cluster, election) group_left (severities, team) 0 * topk by (cluster, election) (1, skewwatch_election_expected_members)
           unless on (cluster, election, member) skewwatch_is_leader
           and on (cluster, election) (skewwatch_is_leader == 1 unless skewwatch_member_alias)
         for: 2m
         labels:
-          severity: '{{ or (reReplaceAll "^(?:.*,)?LeaderUnreachable=([^,]*).*|.*" "$1" $labels.routing) "warning" }}'
-          team: '{{ or (reReplaceAll "^(?:.*,)?team=([^,]*).*|.*" "$1" $labels.routing) $labels.team }}'
-          service: '{{ or (reReplaceAll "^(?:.*,)?service=([^,]*).*|.*" "$1" $labels.routing) $labels.service }}'
-          owner: '{{ or (reReplaceAll "^(?:.*,)?owner=([^,]*).*|.*" "$1" $labels.routing) $labels.owner }}'
-          env: '{{ or (reReplaceAll "^(?:.*,)?env=([^,]*).*|.*" "$1" $labels.routing) $labels.env }}'
-          routing: ""
+          severity: '{{ or (reReplaceAll ".*\\bLeaderUnreachable=(\\w+).*|.*" "$1" $labels.severities) "warning" }}'
+          severities: ""
         annotations:
           summary: A member that was last seen leading is silent while another leads.
           description: In election {{ $labels.election }}, {{ $labels.member }} was last seen leading and does not answer, while another member leads. Make sure that it is really down and not only cut off.
@@ -195,16 +161,12 @@ groups:
             count by (cluster, election) (group by (cluster, election, member) (skewwatch_is_leader unless skewwatch_member_alias))
             or 0 * max by (cluster, election) (skewwatch_election_expected_members)
           )
-          + on (cluster, election) group_left (routing) 0 * topk by (cluster, election) (1, skewwatch_election_expected_members)
+          + on (cluster, election) group_left (severities, team) 0 * topk by (cluster, election) (1, skewwatch_election_expected_members)
           < on (cluster, election) group_left () max by (cluster, election) (skewwatch_election_expected_members)
         for: 5m
         labels:
-          severity: '{{ or (reReplaceAll "^(?:.*,)?ElectionUnderwatched=([^,]*).*|.*" "$1" $labels.routing) "warning" }}'
-          team: '{{ or (reReplaceAll "^(?:.*,)?team=([^,]*).*|.*" "$1" $labels.routing) $labels.team }}'
-          service: '{{ or (reReplaceAll "^(?:.*,)?service=([^,]*).*|.*" "$1" $labels.routing) $labels.service }}'
-          owner: '{{ or (reReplaceAll "^(?:.*,)?owner=([^,]*).*|.*" "$1" $labels.routing) $labels.owner }}'
-          env: '{{ or (reReplaceAll "^(?:.*,)?env=([^,]*).*|.*" "$1" $labels.routing) $labels.env }}'
-          routing: ""
+          severity: '{{ or (reReplaceAll ".*\\bElectionUnderwatched=(\\w+).*|.*" "$1" $labels.severities) "warning" }}'
+          severities: ""
         annotations:
           summary: Too few members of an election are visible to rule out a split brain.
           description: Only {{ $value }} member(s) of election {{ $labels.election }} can be seen, fewer than expected_members. Run `skewwatch check`, and compare the name of the election in every config.
@@ -214,17 +176,13 @@ groups:
       - alert: ElectionUnbracketed
         expr: |-
           count by (cluster, election) (group by (cluster, election, member) (skewwatch_is_leader unless skewwatch_member_alias))
-          > on (cluster, election) group_left (routing) topk by (cluster, election) (1,
+          > on (cluster, election) group_left (severities, team) topk by (cluster, election) (1,
             label_replace(skewwatch_election_judged_members, "cluster", "$1", "agent_cluster", "(.+)")
           )
         for: 5m
         labels:
-          severity: '{{ or (reReplaceAll "^(?:.*,)?ElectionUnbracketed=([^,]*).*|.*" "$1" $labels.routing) "warning" }}'
-          team: '{{ or (reReplaceAll "^(?:.*,)?team=([^,]*).*|.*" "$1" $labels.routing) $labels.team }}'
-          service: '{{ or (reReplaceAll "^(?:.*,)?service=([^,]*).*|.*" "$1" $labels.routing) $labels.service }}'
-          owner: '{{ or (reReplaceAll "^(?:.*,)?owner=([^,]*).*|.*" "$1" $labels.routing) $labels.owner }}'
-          env: '{{ or (reReplaceAll "^(?:.*,)?env=([^,]*).*|.*" "$1" $labels.routing) $labels.env }}'
-          routing: ""
+          severity: '{{ or (reReplaceAll ".*\\bElectionUnbracketed=(\\w+).*|.*" "$1" $labels.severities) "warning" }}'
+          severities: ""
         annotations:
           summary: No hub sees all the members of an election, so only a lasting split brain can page.
           description: 'No hub sees all {{ $value }} members of election {{ $labels.election }}, so a split brain shorter than 90s would not page. Add a hub: a daemon that Prometheus scrapes, with "agents:" in its config listing these agents. If you have one, check that it reaches them all and gives them the same cluster labels as Prometheus does.'
@@ -233,17 +191,13 @@ groups:
       # An overlap shorter than the floor can be missed. The floor grows when members or the daemon answer late.
       - alert: DetectionFloorHigh
         expr: |-
-          max by (cluster, election, routing) (
+          max by (cluster, election, severities, team) (
             label_replace(skewwatch_election_detection_floor_seconds and skewwatch_election_detection_floor_ratio > 4, "cluster", "$1", "agent_cluster", "(.+)")
           )
         for: 5m
         labels:
-          severity: '{{ or (reReplaceAll "^(?:.*,)?DetectionFloorHigh=([^,]*).*|.*" "$1" $labels.routing) "warning" }}'
-          team: '{{ or (reReplaceAll "^(?:.*,)?team=([^,]*).*|.*" "$1" $labels.routing) $labels.team }}'
-          service: '{{ or (reReplaceAll "^(?:.*,)?service=([^,]*).*|.*" "$1" $labels.routing) $labels.service }}'
-          owner: '{{ or (reReplaceAll "^(?:.*,)?owner=([^,]*).*|.*" "$1" $labels.routing) $labels.owner }}'
-          env: '{{ or (reReplaceAll "^(?:.*,)?env=([^,]*).*|.*" "$1" $labels.routing) $labels.env }}'
-          routing: ""
+          severity: '{{ or (reReplaceAll ".*\\bDetectionFloorHigh=(\\w+).*|.*" "$1" $labels.severities) "warning" }}'
+          severities: ""
         annotations:
           summary: Answers come so late that a long overlap could be missed.
           description: In election {{ $labels.election }}, answers come so late that an overlap of up to {{ humanizeDuration $value }} could be missed. Look for a slow member, or a daemon that is short of CPU.
@@ -252,19 +206,15 @@ groups:
       # One daemon cannot read a member's clock, and no other has the figure. The ratio is NaN or absent then.
       - alert: LeaseMarginUnmeasured
         expr: |-
-          max by (cluster, election, routing) (
+          max by (cluster, election, severities, team) (
             label_replace(skewwatch_election_unclocked_members, "cluster", "$1", "agent_cluster", "(.+)")
           )
           unless on (cluster, election)
             label_replace(skewwatch_election_lease_margin_used_ratio, "cluster", "$1", "agent_cluster", "(.+)") >= 0
         for: 5m
         labels:
-          severity: '{{ or (reReplaceAll "^(?:.*,)?LeaseMarginUnmeasured=([^,]*).*|.*" "$1" $labels.routing) "warning" }}'
-          team: '{{ or (reReplaceAll "^(?:.*,)?team=([^,]*).*|.*" "$1" $labels.routing) $labels.team }}'
-          service: '{{ or (reReplaceAll "^(?:.*,)?service=([^,]*).*|.*" "$1" $labels.routing) $labels.service }}'
-          owner: '{{ or (reReplaceAll "^(?:.*,)?owner=([^,]*).*|.*" "$1" $labels.routing) $labels.owner }}'
-          env: '{{ or (reReplaceAll "^(?:.*,)?env=([^,]*).*|.*" "$1" $labels.routing) $labels.env }}'
-          routing: ""
+          severity: '{{ or (reReplaceAll ".*\\bLeaseMarginUnmeasured=(\\w+).*|.*" "$1" $labels.severities) "warning" }}'
+          severities: ""
         annotations:
           summary: An election's lease_margin cannot be checked, since a member's clock cannot be read.
           description: The clocks of {{ $value }} member(s) of election {{ $labels.election }} cannot be read, so LeaseMarginLow may stay silent. Run `skewwatch check` to see which; run an agent on its host, or add time_seconds to its reply.
@@ -276,16 +226,12 @@ groups:
           sum by (cluster, election) (max by (cluster, election, member) (
             round(increase(skewwatch_tenures_total[10m])) unless skewwatch_member_alias
           ))
-          + on (cluster, election) group_left (routing) 0 * topk by (cluster, election) (1, skewwatch_election_expected_members)
+          + on (cluster, election) group_left (severities, team) 0 * topk by (cluster, election) (1, skewwatch_election_expected_members)
           > 4
           unless on (cluster, election) skewwatch_election_normally_free
         labels:
-          severity: '{{ or (reReplaceAll "^(?:.*,)?LeaderFlapping=([^,]*).*|.*" "$1" $labels.routing) "warning" }}'
-          team: '{{ or (reReplaceAll "^(?:.*,)?team=([^,]*).*|.*" "$1" $labels.routing) $labels.team }}'
-          service: '{{ or (reReplaceAll "^(?:.*,)?service=([^,]*).*|.*" "$1" $labels.routing) $labels.service }}'
-          owner: '{{ or (reReplaceAll "^(?:.*,)?owner=([^,]*).*|.*" "$1" $labels.routing) $labels.owner }}'
-          env: '{{ or (reReplaceAll "^(?:.*,)?env=([^,]*).*|.*" "$1" $labels.routing) $labels.env }}'
-          routing: ""
+          severity: '{{ or (reReplaceAll ".*\\bLeaderFlapping=(\\w+).*|.*" "$1" $labels.severities) "warning" }}'
+          severities: ""
         annotations:
           summary: The lead changes hands again and again.
           description: The lead of election {{ $labels.election }} changed hands about {{ $value }} times in 10 minutes. Run `skewwatch report` for this election; the journals have every tenure.
@@ -294,16 +240,12 @@ groups:
       # An agent sees the terms of its own member and store. A hub also compares them across a handover.
       - alert: TermWentBackward
         expr: |-
-          min by (cluster, election, routing) (
+          min by (cluster, election, severities, team) (
             label_replace(skewwatch_election_term_regression_age_seconds, "cluster", "$1", "agent_cluster", "(.+)")
           ) < 900
         labels:
-          severity: '{{ or (reReplaceAll "^(?:.*,)?TermWentBackward=([^,]*).*|.*" "$1" $labels.routing) "warning" }}'
-          team: '{{ or (reReplaceAll "^(?:.*,)?team=([^,]*).*|.*" "$1" $labels.routing) $labels.team }}'
-          service: '{{ or (reReplaceAll "^(?:.*,)?service=([^,]*).*|.*" "$1" $labels.routing) $labels.service }}'
-          owner: '{{ or (reReplaceAll "^(?:.*,)?owner=([^,]*).*|.*" "$1" $labels.routing) $labels.owner }}'
-          env: '{{ or (reReplaceAll "^(?:.*,)?env=([^,]*).*|.*" "$1" $labels.routing) $labels.env }}'
-          routing: ""
+          severity: '{{ or (reReplaceAll ".*\\bTermWentBackward=(\\w+).*|.*" "$1" $labels.severities) "warning" }}'
+          severities: ""
         annotations:
           summary: An election's term went backward, so its fencing tokens can repeat.
           description: In election {{ $labels.election }}, a term lower than an earlier one was seen. Run `skewwatch report` for this election, and look for a restore or a recreated lock.
@@ -313,16 +255,12 @@ groups:
       - alert: StoreConflict
         expr: |-
           max by (cluster, election) (count without (holder) (skewwatch_store_holder))
-          + on (cluster, election) group_left (routing) 0 * topk by (cluster, election) (1, skewwatch_election_expected_members)
+          + on (cluster, election) group_left (severities, team) 0 * topk by (cluster, election) (1, skewwatch_election_expected_members)
           > 1
         for: 30s
         labels:
-          severity: '{{ or (reReplaceAll "^(?:.*,)?StoreConflict=([^,]*).*|.*" "$1" $labels.routing) "warning" }}'
-          team: '{{ or (reReplaceAll "^(?:.*,)?team=([^,]*).*|.*" "$1" $labels.routing) $labels.team }}'
-          service: '{{ or (reReplaceAll "^(?:.*,)?service=([^,]*).*|.*" "$1" $labels.routing) $labels.service }}'
-          owner: '{{ or (reReplaceAll "^(?:.*,)?owner=([^,]*).*|.*" "$1" $labels.routing) $labels.owner }}'
-          env: '{{ or (reReplaceAll "^(?:.*,)?env=([^,]*).*|.*" "$1" $labels.routing) $labels.env }}'
-          routing: ""
+          severity: '{{ or (reReplaceAll ".*\\bStoreConflict=(\\w+).*|.*" "$1" $labels.severities) "warning" }}'
+          severities: ""
         annotations:
           summary: An election's store names more than one holder.
           description: The store of election {{ $labels.election }} names {{ $value }} holders at once. Run `skewwatch check` to see them beside the claims.
@@ -331,17 +269,13 @@ groups:
       # A hub, or a daemon that reads both members' clocks, exports the least that they are apart.
       - alert: LeaseMarginLow
         expr: |-
-          max by (cluster, election, routing) (
+          max by (cluster, election, severities, team) (
             label_replace(skewwatch_election_clock_skew_seconds and skewwatch_election_lease_margin_used_ratio > 0.75, "cluster", "$1", "agent_cluster", "(.+)")
           )
         for: 1m
         labels:
-          severity: '{{ or (reReplaceAll "^(?:.*,)?LeaseMarginLow=([^,]*).*|.*" "$1" $labels.routing) "warning" }}'
-          team: '{{ or (reReplaceAll "^(?:.*,)?team=([^,]*).*|.*" "$1" $labels.routing) $labels.team }}'
-          service: '{{ or (reReplaceAll "^(?:.*,)?service=([^,]*).*|.*" "$1" $labels.routing) $labels.service }}'
-          owner: '{{ or (reReplaceAll "^(?:.*,)?owner=([^,]*).*|.*" "$1" $labels.routing) $labels.owner }}'
-          env: '{{ or (reReplaceAll "^(?:.*,)?env=([^,]*).*|.*" "$1" $labels.routing) $labels.env }}'
-          routing: ""
+          severity: '{{ or (reReplaceAll ".*\\bLeaseMarginLow=(\\w+).*|.*" "$1" $labels.severities) "warning" }}'
+          severities: ""
         annotations:
           summary: The skew between members' clocks has used up most of the lease's margin.
           description: The clocks of two members of election {{ $labels.election }} are at least {{ humanizeDuration $value }} apart, near or past its lease_margin. Run `skewwatch check` on each host, and slew the wrong clock back; do not step it while its member leads.

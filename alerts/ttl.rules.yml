@@ -2,7 +2,7 @@
 groups:
   - name: skewwatch-ttl
     rules:
-      # The value is the size of the last violation. The look-back keeps it through a restart of the daemon.
+      # The value is the size of the worst recent violation. The look-back keeps it through a restart of the daemon.
       - alert: TTLExpiresEarly
         expr: |-
           max without (direction) (
@@ -10,18 +10,14 @@ groups:
             and last_over_time(skewwatch_ttl_last_violation_age_seconds{direction="early"}[15m]) < 900
           )
         labels:
-          severity: '{{ or (reReplaceAll "^(?:.*,)?TTLExpiresEarly=([^,]*).*|.*" "$1" $labels.routing) "critical" }}'
-          team: '{{ or (reReplaceAll "^(?:.*,)?team=([^,]*).*|.*" "$1" $labels.routing) $labels.team }}'
-          service: '{{ or (reReplaceAll "^(?:.*,)?service=([^,]*).*|.*" "$1" $labels.routing) $labels.service }}'
-          owner: '{{ or (reReplaceAll "^(?:.*,)?owner=([^,]*).*|.*" "$1" $labels.routing) $labels.owner }}'
-          env: '{{ or (reReplaceAll "^(?:.*,)?env=([^,]*).*|.*" "$1" $labels.routing) $labels.env }}'
-          routing: ""
+          severity: '{{ or (reReplaceAll ".*\\bTTLExpiresEarly=(\\w+).*|.*" "$1" $labels.severities) "critical" }}'
+          severities: ""
         annotations:
           summary: A member refuses records that are still valid.
           description: Member {{ $labels.member }} of {{ $labels.store }} refused a valid canary, off by at least {{ $value | humanizeDuration }}. Take it out of service, do not promote it, and compare its clock with that of the writer.
           runbook_url: http://127.0.0.1:19123/runbooks/TTLExpiresEarly.md
           dashboard_url: http://127.0.0.1:3000/d/skewwatch-ttl?from=now-1h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.election }}&var-election={{ urlquery . }}{{ end }}{{ with $labels.store }}&var-store={{ urlquery . }}{{ end }}{{ with $labels.host }}&var-host={{ urlquery . }}{{ end }}
-      # The value is the size of the last violation. The look-back keeps it through a restart of the daemon.
+      # The value is the size of the worst recent violation. The look-back keeps it through a restart of the daemon.
       - alert: TTLExpiresLate
         expr: |-
           max without (direction) (
@@ -29,12 +25,8 @@ groups:
             and last_over_time(skewwatch_ttl_last_violation_age_seconds{direction="late"}[15m]) < 900
           )
         labels:
-          severity: '{{ or (reReplaceAll "^(?:.*,)?TTLExpiresLate=([^,]*).*|.*" "$1" $labels.routing) "critical" }}'
-          team: '{{ or (reReplaceAll "^(?:.*,)?team=([^,]*).*|.*" "$1" $labels.routing) $labels.team }}'
-          service: '{{ or (reReplaceAll "^(?:.*,)?service=([^,]*).*|.*" "$1" $labels.routing) $labels.service }}'
-          owner: '{{ or (reReplaceAll "^(?:.*,)?owner=([^,]*).*|.*" "$1" $labels.routing) $labels.owner }}'
-          env: '{{ or (reReplaceAll "^(?:.*,)?env=([^,]*).*|.*" "$1" $labels.routing) $labels.env }}'
-          routing: ""
+          severity: '{{ or (reReplaceAll ".*\\bTTLExpiresLate=(\\w+).*|.*" "$1" $labels.severities) "critical" }}'
+          severities: ""
         annotations:
           summary: A member serves records that have expired.
           description: Member {{ $labels.member }} of {{ $labels.store }} served a canary at least {{ $value | humanizeDuration }} past its deadline. Take it out of service, then check its clock and its replication link.
@@ -44,15 +36,11 @@ groups:
       - alert: TTLSkewPredicted
         expr: |-
           (skewwatch_ttl_predicted_violation == 1)
-          * ignoring (direction, routing) group_left () abs(skewwatch_ttl_predicted_skew_seconds)
+          * ignoring (direction) group_left () abs(skewwatch_ttl_predicted_skew_seconds)
         for: 2m
         labels:
-          severity: '{{ or (reReplaceAll "^(?:.*,)?TTLSkewPredicted=([^,]*).*|.*" "$1" $labels.routing) "warning" }}'
-          team: '{{ or (reReplaceAll "^(?:.*,)?team=([^,]*).*|.*" "$1" $labels.routing) $labels.team }}'
-          service: '{{ or (reReplaceAll "^(?:.*,)?service=([^,]*).*|.*" "$1" $labels.routing) $labels.service }}'
-          owner: '{{ or (reReplaceAll "^(?:.*,)?owner=([^,]*).*|.*" "$1" $labels.routing) $labels.owner }}'
-          env: '{{ or (reReplaceAll "^(?:.*,)?env=([^,]*).*|.*" "$1" $labels.routing) $labels.env }}'
-          routing: ""
+          severity: '{{ or (reReplaceAll ".*\\bTTLSkewPredicted=(\\w+).*|.*" "$1" $labels.severities) "warning" }}'
+          severities: ""
         annotations:
           summary: A member's clock is too far off for the TTL contract.
           description: Member {{ $labels.member }} of {{ $labels.store }} would expire records {{ $value | humanizeDuration }} {{ $labels.direction }}, by its clock. Correct the clock before a failover or a broken link makes it so.
@@ -62,12 +50,8 @@ groups:
       - alert: TTLMeasurementBlind
         expr: skewwatch_ttl_blind_seconds > 300
         labels:
-          severity: '{{ or (reReplaceAll "^(?:.*,)?TTLMeasurementBlind=([^,]*).*|.*" "$1" $labels.routing) "warning" }}'
-          team: '{{ or (reReplaceAll "^(?:.*,)?team=([^,]*).*|.*" "$1" $labels.routing) $labels.team }}'
-          service: '{{ or (reReplaceAll "^(?:.*,)?service=([^,]*).*|.*" "$1" $labels.routing) $labels.service }}'
-          owner: '{{ or (reReplaceAll "^(?:.*,)?owner=([^,]*).*|.*" "$1" $labels.routing) $labels.owner }}'
-          env: '{{ or (reReplaceAll "^(?:.*,)?env=([^,]*).*|.*" "$1" $labels.routing) $labels.env }}'
-          routing: ""
+          severity: '{{ or (reReplaceAll ".*\\bTTLMeasurementBlind=(\\w+).*|.*" "$1" $labels.severities) "warning" }}'
+          severities: ""
         annotations:
           summary: TTL skew is not being measured on a member.
           description: Member {{ $labels.member }} of {{ $labels.store }} has given no {{ $labels.measurement }} skew for {{ $value | humanizeDuration }}. Run skewwatch check to see which probe fails, and why.

@@ -1,5 +1,5 @@
 import { Command, Option } from 'commander';
-import { ROUTED_LABELS } from '../core/routing.ts';
+import { KEPT_LABELS } from '../core/routing.ts';
 import type { RulesFlags } from './rules/print.ts';
 
 const collect = (value: string, earlier: string[] = []) => [...earlier, value];
@@ -11,7 +11,7 @@ export const rulesCommand = new Command('rules')
   .option('--group-by <labels>', 'the labels that tell one cluster from another, comma-separated (default: cluster)')
   .option(
     '--alert-labels <labels>',
-    `names in "labels" of your config to put on alerts, besides ${ROUTED_LABELS.join(', ')}`,
+    `names in an election's "labels" to keep on its alerts, besides ${KEPT_LABELS.join(', ')}`,
   )
   .option('--runbook-url <url>', 'where people reach the runbooks, which a daemon serves at /runbooks')
   .option('--grafana-url <url>', 'where your Grafana is')

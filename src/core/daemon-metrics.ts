@@ -4,7 +4,7 @@ const PROBE = ['probe', 'target'] as const;
 
 export const daemonMetrics = {
   buildInfo: gauge('skewwatch_build_info', ['version', 'node_version'], 'Always 1.'),
-  hostInfo: gauge('skewwatch_host_info', ['host'], 'Always 1. Names the host whose clock this daemon watches.'),
+  hostInfo: gauge('skewwatch_daemon_info', ['host'], 'Always 1. Names the host whose clock this daemon watches.'),
   uptime: gauge(
     'skewwatch_uptime_seconds',
     ['epoch'],
@@ -14,7 +14,7 @@ export const daemonMetrics = {
   probeSuccess: gauge(
     'skewwatch_probe_success',
     PROBE,
-    'Whether the last run of this background probe gave an answer.',
+    'Whether the last run of this background probe gave an answer. For the probes of an election, this and the age also have `election`.',
   ),
   probeDuration: gauge('skewwatch_probe_duration_seconds', PROBE, 'How long the last run took.'),
   probeAge: gauge('skewwatch_probe_age_seconds', PROBE, 'Time since the last answer, or since the probe was set up.'),

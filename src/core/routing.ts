@@ -1,26 +1,25 @@
-/**
- * The `labels` and `severity` of an election or a TTL store travel to its alerts in one label, such as
- * `routing="NoLeader=warning,team=network"`. A rule must aggregate away the labels of the daemons' targets, or one
- * fault would page once for each daemon. PromQL can then keep only labels that it names, so it keeps this one, and
- * the alert's label templates unpack it.
- */
+import type { Labels } from './metric.ts';
 
-/** The names that the shipped rules unpack. `skewwatch rules --alert-labels` adds others. */
-export const ROUTED_LABELS: readonly string[] = ['team', 'service', 'owner', 'env'];
-
+/** The keys of an election or a TTL store that steer its alerts. */
 export interface Routing {
   labels?: Record<string, string>;
   /** By the name of the alert. */
-  severity?: Record<string, string>;
+  severity?: Record<string, string | undefined>;
 }
 
-/** Sorted, so that daemons with the same settings give the same label. Undefined with no settings. */
-export const packRouting = ({ labels, severity }: Routing): string | undefined =>
-  Object.entries({ ...labels, ...severity })
-    .map(([name, value]) => `${name}=${value}`)
-    .sort()
-    .join(',') || undefined;
+/**
+ * An election's rules aggregate over daemons, or one fault would page once for each. PromQL then keeps only the labels
+ * that a rule names. The shipped rules name these, and `skewwatch rules --alert-labels` adds others.
+ */
+export const KEPT_LABELS: readonly string[] = ['team'];
 
-/** The template that unpacks one name. */
-export const routedValue = (name: string, fallback: string): string =>
-  `{{ or (reReplaceAll "^(?:.*,)?${name}=([^,]*).*|.*" "$1" $labels.routing) ${fallback} }}`;
+/** The labels for the series that alerts rest on. `severities` reads as `NoLeader=warning,StaleLeader=critical`. */
+export function routingLabels({ labels, severity = {} }: Routing): Labels | undefined {
+  const pairs = Object.entries(severity).map(([alert, level]) => `${alert}=${level}`);
+  // Sorted, so that daemons with the same settings give the same label.
+  return pairs.length > 0 ? { ...labels, severities: pairs.sort().join(',') } : labels;
+}
+
+/** The template that gives an alert its severity from `severities`. */
+export const severityTemplate = (alert: string, fallback: string): string =>
+  `{{ or (reReplaceAll ".*\\\\b${alert}=(\\\\w+).*|.*" "$1" $labels.severities) "${fallback}" }}`;

@@ -21,7 +21,7 @@ export interface AlertRule {
   severity: 'critical' | 'warning';
   /** A label set to '' is dropped from the alert's identity, and annotations can still read it. */
   labels?: Record<string, string>;
-  /** The expression keeps the `routing` label, from which the alert takes the user's own labels and severity. */
+  /** It is about an election or a TTL store, whose config can change its severity. It must keep `context.routing`. */
   routed?: true;
   /** Fixed text. */
   summary: string;
@@ -54,6 +54,8 @@ export interface RuleContext<Name extends string = string> {
   series(metric: Metric | string, ...matchers: string[]): string;
   /** The given labels and those that tell one cluster from another, for `by (...)` and `on (...)`. */
   scoped(...labels: string[]): string;
+  /** The labels that carry an election's `labels` and `severity`, for `by (...)` and `group_left (...)`. */
+  routing: string;
   /** Gives a hub's series the cluster labels of the agents that they are about, in place of the hub's own. */
   ofAgents(expr: string): string;
   /** The labels that tell one cluster from another. */

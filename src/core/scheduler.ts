@@ -10,6 +10,8 @@ export interface Probe<T> {
   probe: string;
   target: string;
   of?: ProbedMember;
+  /** More labels for its success and age, so that its alert says whose it is. */
+  labels?: Labels;
   /** A number keeps a steady beat. A function is asked after each run how long to wait. */
   interval: Duration | (() => Duration);
   /** Where in the interval the steady beat falls, from 0 to 1. Probes with one phase share a wake-up. */
@@ -80,6 +82,7 @@ export class Scheduler {
 
 class Job<T> {
   readonly #labels: Labels<'probe' | 'target'>;
+  readonly #alertLabels: Labels<'probe' | 'target'>;
   readonly #failures = new Map<string, { labels: Labels<'probe' | 'target' | 'reason'>; count: number }>();
   #timer?: NodeJS.Timeout;
   #due: Instant;
@@ -101,6 +104,7 @@ class Job<T> {
     this.#services = services;
     this.#totals = totals;
     this.#labels = { probe: probe.probe, target: probe.target };
+    this.#alertLabels = { ...probe.labels, ...this.#labels };
     this.#answeredAt = services.clock.now();
     this.#due = this.#answeredAt + (probe.delay ?? 0);
     this.#wait(probe.delay ?? 0);
@@ -133,9 +137,9 @@ class Job<T> {
 
   collect(samples: Samples, now: Instant): void {
     if (this.#duration === undefined || (this.probe.quiet && !this.#failure)) return;
-    samples.add(daemonMetrics.probeSuccess, this.#labels, !this.#failure);
+    samples.add(daemonMetrics.probeSuccess, this.#alertLabels, !this.#failure);
     samples.add(daemonMetrics.probeDuration, this.#labels, toMicrosecond(this.#duration));
-    samples.add(daemonMetrics.probeAge, this.#labels, toMicrosecond(now - this.#answeredAt));
+    samples.add(daemonMetrics.probeAge, this.#alertLabels, toMicrosecond(now - this.#answeredAt));
     for (const { labels, count } of this.#failures.values()) samples.add(daemonMetrics.probeFailures, labels, count);
   }
 

@@ -22,7 +22,7 @@ export const daemonRules = ruleArea({
           {
             alert: 'SkewwatchDown',
             comment:
-              'The rules need no job name: a target is ours if it has exported skewwatch_host_info in the last day.',
+              'The rules need no job name: a target is ours if it has exported skewwatch_daemon_info in the last day.',
             expr: down,
             for: promDuration(thresholds.daemon_down_for),
             severity: 'warning',
@@ -44,7 +44,8 @@ export const daemonRules = ruleArea({
             severity: 'warning',
             summary: 'Prometheus knows no skewwatch daemon.',
             description: 'The rules are loaded, but no target exports skewwatch metrics, so nothing can alert.',
-            action: "Check Prometheus's targets page and scrape config.",
+            action:
+              "Check Prometheus's targets page and scrape config, and that the rules and the daemons are of one release.",
             dashboard: 'overview',
           },
           {

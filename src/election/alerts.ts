@@ -33,9 +33,9 @@ const thresholds = {
 type Context = RuleContext<keyof typeof thresholds>;
 type ElectionAlert = Omit<AlertRule, 'dashboard'> & Partial<AlertRule>;
 
-/** Adds the election's `routing` label, which its members' series lack, and leaves the value as it is. */
-export const addRouting = ({ series, scoped }: RuleContext): string =>
-  `+ on (${scoped('election')}) group_left (routing) 0 * topk by (${scoped('election')}) (1, ${series(metrics.expectedMembers)})`;
+/** Adds the election's labels and severities, which its members' series lack, and leaves the value as it is. */
+export const addRouting = ({ series, scoped, routing }: RuleContext): string =>
+  `+ on (${scoped('election')}) group_left (${routing}) 0 * topk by (${scoped('election')}) (1, ${series(metrics.expectedMembers)})`;
 
 const SPLIT_BRAIN = {
   alert: 'MultipleLeaders',
@@ -58,7 +58,7 @@ function splitBrainAlerts(context: Context): ElectionAlert[] {
         It fires until it is both old and long known here: an overlap during an outage of Prometheus still pages, once.`,
       expr: `
         bottomk by (${scoped('overlap')}) (1,
-          min by (${election}, overlap, members, stale_member, text, url, routing) (
+          min by (${election}, overlap, members, stale_member, text, url, ${context.routing}) (
             ${ofAgents(`${age} or on (overlap) last_over_time(${age}[5m]) < ${hold}`)}
           )
         )
@@ -80,8 +80,8 @@ function splitBrainAlerts(context: Context): ElectionAlert[] {
         The backstop, for when no daemon sees both claims: two servers have each led without a break for lasting_split.
         Only fresh samples count, since a dead agent's last push stays in view. Two addresses of a server count once.`,
       expr: `
-        count by (${election}) (group by (${scoped('election', 'member')}) (
-          label_replace(${leading} > ${thresholds.lasting_split}, "member", "$1", "server_id", "(.+)")
+        count by (${election}) (group by (${scoped('election', 'server_id')}) (
+          ${leading} > ${thresholds.lasting_split}
         ))
         ${addRouting(context)}
         > 1
@@ -109,7 +109,7 @@ function splitBrainAlerts(context: Context): ElectionAlert[] {
       alert: 'SupersededLeader',
       comment: 'The system refuses the writes of an older term, so this is no split brain unless it lingers.',
       expr: `
-        max by (${scoped('election', 'member', 'routing')}) (
+        max by (${scoped('election', 'member', context.routing)}) (
           ${ofAgents(series(verdicts.superseded))}
         ) > ${thresholds.superseded_for}`,
       severity: 'warning',
@@ -128,7 +128,7 @@ function leaderAlerts(context: Context): ElectionAlert[] {
   const member = scoped('election', 'member');
   const isLeader = series(metrics.isLeader);
   const memberUp = series(metrics.memberUp);
-  const leaderless = `max by (${election}, routing) (${series(metrics.leaderless)})`;
+  const leaderless = `max by (${election}, ${context.routing}) (${series(metrics.leaderless)})`;
   const expected = `max by (${election}) (${series(metrics.expectedMembers)})`;
   // A member that a live daemon no longer lists was removed, and leaves no doubt.
   const lastSeen = `last_over_time(${memberUp}[1d])`;
@@ -151,8 +151,7 @@ function leaderAlerts(context: Context): ElectionAlert[] {
         unless on (${election}) (
           ${visibleMembers(context)} < ${expected}
           or ${isLeader} == 1
-          or (${unseen})
-          unless on (${member}) ${isLeader}
+          or (${unseen}) unless on (${member}) ${isLeader}
         )`,
       labels: { evidence: 'claims' },
       description: 'Nobody leads election {{ $labels.election }}: every member answers, and none claims the lead.',
@@ -174,8 +173,7 @@ function leaderAlerts(context: Context): ElectionAlert[] {
         ${leaderless} == ${LEADERLESS.noStore}
         and on (${election}) (
           count by (${election}) (group by (${member}) (${isLeader})) < ${expected}
-          or (${unseen})
-          unless on (${member}) ${isLeader}
+          or (${unseen}) unless on (${member}) ${isLeader}
         )
         unless on (${election}) ${isLeader} == 1`,
       for: promDuration(thresholds.no_leader_for),
@@ -239,7 +237,7 @@ function coverageAlerts(context: Context): ElectionAlert[] {
         'Prometheus sees more members than any one daemon or hub does, and only those can prove a short overlap.',
       expr: `
         ${visibleMembers(context)}
-        > on (${election}) group_left (routing) topk by (${election}) (1,
+        > on (${election}) group_left (${context.routing}) topk by (${election}) (1,
           ${ofAgents(series(verdicts.judgedMembers))}
         )`,
       summary: 'No hub sees all the members of an election, so only a lasting split brain can page.',
@@ -253,7 +251,7 @@ function coverageAlerts(context: Context): ElectionAlert[] {
       comment:
         'An overlap shorter than the floor can be missed. The floor grows when members or the daemon answer late.',
       expr: `
-        max by (${election}, routing) (
+        max by (${election}, ${context.routing}) (
           ${ofAgents(`${series(verdicts.detectionFloor)} and ${series(verdicts.floorExcess)} > ${thresholds.detection_floor_factor}`)}
         )`,
       summary: 'Answers come so late that a long overlap could be missed.',
@@ -266,7 +264,7 @@ function coverageAlerts(context: Context): ElectionAlert[] {
       alert: 'LeaseMarginUnmeasured',
       comment: "One daemon cannot read a member's clock, and no other has the figure. The ratio is NaN or absent then.",
       expr: `
-        max by (${election}, routing) (
+        max by (${election}, ${context.routing}) (
           ${ofAgents(series(verdicts.unclocked))}
         )
         unless on (${election})
@@ -303,7 +301,7 @@ function healthAlerts(context: Context): ElectionAlert[] {
       alert: 'TermWentBackward',
       comment: 'An agent sees the terms of its own member and store. A hub also compares them across a handover.',
       expr: `
-        min by (${election}, routing) (
+        min by (${election}, ${context.routing}) (
           ${ofAgents(series(verdicts.termRegressionAge))}
         ) < ${thresholds.split_brain_hold}`,
       severity: 'warning',
@@ -328,7 +326,7 @@ function healthAlerts(context: Context): ElectionAlert[] {
       alert: 'LeaseMarginLow',
       comment: "A hub, or a daemon that reads both members' clocks, exports the least that they are apart.",
       expr: `
-        max by (${election}, routing) (
+        max by (${election}, ${context.routing}) (
           ${ofAgents(`${series(verdicts.clockSkew)} and ${series(verdicts.marginUsed)} > ${thresholds.lease_margin_share}`)}
         )`,
       for: '1m',

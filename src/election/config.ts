@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { type Routing, routingLabels } from '../core/routing.ts';
 import type { Duration } from '../core/time.ts';
 import { byKind } from '../systems/by-kind.ts';
 import { type DiscoveryConfig, discoverySchemaFor } from '../systems/discovery/index.ts';
@@ -14,6 +15,7 @@ import {
   uniqueNames,
   url,
 } from '../systems/fields.ts';
+import { routingFields } from '../systems/routing-fields.ts';
 import { kindOf, kinds } from '../systems/table.ts';
 
 export type MemberConfig = Endpoint & Access;
@@ -21,29 +23,50 @@ export type MemberConfig = Endpoint & Access;
 export type StoreConfig = Access & { kind: string; interval?: Duration; [field: string]: unknown };
 
 /** The kind's own fields stand beside these. */
-export type ElectionConfig = Access & {
-  name: string;
-  kind: string;
-  interval: Duration;
-  timeout: Duration;
-  max_gap?: Duration;
-  shortest_tenure: Duration;
-  claim_lag: Duration;
-  fenced: boolean;
-  expected_members: number;
-  normally_free: boolean;
-  lease_margin?: Duration;
-  members: MemberConfig[];
-  discovery?: DiscoveryConfig;
-  store?: StoreConfig;
-  [field: string]: unknown;
-};
+export type ElectionConfig = Access &
+  Routing & {
+    name: string;
+    kind: string;
+    interval: Duration;
+    timeout: Duration;
+    max_gap?: Duration;
+    shortest_tenure: Duration;
+    claim_lag: Duration;
+    fenced: boolean;
+    expected_members: number;
+    normally_free: boolean;
+    lease_margin?: Duration;
+    members: MemberConfig[];
+    discovery?: DiscoveryConfig;
+    store?: StoreConfig;
+    [field: string]: unknown;
+  };
 
 /** Where the locks come from, if this entry stands for many. */
 export const lockSourceOf = (config: ElectionConfig): LockSource | undefined =>
   config.store
     ? kindOf('store', config.store.kind).locks?.(config.store)
     : kindOf('election', config.kind).locks?.(config);
+
+export const probeLabels = (config: ElectionConfig) => ({ ...routingLabels(config), election: config.name });
+
+const routing = routingFields([
+  'MultipleLeaders',
+  'StaleLeader',
+  'SupersededLeader',
+  'NoLeader',
+  'LeaderUnknown',
+  'LeaderUnreachable',
+  'ElectionUnderwatched',
+  'ElectionUnbracketed',
+  'DetectionFloorHigh',
+  'LeaseMarginUnmeasured',
+  'LeaderFlapping',
+  'TermWentBackward',
+  'StoreConflict',
+  'LeaseMarginLow',
+  'SkewwatchBlind',
+]);
 
 const storeSchema = byKind(
   kinds('store').map(([kindName, kind]) =>
@@ -76,6 +99,7 @@ function schemaFor(kindName: string, kind: ElectionKind) {
     expected_members: z.int().min(0).optional(),
     normally_free: z.boolean().default(false),
     lease_margin: period.optional(),
+    ...routing,
     members: z.array(member).superRefine(uniqueNames).default([]),
     discovery: discoverySchemaFor(kind.schemes, kind.urlFault).optional(),
     store: storeSchema.optional(),

@@ -7,7 +7,7 @@ import type { ProbeHandle } from '../core/scheduler.ts';
 import { syncByName } from '../core/sync.ts';
 import type { Timed } from '../core/time.ts';
 import type { FoundLock, LockSource } from '../systems/election-kind.ts';
-import type { ElectionConfig } from './config.ts';
+import { type ElectionConfig, probeLabels } from './config.ts';
 import type { ElectionStatus } from './model.ts';
 
 /** The election of one found lock. It asks its own members, and is told what the store says. */
@@ -37,6 +37,7 @@ export class FoundLocksWatcher implements ReloadableWatcher<ElectionConfig, Elec
     this.#probe = context.scheduler.add({
       probe: 'store',
       target: config.name,
+      labels: probeLabels(config),
       interval: config.store?.interval ?? config.interval,
       timeout: Math.max(config.timeout, source.timeout ?? 0),
       phase: Math.random(),
@@ -73,9 +74,11 @@ export class FoundLocksWatcher implements ReloadableWatcher<ElectionConfig, Elec
     const members = locks.reduce((sum, lock) => sum + (lock.members?.length ?? 0), 0);
     if (Math.max(locks.length, members) > limits.members)
       throw new ProbeError('too_large', `more than ${limits.members} locks or members were found; narrow the search`);
+    // Nobody asked for this lock by name, so only two leaders are worth a page.
+    const severity = { NoLeader: 'warning', ...this.#config.severity };
     syncByName<FoundLock, LockWatcher>(this.#locks, locks, {
       keep: () => true,
-      start: ({ name }) => this.#watch({ ...this.#config, name: `${this.#config.name}/${name}` }),
+      start: ({ name }) => this.#watch({ ...this.#config, severity, name: `${this.#config.name}/${name}` }),
       stop: (lock) => lock.stop(),
     });
     for (const value of locks)

@@ -4,7 +4,7 @@ import type { ProbeHandle } from '../core/scheduler.ts';
 import type { Duration, Instant, Timed } from '../core/time.ts';
 import { inherit, isLoopback } from '../systems/access.ts';
 import type { ElectionKind } from '../systems/election-kind.ts';
-import type { ElectionConfig, MemberConfig } from './config.ts';
+import { type ElectionConfig, type MemberConfig, probeLabels } from './config.ts';
 import { type Claim, MISREAD } from './model.ts';
 import type { Election } from './trackers/election.ts';
 import type { Member, MemberIdentity } from './trackers/member.ts';
@@ -65,6 +65,7 @@ export class MemberProbe {
     this.#handle = context.scheduler.add({
       probe: 'claim',
       target: `${config.name}/${name}`,
+      labels: probeLabels(config),
       of: { group: config.name, member: name },
       interval: config.interval,
       timeout: config.timeout,

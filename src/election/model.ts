@@ -130,6 +130,8 @@ export interface ElectionStatus extends Fencing {
   kind: string;
   expectedMembers: number;
   normallyFree: boolean;
+  /** Its config's `labels` and `severity`, as labels for the series that its alerts rest on. */
+  routing?: Record<string, string>;
   leaseMargin?: Duration;
   /** Any longer overlap is proven. Absent with no member. */
   floor?: Duration;

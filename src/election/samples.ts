@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import { middle, radius } from '../core/bracket.ts';
 import type { Samples } from '../core/metric.ts';
+import { routingLabels } from '../core/routing.ts';
 import type { Clock, Instant } from '../core/time.ts';
 import type { ElectionConfig } from './config.ts';
 import { LEADERLESS, leaderMetrics as metrics } from './metrics.ts';
@@ -22,7 +23,10 @@ function once<Key extends object, Args extends unknown[], Value>(make: (key: Key
   };
 }
 
-const electionLabels = once(({ name: election }: Election) => ({ election }));
+const electionLabels = once(({ name: election }: Election, config: ElectionConfig) => ({
+  plain: { election },
+  routed: { ...routingLabels(config), election },
+}));
 
 /** By the identity, since the host can change. An election keeps its own copy of it. */
 const memberLabels = once(({ name: member, host = '' }: Member['identity'], election: string) => ({
@@ -34,7 +38,10 @@ const memberLabels = once(({ name: member, host = '' }: Member['identity'], elec
 const serverLabels = once(({ identity, member }: Tenure, election: string) => ({
   election,
   member,
-  server_id: identity === undefined ? '' : createHash('sha256').update(identity).digest('hex').slice(0, 12),
+  server_id: createHash('sha256')
+    .update(identity ?? member)
+    .digest('hex')
+    .slice(0, 12),
 }));
 
 function exportMember(samples: Samples, election: Election, member: Member, clock: Clock, now: Instant): void {
@@ -79,16 +86,16 @@ function leaderless(election: Election, holding: Holding | undefined, now: Insta
 
 export function exportElection(samples: Samples, election: Election, config: ElectionConfig, clock: Clock): void {
   const now = clock.now();
-  const plain = electionLabels(election);
+  const { plain, routed } = electionLabels(election, config);
   for (const member of election.members.values()) exportMember(samples, election, member, clock, now);
   for (const alias of election.aliases().keys())
     samples.add(metrics.alias, memberLabels(alias.identity, election.name).plain, 1);
-  samples.add(metrics.expectedMembers, plain, config.expected_members);
+  samples.add(metrics.expectedMembers, routed, config.expected_members);
   samples.add(metrics.normallyFree, plain, config.normally_free || undefined);
   samples.add(metrics.leaseMargin, plain, config.lease_margin);
   if (election.rules.fenced) samples.add(metrics.resignsWithin, plain, election.rules.resignsWithin);
   const holding = presentHolding(election, config, now);
-  if (!config.normally_free) samples.add(metrics.leaderless, plain, leaderless(election, holding, now));
+  if (!config.normally_free) samples.add(metrics.leaderless, routed, leaderless(election, holding, now));
   if (!election.rules.store) return;
   samples.add(metrics.storeUp, plain, holding !== undefined);
   for (const holder of holding?.holders ?? []) samples.add(metrics.storeHolder, { ...plain, holder }, 1);

@@ -1,4 +1,5 @@
 import { type Bracket, middle, radius } from '../core/bracket.ts';
+import { routingLabels } from '../core/routing.ts';
 import type { Clock, Duration, Instant } from '../core/time.ts';
 import type { ElectionConfig } from './config.ts';
 import type { ElectionStatus, Holding } from './model.ts';
@@ -54,6 +55,7 @@ export function electionStatus(election: Election, config: ElectionConfig, clock
     resignsWithin: rules.resignsWithin,
     expectedMembers: config.expected_members,
     normallyFree: config.normally_free,
+    routing: routingLabels(config),
     leaseMargin: config.lease_margin,
     ...floors(election, now),
     termRegressionAge: recentAge(election.termRegressedAt, now),

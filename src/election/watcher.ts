@@ -3,13 +3,14 @@ import type { Context, ReloadableWatcher } from '../core/context.ts';
 import { limits } from '../core/limits.ts';
 import type { Samples } from '../core/metric.ts';
 import { ProbeError } from '../core/probe.ts';
+import { KEPT_LABELS } from '../core/routing.ts';
 import type { ProbeHandle } from '../core/scheduler.ts';
 import { syncByName } from '../core/sync.ts';
 import type { Duration, Instant, Timed } from '../core/time.ts';
 import { discoverMembers } from '../systems/discovery/index.ts';
 import type { ElectionKind, Endpoint, FoundLock, MemberSource, StoreSource } from '../systems/election-kind.ts';
 import { kindOf } from '../systems/table.ts';
-import { type ElectionConfig, lockSourceOf, type MemberConfig } from './config.ts';
+import { type ElectionConfig, lockSourceOf, type MemberConfig, probeLabels } from './config.ts';
 import { FoundLocksWatcher, type LockWatcher } from './found-locks.ts';
 import { TenureHistory } from './history.ts';
 import { MemberProbe, type MemberServices } from './member-probe.ts';
@@ -29,6 +30,12 @@ const STORE_ONLY = new ProbeError('no_members', 'only its store is read, and no 
 export function electionWatchers(context: Context) {
   const history = new TenureHistory(context.history);
   return (config: ElectionConfig): ReloadableWatcher<ElectionConfig, ElectionStatus[]> => {
+    const dropped = Object.keys(config.labels ?? {}).filter((label) => !KEPT_LABELS.includes(label));
+    if (dropped.length > 0)
+      context.log.warn(
+        { election: config.name },
+        `its labels reach its alerts only with rules made by: skewwatch rules --alert-labels=${dropped.join(',')}`,
+      );
     const locks = lockSourceOf(config);
     if (!locks) return new ElectionWatcher(config, context, history, false);
     return new FoundLocksWatcher(config, locks, context, (each) => new ElectionWatcher(each, context, history, true));
@@ -231,6 +238,7 @@ class ElectionWatcher implements ReloadableWatcher<ElectionConfig, ElectionStatu
     return this.#context.scheduler.add({
       probe: 'store',
       target: name,
+      labels: probeLabels(this.config),
       interval: store?.interval ?? interval,
       timeout,
       // Between the members' beats, so that each claim has a read before it and one after it.
@@ -281,6 +289,7 @@ class ElectionWatcher implements ReloadableWatcher<ElectionConfig, ElectionStatu
     return this.#context.scheduler.add({
       probe: 'discovery',
       target: this.config.name,
+      labels: probeLabels(this.config),
       interval: this.config.discovery?.interval ?? DISCOVERY_INTERVAL,
       timeout: Math.max(this.config.timeout, 5),
       ask: () => source.list(),

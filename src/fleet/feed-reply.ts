@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { ProbeError } from '../core/probe.ts';
 import type { FeedReply } from '../journal/model.ts';
 import { isOwnEvent, isSound, recordShape, tenureShape } from '../journal/shapes.ts';
+import { isFreeLabel } from '../systems/routing-fields.ts';
 
 // An agent may be broken, or of a later release. What the proof computes with is checked here; the rest passes through.
 
@@ -25,6 +26,12 @@ const status = z.object({
       name: text,
       fenced: z.boolean(),
       expectedMembers: number,
+      routing: z
+        .record(
+          z.string().refine((label) => label === 'severities' || isFreeLabel(label)),
+          text,
+        )
+        .optional(),
       floor: number.optional(),
       members,
       store: z.object({ holders: z.array(text) }).optional(),

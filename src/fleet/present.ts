@@ -41,6 +41,7 @@ function absorb(
 ) {
   merged.expectedMembers = Math.max(merged.expectedMembers, election.expectedMembers);
   merged.leaseMargin = least(merged.leaseMargin, election.leaseMargin);
+  merged.routing ??= election.routing;
   merged.hasStore ??= election.hasStore;
   merged.discovered ??= election.discovered;
   merged.blindSpot ??= election.blindSpot;

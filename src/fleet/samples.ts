@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { Samples } from '../core/metric.ts';
 import type { Duration } from '../core/time.ts';
 import type { Status } from '../daemon/model.ts';
@@ -16,14 +17,15 @@ const MAX_LABEL_BYTES = 1024;
 const MEMBERS_NAMED = 4;
 const STATES = { up: { state: 'up' }, down: { state: 'down' }, duplicate: { state: 'duplicate' } };
 
-type Subject = Pick<FleetElection, 'name' | 'cluster'>;
+type Subject = Pick<FleetElection, 'name' | 'cluster' | 'routing'>;
 
-function labelsOf({ name: election, cluster = {} }: Subject) {
+function labelsOf({ name: election, cluster = {}, routing }: Subject) {
   const plain = {
+    ...routing,
     election,
     ...Object.fromEntries(Object.entries(cluster).map(([name, value]) => [CLUSTER_PREFIX + name, value])),
   };
-  return { plain, proven: { ...plain, certainty: 'proven' }, possible: { ...plain, certainty: 'possible' } };
+  return { routing, plain, proven: { ...plain, certainty: 'proven' }, possible: { ...plain, certainty: 'possible' } };
 }
 
 function wordsOf(plain: { election: string }, incident: string, overlaps: Overlap[], page?: URL) {
@@ -59,7 +61,8 @@ export class VerdictSamples {
     this.#labels = new Map();
     this.#words = new Map();
     for (const election of fleetElections(status)) {
-      const labels = known.get(election.key) ?? labelsOf(election);
+      const cached = known.get(election.key);
+      const labels = cached && isDeepStrictEqual(cached.routing, election.routing) ? cached : labelsOf(election);
       this.#labels.set(election.key, labels);
       const { plain } = labels;
       const group = this.#judge.evidence.groups.get(election.key);
@@ -82,7 +85,12 @@ export class VerdictSamples {
       samples.add(metrics.unclocked, plain, election.unclocked.length || undefined);
     }
     // An overlap is exported even if its election has gone since, as when its agents' pods were deleted.
-    for (const judged of this.#judge.cases.values()) this.#collectCase(samples, judged, status.uptime, knownWords);
+    for (const judged of this.#judge.cases.values()) {
+      // It keeps its labels then, or its alert would page again as a new one.
+      const last = known.get(judged.group.key);
+      if (last) this.#labels.getOrInsert(judged.group.key, last);
+      this.#collectCase(samples, judged, status.uptime, knownWords);
+    }
     if (!status.agents) return;
     const states = Map.groupBy(status.agents, ({ fresh, sameAs }) => (sameAs ? 'duplicate' : fresh ? 'up' : 'down'));
     for (const [state, labels] of Object.entries(STATES))
@@ -112,7 +120,7 @@ export class VerdictSamples {
       -INCIDENTS_EXPORTED,
     )) {
       const { version, read } = this.#judge.written(group, ofIncident);
-      const key = `${group.key} ${incident} ${version}`;
+      const key = `${JSON.stringify(plain)} ${incident} ${version}`;
       const labels = this.#words.getOrInsertComputed(
         key,
         () => knownWords.get(key) ?? wordsOf(plain, incident, read(), this.#page),

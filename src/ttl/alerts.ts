@@ -64,7 +64,7 @@ function alerts(context: Context): Omit<AlertRule, 'dashboard'>[] {
       comment: 'The daemon compares the clocks with the contract. The join only gives the alert the size of the skew.',
       expr: `
         (${series(ttlMetrics.predictedViolation)} == 1)
-        * ignoring (direction, routing) group_left () abs(${series(ttlMetrics.predictedSkew)})`,
+        * ignoring (direction) group_left () abs(${series(ttlMetrics.predictedSkew)})`,
       for: promDuration(thresholds.ttl_predicted_for),
       severity: 'warning',
       summary: "A member's clock is too far off for the TTL contract.",

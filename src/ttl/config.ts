@@ -1,24 +1,27 @@
 import { z } from 'zod';
 import { formatDuration } from '../core/duration.ts';
+import type { Routing } from '../core/routing.ts';
 import type { Duration } from '../core/time.ts';
 import { byKind } from '../systems/by-kind.ts';
 import type { Endpoint } from '../systems/election-kind.ts';
 import { type Access, accessFields, duration, name, period, section, uniqueNames, url } from '../systems/fields.ts';
+import { routingFields } from '../systems/routing-fields.ts';
 import { kinds } from '../systems/table.ts';
 import type { Slack, TtlKind } from '../systems/ttl-kind.ts';
 import type { Contract } from './model.ts';
 
 /** The kind's own fields stand beside these. */
-export type TtlConfig = Access & {
-  name: string;
-  kind: string;
-  interval: Duration;
-  timeout: Duration;
-  contract?: { max_early?: Duration; max_late?: Duration; tolerance?: Duration };
-  canary?: { ttl: Duration; interval?: Duration; [field: string]: unknown };
-  members: (Endpoint & Access & Record<string, unknown>)[];
-  [field: string]: unknown;
-};
+export type TtlConfig = Access &
+  Routing & {
+    name: string;
+    kind: string;
+    interval: Duration;
+    timeout: Duration;
+    contract?: { max_early?: Duration; max_late?: Duration; tolerance?: Duration };
+    canary?: { ttl: Duration; interval?: Duration; [field: string]: unknown };
+    members: (Endpoint & Access & Record<string, unknown>)[];
+    [field: string]: unknown;
+  };
 
 const DEFAULT_TOLERANCE: Duration = 0.25;
 const MOST_CANARIES_ALIVE = 20;
@@ -59,6 +62,8 @@ const contract = section({
   tolerance: duration.optional(),
 });
 
+const routing = routingFields(['TTLExpiresEarly', 'TTLExpiresLate', 'TTLSkewPredicted', 'TTLMeasurementBlind']);
+
 function schemaFor(kindName: string, kind: TtlKind) {
   const member = section({
     name,
@@ -78,6 +83,7 @@ function schemaFor(kindName: string, kind: TtlKind) {
     interval: period.default(5),
     timeout: period.default(2),
     contract: contract.optional(),
+    ...routing,
     canary: canary.optional(),
     members: z.array(member).superRefine(uniqueNames).default([]),
     ...accessFields,

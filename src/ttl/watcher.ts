@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Context, ReloadableWatcher } from '../core/context.ts';
 import type { Samples } from '../core/metric.ts';
+import { routingLabels } from '../core/routing.ts';
 import type { ProbeHandle } from '../core/scheduler.ts';
 import { syncByName } from '../core/sync.ts';
 import type { Instant } from '../core/time.ts';
@@ -182,7 +183,7 @@ class TtlWatcher implements ReloadableWatcher<TtlConfig, TtlStatus> {
     const member = this.#probe(endpoint.name, source, { measured: true, sharesHost }, (event) => {
       this.#context.emit({ ...event, ...names, host } as TtlEvent);
     });
-    return { endpoint, host, member, labels: new LabelSets(names) };
+    return { endpoint, host, member, labels: new LabelSets({ ...routingLabels(this.#config), ...names }) };
   }
 
   #probe(

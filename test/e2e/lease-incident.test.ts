@@ -2,6 +2,7 @@ import { fileURLToPath } from 'node:url';
 import { expect, test } from 'vitest';
 import { startDaemon } from '../rig/daemon.ts';
 import { fakeClock } from '../rig/faketime.ts';
+import { startHub } from '../rig/hub.ts';
 import { freePort, start } from '../rig/processes.ts';
 import { prometheus, startPrometheus } from '../rig/prometheus.ts';
 import { exampleEntry, POSTGRES, startLeaseTable, startSqlCluster } from '../rig/sql.ts';
@@ -30,7 +31,8 @@ describeWith([...POSTGRES.needs, prometheus], 'the lease incident', () => {
       return { clock, agent, acquire: () => fetch(new URL('/acquire', url)) };
     }
     const [a, b] = await Promise.all([startHost('a'), startHost('b')]);
-    const server = await startPrometheus({ targets: [a.agent, b.agent] });
+    const hub = await startHub([a.agent, b.agent]);
+    const server = await startPrometheus({ targets: [a.agent, b.agent, hub] });
     await server.settle(2);
 
     await a.acquire();

@@ -120,7 +120,7 @@ describeWith(
       await once(stranger.listen(gone.port, '127.0.0.1'), 'listening');
       onStop(() => stranger.close());
       const server = await startPrometheus({ targets: [renamed], rules: [], storage });
-      await server.until(async () => (await server.query('skewwatch_host_info{host="renamed"}')).length > 0);
+      await server.until(async () => (await server.query('skewwatch_daemon_info{host="renamed"}')).length > 0);
       const login = ['--username=me', `--password-file=${scratchFile('password', 'secret')}`];
       const { timeline } = await reportAsJson([`--prometheus=${server.url}`, ...login]);
       expect(received).toEqual([]);

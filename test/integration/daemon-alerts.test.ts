@@ -2,7 +2,7 @@ import { test } from 'vitest';
 import { firingAt, ruleTools, testRules } from '../rig/promtool.ts';
 import { describeWith } from '../rig/suite.ts';
 
-const host = { 'skewwatch_host_info{host="h",instance="i"}': '1x20' };
+const host = { 'skewwatch_daemon_info{host="h",instance="i"}': '1x20' };
 const probe = '{probe="claim",target="e/a",instance="i"}';
 
 describeWith(ruleTools, "the alerts on skewwatch's own health", () => {
@@ -10,12 +10,12 @@ describeWith(ruleTools, "the alerts on skewwatch's own health", () => {
     [
       'SkewwatchDown',
       {
-        'skewwatch_host_info{host="h",instance="i"}': '1x2 stale _x11 1x5',
+        'skewwatch_daemon_info{host="h",instance="i"}': '1x2 stale _x11 1x5',
         'up{instance="i"}': '1x2 0x11 1x5',
         'up{instance="another program"}': '0x20',
       },
     ],
-    ['SkewwatchAbsent', { 'skewwatch_host_info{host="h",instance="i"}': '1x2 stale _x11 1x5' }],
+    ['SkewwatchAbsent', { 'skewwatch_daemon_info{host="h",instance="i"}': '1x2 stale _x11 1x5' }],
     [
       'SkewwatchBlind',
       {

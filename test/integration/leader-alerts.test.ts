@@ -1,343 +1,298 @@
-import { expect, test } from 'vitest';
-import { prometheus } from '../rig/prometheus.ts';
-import { evaluateRules, firingAt, neverFired, testRules } from '../rig/promtool.ts';
+import { test } from 'vitest';
+import { firingAt, firingWith, given, neverFired, ruleTools, testRules } from '../rig/promtool.ts';
 import { describeWith } from '../rig/suite.ts';
-import { scrapedSeries } from '../rig/world.ts';
 
-const FOREVER = Number.POSITIVE_INFINITY;
-const ALL = 'MultipleLeaders|NoLeader|Leader.*|.*Leader|Election.*|TermWentBackward|StoreConflict|LeaseMarginLow';
-const timing = { until: 1500, interval: 30, grid: 10 };
-
-const run = (input_series, checks, interval = '10s') =>
-  testRules('leader', [{ interval, input_series, promql_expr_test: checks }], { interval: '30s' });
-const simulate = (world, ...checks) => run(scrapedSeries('e', world, timing).series, checks);
-/** Series of one daemon, a sample a minute. */
-const given = (series, ...checks) =>
-  run(
-    Object.entries(series).map(([name, values]) => ({ series: name, values })),
-    checks,
-    '1m',
-  );
+const check = (...tests) => testRules('leader', tests);
 const quietFiringResolved = (alert, quiet, firing, resolved) => [
   firingAt(quiet, alert, 0),
   firingAt(firing, alert),
   firingAt(resolved, alert, 0),
 ];
 
-describeWith([prometheus], 'the election alerts', () => {
-  test('a healthy election with a clean handover raises none', () =>
-    simulate({ truth: { a: [[0, 300, 1]], b: [[301, FOREVER, 2]], c: [] } }, neverFired('25m', ALL)));
-
-  test('MultipleLeaders fires, and resolves 15 minutes later', () =>
-    simulate(
-      { truth: { a: [[0, 301]], b: [[300, FOREVER]] } },
-      ...quietFiringResolved('MultipleLeaders', '4m', '19m', '22m'),
-    ));
-
-  test("MultipleLeaders fires beside a pivot that is left over from before Prometheus's restart", () =>
-    run(
-      [
-        ...scrapedSeries('e', { truth: { a: [[0, 101]], b: [[100, FOREVER]] } }, timing).series,
-        { series: 'skewwatch:proof_pivot_timestamp_seconds{election="e",member="c",rank="1"}', values: '_x8 75' },
-      ],
-      [firingAt('3m', 'MultipleLeaders')],
-    ));
-
-  test('NoLeader fires when all say no for 2 minutes', () =>
-    simulate(
-      { truth: { a: [[0, 300]], b: [[600, FOREVER]] } },
-      ...quietFiringResolved('NoLeader', '7m', '8m', '11m'),
-      neverFired('25m', 'LeaderUnknown'),
-    ));
-
-  test('NoLeader fires when the store names nobody, unless the lock is normally free', () =>
-    given(
-      {
-        'skewwatch_store_up{election="e"}': '1x10',
-        'skewwatch_store_holder{election="e",holder="a"}': '1 1 stale _ _ _ 1x4',
-        'skewwatch_store_up{election="free"}': '1x10',
-        'skewwatch_election_normally_free{election="free"}': '1x10',
-      },
-      ...quietFiringResolved('NoLeader', '3m', '5m', '7m'),
-    ));
-
-  test.each([
-    ['the leader is silent', { silent: { a: [[300, 900]] } }],
-    ["the leader's daemon is down, with enough members still visible", { partitions: [[300, 900]] }],
-  ])('LeaderUnknown fires, and NoLeader does not, when %s', (_, a) =>
-    simulate(
-      { truth: { a: [[0, FOREVER]], b: [], c: [] }, agents: { a, b: {}, c: {} } },
-      ...quietFiringResolved('LeaderUnknown', '6m', '14m', '16m'),
-      neverFired('25m', 'NoLeader|LeaderUnreachable'),
-    ),
+/**
+ * The series of the agent `name` in election e. `story` has a letter for each minute: its member Leads, Follows or is
+ * Silent, or the agent is Down, or it is gone (-) from Prometheus's targets.
+ */
+function agent(name, story, { expected = 2, target = '', routing = '' } = {}) {
+  const values = (byLetter) =>
+    [...story].map((letter, i) => byLetter[letter] ?? (story[i - 1] in byLetter ? 'stale' : '_')).join(' ');
+  const instance = `instance="${name}"${target}`;
+  const member = `{election="e",member="${name}",${instance}}`;
+  const election = `{election="e",${instance}${routing}}`;
+  const series = {
+    [`up{${instance}}`]: { L: 1, F: 1, S: 1, D: 0 },
+    [`skewwatch_is_leader${member}`]: { L: 1, F: 0 },
+    [`skewwatch_member_up${member}`]: { L: 1, F: 1, S: 0 },
+    [`skewwatch_election_expected_members${election}`]: { L: expected, F: expected, S: expected },
+    [`skewwatch_election_judged_members${election}`]: { L: 1, F: 1, S: 0 },
+    [`skewwatch_leaderless${election}`]: { F: 0, S: 0 },
+  };
+  return Object.fromEntries(
+    Object.entries(series)
+      .map(([key, byLetter]) => [key, values(byLetter)])
+      .filter(([, samples]) => /\d/.test(samples)),
   );
+}
 
-  test.each([
-    ['it is silent', { silent: { a: [[290, 1200]] } }],
-    ['its daemon is cut off', { partitions: [[290, 1200]] }],
-  ])('LeaderUnreachable fires for a former leader while %s', (_, a) =>
-    simulate(
-      { truth: { a: [[0, 300]], b: [[310, FOREVER]], c: [] }, agents: { a, b: {}, c: {} } },
-      ...quietFiringResolved('LeaderUnreachable', '7m', '19m', '21m'),
-    ),
-  );
+const agents = (stories, options = {}) =>
+  Object.assign({}, ...Object.entries(stories).map(([name, story]) => agent(name, story, options)));
 
-  test.each([
-    ['leaves service discovery', { restarts: [[300, FOREVER]], removedAt: 300 }],
-    ['stops pushing', { restarts: [[300, FOREVER]], otlp: true }],
-  ])("NoLeader is quiet when the leader's agent %s", (_, a) =>
-    simulate(
-      { truth: { a: [[0, FOREVER]], b: [], c: [] }, agents: { a, b: {}, c: {} } },
-      firingAt('20m', 'LeaderUnknown'),
-      neverFired('25m', 'NoLeader'),
-    ),
-  );
+const EXPECTED = { 'skewwatch_election_expected_members{election="e",instance="1"}': '2x40' };
+const overlap = (labels) => `skewwatch_overlap_age_seconds{election="e",members="a, b",${labels}}`;
+const PAGE = { election: 'e', overlap: 'x', severity: 'critical' };
 
-  test('LeaderUnreachable is quiet for a silent follower', () =>
-    simulate(
-      { truth: { a: [[0, FOREVER]], b: [], c: [] }, agents: { a: {}, b: {}, c: { silent: { c: [[300, FOREVER]] } } } },
-      neverFired('25m', ALL),
+describeWith(ruleTools, 'MultipleLeaders', () => {
+  test('fires for 15 minutes after an overlap, and never again for it', () =>
+    check(
+      given(
+        { [overlap('overlap="x",text="t"')]: '_x3 0 30+60x21 stale _x3 1600+60x5' },
+        ...quietFiringResolved('MultipleLeaders', '2m', '18m', '19m'),
+        firingWith('3m', 'MultipleLeaders', PAGE),
+        { ...neverFired('35m', 'MultipleLeaders'), expr: 'count_over_time(ALERTS{alertname="MultipleLeaders"}[15m])' },
+      ),
     ));
 
-  test('ElectionUnderwatched fires while an agent is missing, and its lone follower is no NoLeader', () =>
-    simulate(
-      { truth: { a: [], b: [[0, FOREVER]] }, agents: { a: {}, b: { from: 600 } } },
-      ...quietFiringResolved('ElectionUnderwatched', '4m', '6m', '12m'),
-      neverFired('25m', 'NoLeader'),
+  test('pages for an overlap that was hours old when Prometheus came back, once', () =>
+    check(
+      given(
+        { [overlap('overlap="x",text="t"')]: '_x3 10800+60x20' },
+        ...quietFiringResolved('MultipleLeaders', '2m', '17m', '19m'),
+      ),
     ));
 
-  test('ElectionUnderwatched counts two addresses of one server once', () =>
-    simulate(
-      {
-        truth: { a: [[0, FOREVER]], vip: [[0, FOREVER]] },
-        agents: { central: { members: ['a', 'vip'], identity: 'one' } },
+  test("stays one alert with two hubs, through a change of words and through the hubs' restart", () =>
+    check(
+      given(
+        {
+          [overlap('overlap="x",text="going on",instance="1"')]: '0 0 stale',
+          [overlap('overlap="x",text="over",stale_member="a",instance="1"')]: '_x2 5 65 stale _ 245 305',
+          [overlap('overlap="x",text="in other words",instance="2",zone="b"')]: '0 0 4 66 stale _ _ 304',
+        },
+        ...[0, 2, 3, 5, 7].map((minute) => firingWith(`${minute}m`, 'MultipleLeaders', PAGE)),
+      ),
+    ));
+
+  test("takes the agents' cluster over the hub's own, the user's labels, and its words as text", () => {
+    const text = 'a \\"b\\" {{ .x }} <i>';
+    const labels = `cluster="mgmt",stale_member="a",url="http://hub/#x",severities="MultipleLeaders=warning",team="db",text="${text}"`;
+    const page = (cluster, id) => ({
+      exp_labels: { cluster, election: 'e', overlap: id, severity: 'warning', team: 'db' },
+      exp_annotations: {
+        summary: 'Two members of an election provably led at the same time.',
+        description: 'a "b" {{ .x }} <i>',
+        members: 'a, b',
+        stale_member: 'a',
+        timeline_url: 'http://hub/#x',
+        runbook_url: 'https://wiki.example/MultipleLeaders.md',
+        dashboard_url: `https://grafana.example/d/skewwatch-leaders?from=now-1h&to=now&var-cluster=${cluster}&var-election=e`,
       },
-      firingAt('6m', 'ElectionUnderwatched'),
-      neverFired('25m', 'MultipleLeaders'),
-    ));
-
-  test('ElectionUnbracketed fires for pushed series, unless one daemon sees all the members', async () => {
-    await given(
-      {
-        'skewwatch_member_up{election="e",member="a"}': '1x12',
-        'skewwatch_election_expected_members{election="e"}': '2x12',
-        'skewwatch_uptime_seconds{epoch="x"}': '0+60x12',
-        scrape_duration_seconds: '_x8 0.001x4',
-      },
-      ...quietFiringResolved('ElectionUnbracketed', '4m', '6m', '9m'),
-    );
-    await simulate(
-      { truth: { a: [[0, FOREVER]], b: [] }, agents: { central: { members: ['a', 'b'], otlp: true } } },
-      neverFired('25m', ALL),
-    );
+    });
+    const series = {
+      [overlap(`${labels},overlap="x",agent_cluster="eu"`)]: '0x2',
+      [overlap(`${labels},overlap="y",agent_cluster="us"`)]: '0x2',
+    };
+    const pages = { alertname: 'MultipleLeaders', eval_time: '1m', exp_alerts: [page('eu', 'x'), page('us', 'y')] };
+    return testRules('leader', [{ ...given(series), alert_rule_test: [pages] }], {
+      runbookUrl: 'https://wiki.example',
+      grafanaUrl: 'https://grafana.example',
+    });
   });
 
-  test('LeaderFlapping fires for five takeovers, also when all fall inside one partition', () =>
-    simulate(
-      {
-        truth: {
-          a: [
-            [0, 300],
-            [302, 304],
-            [306, 308],
-          ],
-          b: [
-            [300, 302],
-            [304, 306],
-            [308, FOREVER],
-          ],
-        },
-        agents: { a: { partitions: [[200, 600]] }, b: { partitions: [[200, 600]] } },
-      },
-      ...quietFiringResolved('LeaderFlapping', '9m', '12m', '22m'),
+  const leading = (member, server = member, instance = member) =>
+    `skewwatch_member_leading_seconds{election="e",member="${member}",server_id="${server}",instance="${instance}"}`;
+  const split = { ...EXPECTED, [leading('a')]: '1000+60x5 stale', [leading('b')]: '_x2 10+60x30' };
+
+  test('with no hub, pages for a lasting split', () =>
+    check(
+      given(
+        split,
+        ...quietFiringResolved('MultipleLeaders', '3m', '15m', '22m'),
+        firingWith('4m', 'MultipleLeaders', { ...PAGE, overlap: 'lasting' }),
+      ),
+      given(
+        { ...split, 'skewwatch_election_claimants{election="e",agent_cluster="other"}': '2x10' },
+        firingAt('4m', 'MultipleLeaders'),
+      ),
     ));
 
-  test('SupersededLeader fires once an older term has lingered, and nothing pages', () =>
-    simulate(
-      { truth: { a: [[0, 600, 7]], b: [[300, FOREVER, 8]] }, agents: { a: { fenced: true }, b: { fenced: true } } },
-      ...quietFiringResolved('SupersededLeader', '5m30s', '7m', '11m'),
-      firingAt('7m', 'SupersededLeader', 1, 'member="a"'),
-      neverFired('25m', 'MultipleLeaders'),
-    ));
-
-  test.each([
-    ['from one agent to another', { a: [[0, 300, 7]], b: [[310, FOREVER, 3]] }],
-    [
-      'on one member',
-      {
-        a: [
-          [0, 300, 7],
-          [310, FOREVER, 3],
-        ],
-        b: [],
-      },
-    ],
-  ])('TermWentBackward fires when a term falls %s', (_, truth) =>
-    simulate({ truth }, ...quietFiringResolved('TermWentBackward', '5m', '7m', '22m')),
-  );
-
-  test('StaleLeader fires for 15 minutes after a stale claim', () =>
-    given(
-      { 'skewwatch_member_stale_age_seconds{election="e",member="a"}': '_x3 5+60x20' },
-      ...quietFiringResolved('StaleLeader', '2m', '17m', '19m'),
-    ));
-
-  test('StoreConflict fires for two holders, not for two daemons that spell one holder differently', () =>
-    given(
-      {
-        'skewwatch_store_holder{election="e",holder="a",instance="1"}': '1x10',
-        'skewwatch_store_holder{election="e",holder="a:5432",instance="2"}': '1x10',
-        'skewwatch_store_holder{election="e",holder="b",instance="1"}': '_x3 1x3 stale',
-      },
-      ...quietFiringResolved('StoreConflict', '2m', '5m', '8m'),
-    ));
-
-  const margin = { 'skewwatch_election_lease_margin_seconds{election="e",instance="o"}': '2x12' };
-  const creeping = '0.5x2 1.8x3 0.5x5';
-
-  test.each([
-    ['no host label', (name) => `host="${name}"`],
-    ['a host label', (name, target) => `host="node-${target}",exported_host="${name}"`],
-  ])("LeaseMarginLow fires from the hosts' own agents, with %s on the targets", (_, host) =>
-    given(
-      {
-        ...margin,
-        ...Object.fromEntries(
-          Object.entries({ a: creeping, b: '0x12' }).flatMap(([name, offset]) => [
-            [`skewwatch_member_info{election="e",member="${name}",${host(name, 'o')},instance="o"}`, '1x12'],
-            [`skewwatch_host_info{${host(name, name)},instance="${name}"}`, '1x12'],
-            [`skewwatch_clock_offset_seconds{instance="${name}"}`, offset],
-            [`skewwatch_clock_error_bound_seconds{instance="${name}"}`, '0.01x12'],
-          ]),
-        ),
-      },
-      ...quietFiringResolved('LeaseMarginLow', '2m', '5m', '8m'),
-    ),
-  );
-
-  test("LeaseMarginLow fires from the members' own clock readings, but not within their error", () =>
-    given(
-      {
-        ...margin,
-        'skewwatch_member_clock_offset_seconds{election="e",member="a",instance="o"}': '1.8x12',
-        'skewwatch_member_clock_error_bound_seconds{election="e",member="a",instance="o"}': '0.5x2 0.01x3 0.5x5',
-        'skewwatch_member_clock_offset_seconds{election="e",member="b",instance="o"}': '0x12',
-        'skewwatch_member_clock_error_bound_seconds{election="e",member="b",instance="o"}': '0.01x12',
-      },
-      ...quietFiringResolved('LeaseMarginLow', '2m', '5m', '8m'),
+  test('the backstop is silent beside a hub, for flapping, for a last push and for two addresses of a server', () =>
+    check(
+      ...[
+        { ...split, 'skewwatch_election_claimants{election="e",instance="hub"}': '_x2 2x2 stale' },
+        { ...EXPECTED, [leading('a')]: '5x8', [leading('b')]: '7x8' },
+        { ...EXPECTED, [leading('a')]: '1000 1060', [leading('b')]: '_x2 59+60x6' },
+        { ...EXPECTED, [leading('a', 's')]: '900+60x8', [leading('vip', 's')]: '900+60x8' },
+        { ...EXPECTED, [leading('a', 'a', '1')]: '900+60x8', [leading('a', 'a', '2')]: '900+60x8' },
+      ].map((series) => given(series, neverFired('8m', 'MultipleLeaders'))),
     ));
 });
 
-describeWith([prometheus], 'the cause on the page', () => {
-  const constant = (series, value) => ({ series, values: `${value}x40` });
-  const event = (kind, size, at, host = 'e-a') => [
-    constant(`skewwatch:clock_event_size_seconds{host="${host}",kind="${kind}",slot="0",instance="clock"}`, size),
-    constant(`skewwatch:clock_event_timestamp_seconds{host="${host}",kind="${kind}",slot="0",instance="clock"}`, at),
-  ];
-  const watched = constant('skewwatch_host_info{host="e-a",instance="clock"}', 1);
-  const central = { central: { members: ['a', 'b'] } };
+describeWith(ruleTools, 'the other election alerts', () => {
+  const HUB = { 'skewwatch_election_judged_members{election="e",instance="hub"}': '3x10' };
 
-  test.each([
-    [
-      'a step',
-      undefined,
-      [watched, ...event('step', -2, 200)],
-      'Likely cause: a clock step of -2s on its host e-a during its tenure.',
-    ],
-    [
-      'a suspend, with a central observer',
-      central,
-      [watched, ...event('suspend', 45, 250)],
-      'Likely cause: a suspend of 45s on its host e-a',
-    ],
-    [
-      'a freeze that was noticed late',
-      central,
-      [watched, ...event('freeze', 30, 330)],
-      'Likely cause: a freeze of 30s',
-    ],
-    [
-      'a step before the tenure',
-      undefined,
-      [watched, ...event('step', -2, 50)],
-      'Its host e-a is watched, and no clock step',
-    ],
-    [
-      'a step after the overlap',
-      undefined,
-      [watched, ...event('step', -2, 330)],
-      'Its host e-a is watched, and no clock step',
-    ],
-    [
-      "a step on the successor's host",
-      central,
-      [watched, ...event('step', -2, 200, 'e-b')],
-      'Its host e-a is watched, and no clock step',
-    ],
-    ...Object.entries({
-      agents: { a: { labels: { host: 'node-1' } }, b: { labels: { host: 'node-2' } } },
-      'an observer': { central: { members: ['a', 'b'], labels: { host: 'node-9' } } },
-    }).map(([who, agents]) => [
-      `a host label on the targets of ${who}`,
-      agents,
-      [watched, ...event('step', -2, 200)].map(({ series, values }) => ({
-        series: series.replace('host=', 'host="node-1",exported_host='),
-        values,
-      })),
-      'Likely cause: a clock step of -2s on its host e-a during its tenure.',
-    ]),
-    [
-      'a step that the clock rules have yet to record',
-      central,
-      [
-        watched,
-        { series: 'skewwatch_uptime_seconds{epoch="x",instance="clock"}', values: '1000+10x40' },
-        constant('skewwatch_clock_event_size_seconds{kind="step",slot="0",instance="clock"}', -2),
-        constant('skewwatch_clock_event_uptime_seconds{kind="step",slot="0",instance="clock"}', 1299),
-        constant('skewwatch_clock_event_size_seconds{kind="step",slot="1",instance="clock"}', 7),
-        constant('skewwatch_clock_event_uptime_seconds{kind="step",slot="1",instance="clock"}', 1050),
-      ],
-      'Likely cause: a clock step of -2s on its host e-a during its tenure.',
-    ],
-    [
-      'a clock agent that was last scraped before the overlap',
-      central,
-      [{ ...watched, values: '1x29' }],
-      'Its host e-a is watched, but was not scraped since the overlap began',
-    ],
-    ['no clock agent', central, [], 'Its host e-a is not watched'],
-    ['no known host', { central: { members: ['a', 'b'], host: '' } }, [], 'Its host is not known'],
-    [
-      "a step read from the member's replies",
-      central,
-      [
-        constant('skewwatch_member_clock_last_step_seconds{election="e",member="a"}', -2),
-        { series: 'skewwatch_member_clock_last_step_age_seconds{election="e",member="a"}', values: '_x20 0+10x20' },
-      ],
-      'Likely cause: a clock step of -2s on a during its tenure.',
-    ],
-    [
-      'the stale member out of sight',
-      { a: { silent: { a: [[302, FOREVER]] } }, b: {} },
-      [],
-      'a cannot be seen now, so it may still be going on.',
-    ],
-  ])('with %s', async (_, agents, extra, words) => {
-    const world = {
-      truth: { a: [[100, words.includes('cannot be seen') ? FOREVER : 301]], b: [[300, FOREVER]] },
-      agents,
+  test('a healthy election with a clean handover and a silent follower raises none', () =>
+    check(given({ ...agents({ a: 'LLFFFFFF', b: 'FFLLLLLL', c: 'FSSSSSSS' }), ...HUB }, neverFired('7m', '.*'))));
+
+  test('NoLeader fires when all say no for 2 minutes, also after a member was removed', () =>
+    check(
+      given(
+        {
+          ...agents({ a: 'LLFFFFF', b: 'FFFFFLL' }),
+          'skewwatch_member_up{election="e",member="old",instance="a"}': '1 stale',
+        },
+        ...quietFiringResolved('NoLeader', '3m', '4m', '5m'),
+        neverFired('6m', 'LeaderUnknown'),
+      ),
+    ));
+
+  test("NoLeader fires on the store's word while a member is silent, unless another daemon sees a leader", () =>
+    check(
+      given(
+        { ...agents({ a: 'SSSSSLL' }), 'skewwatch_leaderless{election="e",instance="o"}': '1 1 2x4' },
+        ...quietFiringResolved('NoLeader', '3m', '4m', '5m'),
+        neverFired('6m', 'LeaderUnknown'),
+      ),
+    ));
+
+  test('NoLeader says so when a member takes writes without the lock', () => {
+    const series = { ...agents({ b: 'FFFF', c: 'FFFF' }), 'skewwatch_leaderless{election="e",instance="a"}': '3x3' };
+    const exp_annotations = {
+      summary: 'Nobody leads an election.',
+      description:
+        'Nobody holds the lead of election e, yet a member takes writes, so nothing keeps a second primary out. Run `skewwatch check`, and read the logs of the members for why none takes the lead.',
+      runbook_url: '/NoLeader.md',
+      dashboard_url: '/d/skewwatch-leaders?from=now-1h&to=now&var-election=e',
     };
-    const options = { ...timing, until: 390 };
-    const series = [...scrapedSeries('e', world, options).series, ...extra];
-    const { alerts } = await evaluateRules('leader', { ...options, series, alerts: [[390, 'MultipleLeaders']] });
-    expect(alerts[0].map((page) => page.description)).toEqual([expect.stringContaining(words)]);
+    const exp_alerts = [{ exp_labels: { election: 'e', evidence: 'lock', severity: 'critical' }, exp_annotations }];
+    const alert_rule_test = [{ alertname: 'NoLeader', eval_time: '3m', exp_alerts }];
+    return testRules('leader', [{ ...given(series), alert_rule_test }], { runbookUrl: '', grafanaUrl: '' });
   });
 
-  test('treats names as text', async () => {
-    const [election, member] = ['e"} or up{a="%s', 'a\\"`{{'];
-    const options = { ...timing, until: 390 };
-    const { series } = scrapedSeries(election, { truth: { [member]: [[100, 301]], b: [[300, FOREVER]] } }, options);
-    const { alerts } = await evaluateRules('leader', { ...options, series, alerts: [[390, 'MultipleLeaders']] });
-    expect(alerts[0][0].description).toContain(`The stale one is ${member}. It is over.`);
+  test('LeaderUnknown fires, and NoLeader does not, while a member that may lead cannot be seen', () => {
+    const followers = { b: 'F'.repeat(11), c: 'F'.repeat(11) };
+    return check(
+      ...[
+        { ...followers, a: 'LSSSSSSSSLL' },
+        { ...followers, a: 'LDDDDDDDDLL' },
+        { ...followers, a: 'L--------LL' },
+        { ...followers, a: 'FDDDDDDDDLL' },
+        { b: followers.b, a: '---------LL' },
+      ].map((stories) =>
+        given(
+          agents(stories),
+          ...quietFiringResolved('LeaderUnknown', '1m', '8m', '9m'),
+          neverFired('10m', 'NoLeader|LeaderUnreachable'),
+        ),
+      ),
+    );
+  });
+
+  test('LeaderUnreachable fires for a former leader while it or its agent is silent', () =>
+    check(
+      ...['LSSSSFF', 'LDDDDFF'].map((a) =>
+        given(agents({ a, b: 'FLLLLLL' }), ...quietFiringResolved('LeaderUnreachable', '2m', '4m', '5m')),
+      ),
+    ));
+
+  test('ElectionUnderwatched fires while too few servers are visible', () => {
+    const checks = quietFiringResolved('ElectionUnderwatched', '4m', '6m', '7m');
+    const alias = { 'skewwatch_member_alias{election="e",member="vip",instance="vip"}': '1x6 stale' };
+    return check(
+      given(agents({ a: 'LLLLLLLL', b: '-------F' }), ...checks),
+      given(agents({ a: 'SSSSSSSL', b: 'SSSSSSSF' }), ...checks),
+      given({ ...agents({ a: 'LLLLLLLL', vip: 'LLLLLLLL' }), ...alias }, ...checks),
+    );
+  });
+
+  test("ElectionUnbracketed fires until a hub sees all the members of that cluster's election", () =>
+    check(
+      given(
+        {
+          ...agents({ a: 'LLLLLLLL', b: 'FFFFFFFF' }, { target: ',cluster="eu"' }),
+          'skewwatch_election_judged_members{election="e",cluster="eu",agent_cluster="us"}': '2x7',
+          'skewwatch_election_judged_members{election="e",cluster="mgmt",agent_cluster="eu"}': '1x6 2',
+        },
+        ...quietFiringResolved('ElectionUnbracketed', '4m', '6m', '7m'),
+      ),
+    ));
+
+  test('LeaderFlapping fires for five takeovers, not for four, nor for a lock that is normally free', () => {
+    const tenures = (b) => ({
+      ...EXPECTED,
+      'skewwatch_tenures_total{election="e",member="a",instance="1"}': '0x10 2x12',
+      'skewwatch_tenures_total{election="e",member="a",instance="2"}': '0x10 2x12',
+      'skewwatch_tenures_total{election="e",member="b",instance="1"}': `0x10 ${b}x12`,
+    });
+    return check(
+      given(tenures(3), ...quietFiringResolved('LeaderFlapping', '10m', '12m', '22m')),
+      given(tenures(2), neverFired('13m', 'LeaderFlapping')),
+      given(
+        { ...tenures(3), 'skewwatch_election_normally_free{election="e"}': '1x15' },
+        neverFired('13m', 'LeaderFlapping'),
+      ),
+    );
+  });
+
+  const ofHub = (name, labels = '') => `skewwatch_${name}{election="e",cluster="mgmt",agent_cluster="eu"${labels}}`;
+
+  test.each([
+    ['SupersededLeader', { [ofHub('member_superseded_seconds', ',member="a"')]: '10 20 80+60x5 stale' }],
+    ['TermWentBackward', { [ofHub('election_term_regression_age_seconds')]: '_x2 570+60x7' }],
+    [
+      'LeaseMarginLow',
+      {
+        [ofHub('election_clock_skew_seconds')]: '1 1 1.8x5 1',
+        [ofHub('election_lease_margin_used_ratio')]: '0.5 0.5 0.9x5 0.5',
+      },
+    ],
+    [
+      'LeaseMarginUnmeasured',
+      {
+        [ofHub('election_unclocked_members')]: '_ 1x8',
+        [ofHub('election_lease_margin_used_ratio', ',instance="another hub"')]: '_x8 0.1',
+      },
+    ],
+    [
+      'DetectionFloorHigh',
+      { [ofHub('election_detection_floor_seconds')]: '3x8', [ofHub('election_detection_floor_ratio')]: '3 6x6 3' },
+    ],
+  ])("%s is quiet, fires with the agents' cluster, and resolves", (alert, series) =>
+    check(given(series, ...quietFiringResolved(alert, '1m', '7m', '8m'), firingAt('7m', alert, 1, 'cluster="eu"'))),
+  );
+
+  test('StaleLeader fires for 15 minutes after a stale claim', () =>
+    check(
+      given(
+        { ...EXPECTED, 'skewwatch_member_stale_age_seconds{election="e",member="a"}': '_x3 5+60x20' },
+        ...quietFiringResolved('StaleLeader', '2m', '17m', '19m'),
+      ),
+    ));
+
+  test('StoreConflict fires for two holders, not for two daemons that spell one holder differently', () =>
+    check(
+      given(
+        {
+          ...EXPECTED,
+          'skewwatch_store_holder{election="e",holder="a",instance="1"}': '1x10',
+          'skewwatch_store_holder{election="e",holder="a:5432",instance="2"}': '1x10',
+          'skewwatch_store_holder{election="e",holder="b",instance="1"}': '_x3 1x3 stale',
+        },
+        ...quietFiringResolved('StoreConflict', '2m', '5m', '8m'),
+      ),
+    ));
+
+  test("an election's labels and severity reach its alerts, and its targets' labels do not", () => {
+    const routing = ',severities="LeaderUnreachable=info,NoLeader=warning",team="network"';
+    const options = { expected: 3, target: ',pod="p"', routing };
+    const labels = { election: 'e', severity: 'warning', team: 'network' };
+    return check(
+      given(
+        agents({ a: 'FFFSSSSSS', b: 'FFFFFFFFF', c: 'FFFFFFFFF' }, options),
+        firingWith('2m', 'NoLeader', { ...labels, evidence: 'claims' }),
+        firingWith('8m', 'LeaderUnknown', labels),
+        firingWith('8m', 'ElectionUnderwatched', labels),
+        firingWith('8m', 'ElectionUnbracketed', labels),
+      ),
+    );
   });
 });

@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { startDaemon } from '../rig/daemon.ts';
 import { fakeClock, libfaketime } from '../rig/faketime.ts';
+import { startHub } from '../rig/hub.ts';
 import { startMember } from '../rig/members.ts';
 import { prometheus, startPrometheus } from '../rig/prometheus.ts';
 import { describeWith } from '../rig/suite.ts';
@@ -19,10 +20,11 @@ async function startNode(name, leader, offset) {
   return { clock, members, daemon: await startDaemon({ host: `host-${name}`, elections }, { env: clock.env }) };
 }
 
-describeWith([prometheus, libfaketime], 'an agent on each node, under a real Prometheus', () => {
+describeWith([prometheus, libfaketime], 'an agent on each node and a hub, under a real Prometheus', () => {
   test('pages for the lease incident with its cause, and not for a zero-gap handover, with a wall clock hours wrong', async () => {
     const [a, b] = [await startNode('a', true, 0), await startNode('b', false, -3 * 3600)];
-    const server = await startPrometheus({ targets: [a.daemon, b.daemon], interval: '3s' });
+    const hub = await startHub([a.daemon, b.daemon]);
+    const server = await startPrometheus({ targets: [a.daemon, b.daemon, hub], interval: '3s' });
     await server.settle(1);
 
     a.clock.set(-2);
@@ -40,7 +42,7 @@ describeWith([prometheus, libfaketime], 'an agent on each node, under a real Pro
     await expect
       .poll(description)
       .toMatch(
-        /^In election lease, members a, b led .* The stale one is a\. It is over\. Likely cause: a clock step of -2(\.\d+)?s on its host host-a/,
+        /^In lease, a and b both led .* It is over.* a has since given way.* Likely cause: a's clock stepped back 2 s/,
       );
     await server.settle(2);
     expect((await server.firing('MultipleLeaders')).map((alert) => alert.labels.election)).toEqual(['lease']);

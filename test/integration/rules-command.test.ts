@@ -7,7 +7,6 @@ import { scratchFile, start } from '../rig/processes.ts';
 import { prometheus } from '../rig/prometheus.ts';
 import { promtool } from '../rig/promtool.ts';
 import { describeWith } from '../rig/suite.ts';
-import { scrapedSeries } from '../rig/world.ts';
 
 const byName = (groups) => groups.toSorted((a, b) => a.name.localeCompare(b.name));
 
@@ -22,33 +21,23 @@ describeWith([prometheus], 'skewwatch rules', () => {
     const flags = [
       '--selector={job="sw"}',
       '--group-by=env, region',
+      '--alert-labels=squad',
       '--set=split_brain_hold=2m',
       '--runbook-url=https://wiki.example/r/',
     ];
     const { stdout } = await skewwatch(['rules', ...flags]);
     expect(stdout).toContain('runbook_url: https://wiki.example/r/MultipleLeaders.md');
-    const truth = { a: [[0, 101]], b: [[100, 1e9]] };
-    const series = Object.entries({
-      paged: [
-        { job: 'sw', env: 'prod', cluster: 'x' },
-        { job: 'sw', env: 'prod', cluster: 'y' },
-      ],
-      apart: [
-        { job: 'sw', env: 'prod' },
-        { job: 'sw', env: 'test' },
-      ],
-      unselected: [{ job: 'other' }, { job: 'other' }],
-    }).flatMap(
-      ([name, [a, b]]) =>
-        scrapedSeries(
-          name,
-          { truth, agents: { a: { labels: a }, b: { labels: b } } },
-          { until: 300, interval: 15, grid: 5 },
-        ).series,
-    );
-    const expr = 'count by (election, env) (ALERTS{alertname="MultipleLeaders"})';
+    const series = Object.entries({ paged: 'sw', unselected: 'other' }).map(([election, job]) => ({
+      series: `skewwatch_overlap_age_seconds{election="${election}",overlap="${election}",job="${job}",env="hub",agent_env="prod",agent_region="eu",squad="db"}`,
+      values: '_x20 0+5x40',
+    }));
+    const expr = 'count by (election, env, region, squad) (ALERTS{alertname="MultipleLeaders"})';
     const checks = [
-      { expr, eval_time: '3m', exp_samples: [{ labels: '{election="paged",env="prod"}', value: 1 }] },
+      {
+        expr,
+        eval_time: '3m',
+        exp_samples: [{ labels: '{election="paged",env="prod",region="eu",squad="db"}', value: 1 }],
+      },
       { expr, eval_time: '5m', exp_samples: [] },
     ];
     const file = {
@@ -59,10 +48,13 @@ describeWith([prometheus], 'skewwatch rules', () => {
     expect(await promtool(['test', 'rules', scratchFile('test.yml', JSON.stringify(file))])).toMatchObject({ code: 0 });
   });
 
-  test('gives valid rules with no grouping label at all', async () => {
-    const { stdout } = await skewwatch(['rules', '--group-by=']);
-    expect(await promtool(['check', 'rules', scratchFile('rules.yml', stdout)])).toMatchObject({ code: 0 });
-  });
+  test.each(['--group-by=', '--selector=job=~"a\\\\.b|$1",', '--selector=job=~`a\\.b` # ours\n, "zone"=\'a  b\''])(
+    'gives valid rules with %s',
+    async (flag) => {
+      const { stdout } = await skewwatch(['rules', flag]);
+      expect(await promtool(['check', 'rules', scratchFile('rules.yml', stdout)])).toMatchObject({ code: 0 });
+    },
+  );
 
   test('prints a PrometheusRule', async () => {
     const { stdout } = await skewwatch([
@@ -77,7 +69,7 @@ describeWith([prometheus], 'skewwatch rules', () => {
       kind: 'PrometheusRule',
       metadata: { name: 'skewwatch', namespace: 'monitoring', labels: { release: 'prom' } },
     });
-    expect(spec.groups.map((group) => group.name)).toContain('skewwatch-proof');
+    expect(spec.groups.map((group) => group.name)).toContain('skewwatch-split-brain');
   });
 
   test('ends quietly when its reader leaves', async () => {
@@ -92,6 +84,11 @@ describeWith([prometheus], 'skewwatch rules', () => {
     ['--set=split_brain_hold=0s', /expected more than 0/],
     ['--selector=job="x"} or up{', /expected label matchers/],
     ['--selector=job="x",election="billing"', /"election" is one of skewwatch's own labels/],
+    ['--selector=job=~"a\\.b"', /in a pattern write/],
+    ['--selector=job=~"(?=a)"', /RE2 syntax/],
+    ['--selector=job="x"} # ', /expected label matchers/],
+    ['--selector=__name__="up"', /expected label matchers/],
+    ['--alert-labels=member', /own labels/],
     ['--label=team=sre', /add --format prometheusrule/],
     ['--group-by=election', /own labels/],
     ['--group-by=instance', /would hide a second leader/],
@@ -114,5 +111,29 @@ describeWith([alertmanager], 'the shipped routes', () => {
     await expect
       .poll(() => received.find((alert) => alert.labels.alertname === 'MultipleLeaders')?.receiver)
       .toBe('pager');
+  });
+
+  test("make one thread of an election's warnings, and none beside its page", async () => {
+    const { address } = await startAlertmanager();
+    const warnings = ['StaleLeader', 'LeaderUnreachable', 'SkewwatchBlind'];
+    const alerts = [
+      { alertname: 'MultipleLeaders', severity: 'critical', election: 'split' },
+      ...['split', 'paused'].flatMap((election) =>
+        warnings.map((alertname) => ({ alertname, severity: 'warning', election })),
+      ),
+    ];
+    await fetch(`http://${address}/api/v2/alerts`, {
+      method: 'POST',
+      headers: { 'content-type': 'application/json' },
+      body: JSON.stringify(alerts.map((labels) => ({ labels }))),
+    });
+    const threads = async () =>
+      (await (await fetch(`http://${address}/api/v2/alerts/groups?inhibited=false`)).json())
+        .map(({ receiver, labels, alerts }) => [receiver.name, labels.election, alerts.length])
+        .sort();
+    await expect.poll(threads).toEqual([
+      ['pager', 'split', 1],
+      ['tickets', 'paused', 3],
+    ]);
   });
 });

@@ -10,7 +10,7 @@ export const prometheus2 = debian('prometheus');
 
 export const shippedRules = fileURLToPath(new URL('../../alerts/*.rules.yml', import.meta.url));
 
-const rulesWith = (thresholds) =>
+export const rulesWith = (thresholds) =>
   scratchFile('rules.yml', toYaml({ groups: ruleGroups(Object.values(areas), { ...defaultRuleOptions, thresholds }) }));
 
 /** A real Prometheus with the shipped rules, or with other `thresholds` in seconds. A target is a daemon, or `{ address, labels }`. */

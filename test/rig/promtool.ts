@@ -7,8 +7,6 @@ import { victoriaMetrics } from './victoria-metrics.ts';
 
 export const ruleTools = [prometheus, victoriaMetrics];
 
-const GROUP = 'tested';
-
 export async function promtool(args, input = '') {
   const run = start(prometheus.bin('promtool'), args, { env: prometheus.env });
   run.child.stdin.end(input);
@@ -26,7 +24,7 @@ function ruleFile(names, options, tests = undefined) {
   const rules = ruleGroups(chosen, { ...defaultRuleOptions, ...options })
     .flatMap((group) => group.rules)
     .filter((rule) => !rule.alert || wanted.test(rule.alert));
-  return scratchFile('rules.yml', toYaml({ groups: [{ name: GROUP, rules }] }));
+  return scratchFile('rules.yml', toYaml({ groups: [{ name: 'tested', rules }] }));
 }
 
 async function onPromtool(rules, tests, interval) {
@@ -36,10 +34,9 @@ async function onPromtool(rules, tests, interval) {
 }
 
 async function onVmalertTool(rules, promtoolTests, interval) {
-  const tests = promtoolTests.map(({ promql_expr_test, alert_rule_test, ...rest }) => ({
+  const tests = promtoolTests.map(({ promql_expr_test, ...rest }) => ({
     ...rest,
     metricsql_expr_test: promql_expr_test,
-    alert_rule_test: alert_rule_test?.map((check) => ({ ...check, groupname: GROUP })),
   }));
   const file = scratchFile('rules.test.yml', stringify({ rule_files: [rules], evaluation_interval: interval, tests }));
   const args = ['unittest', `--files=${file}`, '--disableAlertgroupLabel'];
@@ -73,11 +70,11 @@ export const neverFired = (time, alert) => ({
 
 /** A check that exactly one such alert fires at `time`, with just these labels besides its name. */
 export const firingWith = (time, alertname, labels) => ({
-  expr: `ALERTS{alertstate="firing",alertname="${alertname}"}`,
+  expr: `sum without (alertname, alertstate, alertgroup) (ALERTS{alertstate="firing",alertname="${alertname}"})`,
   eval_time: time,
   exp_samples: [
     {
-      labels: `ALERTS{${Object.entries({ alertname, alertstate: 'firing', ...labels }).map(([name, value]) => `${name}=${JSON.stringify(value)}`)}}`,
+      labels: `{${Object.entries(labels).map(([name, value]) => `${name}=${JSON.stringify(value)}`)}}`,
       value: 1,
     },
   ],

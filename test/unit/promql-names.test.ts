@@ -4,7 +4,18 @@ import { areas, ruleGroups } from '../../src/cli/rules/render.ts';
 import { catalogue } from '../../src/daemon/catalogue.ts';
 import { dashboards, interpolate, queriesOf } from '../rig/dashboard-queries.ts';
 
-const TARGET_LABELS = ['cluster', 'instance', 'job', 'exported_host', '__name__'];
+/** Labels that the catalogue does not list, since they depend on the user's config or targets. */
+const TARGET_LABELS = [
+  'cluster',
+  'agent_cluster',
+  'instance',
+  'job',
+  'exported_host',
+  '__name__',
+  'team',
+  'severities',
+  'url',
+];
 const rules = ruleGroups(Object.values(areas)).flatMap((group) => group.rules);
 
 /** The selectors of an expression, the labels that it groups or joins by, and those that it makes. */
@@ -27,7 +38,7 @@ function read(expr) {
   return found;
 }
 
-/** The labels that each series can have. A recorded one may have any that went into it. */
+/** The labels that each series can have. ALERTS may have any that went into an alert. */
 const known = new Map([
   ...Object.values(catalogue).flatMap((metrics) => metrics.map(({ name, labels }) => [name, new Set(labels)])),
   ...rules.filter((rule) => rule.record).map((rule) => [rule.record, new Set()]),

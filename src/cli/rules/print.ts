@@ -44,9 +44,11 @@ function readThreshold(assignment: string): [string, number] {
   return [name, value];
 }
 
+const LABEL_NAME = /^[a-zA-Z_]\w*$/;
+
 const ownLabels = new Set([
   ...Object.values(catalogue).flatMap((metrics) => metrics.flatMap((metric) => metric.labels)),
-  'routing',
+  'severities',
   'severity',
   'alertname',
 ]);
@@ -54,27 +56,32 @@ const ownLabels = new Set([
 const notOfTargets = (flag: string, label: string) =>
   new UserError(`${flag}: "${label}" is one of skewwatch's own labels; name labels of your targets`);
 
+const NOT_MATCHERS = `expected label matchers such as 'job="skewwatch"', quotes included`;
+
+/** The matchers are written anew, so that no comment or line break of the user's gets into an expression. */
 function readSelector(text: string): string {
-  const matchers = text
-    .trim()
-    .replace(/^\{(.*)\}$/s, '$1')
-    .replace(/,\s*$/, '');
   let selector: Selector;
   try {
-    selector = parseSelector(`up{${matchers}}`);
-  } catch {
-    throw new UserError(`--selector: expected label matchers such as 'job="skewwatch"', quotes included`);
+    selector = parseSelector(`up{${text.trim().replace(/^\{(.*)\}$/s, '$1')}\n}`);
+  } catch (error) {
+    const { message } = error as SyntaxError;
+    throw new UserError(`--selector: ${/series selector|one metric/.test(message) ? NOT_MATCHERS : message}`);
   }
-  // The matchers go on every series, and a proof needs some that lack these labels. A target may have a `host`.
+  // The matchers go on every series, and the rules need some that lack these labels. A target may have a `host`.
   const own = selector.matchers.find(({ label }) => label !== 'host' && ownLabels.has(label));
   if (own) throw notOfTargets('--selector', own.label);
-  return matchers;
+  return selector.matchers
+    .map(
+      ({ label, operator, value }) =>
+        `${LABEL_NAME.test(label) ? label : JSON.stringify(label)}${operator}${JSON.stringify(value)}`,
+    )
+    .join(', ');
 }
 
 function readLabelNames(flag: string, text: string): string[] {
   const labels = [...new Set(text.split(',').map((label) => label.trim()))].filter(Boolean);
   for (const label of labels) {
-    if (!/^[a-zA-Z_]\w*$/.test(label)) throw new UserError(`${flag}: "${label}" is no label name`);
+    if (!LABEL_NAME.test(label)) throw new UserError(`${flag}: "${label}" is no label name`);
     if (ownLabels.has(label)) throw notOfTargets(flag, label);
   }
   return labels;

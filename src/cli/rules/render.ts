@@ -1,6 +1,6 @@
 import { Document, isMap, visit } from 'yaml';
 import { clockRules } from '../../clock/alerts/index.ts';
-import { ROUTED_LABELS, routedValue } from '../../core/routing.ts';
+import { KEPT_LABELS, severityTemplate } from '../../core/routing.ts';
 import type { AlertRule, Rule, RuleArea, RuleContext } from '../../core/rule.ts';
 import { daemonRules } from '../../daemon/alerts.ts';
 import { leaderRules } from '../../election/alerts.ts';
@@ -19,7 +19,7 @@ export interface RuleOptions {
   /** Label matchers that pick skewwatch's targets, such as `job="skewwatch"`. */
   selector: string;
   scope: readonly string[];
-  /** The names in the `labels` of an election or a TTL store that reach its alerts. */
+  /** The names in the `labels` of an election that reach its alerts. */
   alertLabels: readonly string[];
   runbookUrl: string;
   grafanaUrl: string;
@@ -29,19 +29,20 @@ export interface RuleOptions {
 export const defaultRuleOptions: RuleOptions = {
   selector: '',
   scope: ['cluster'],
-  alertLabels: ROUTED_LABELS,
   runbookUrl: 'http://127.0.0.1:19123/runbooks',
+  alertLabels: KEPT_LABELS,
   grafanaUrl: 'http://127.0.0.1:3000',
   thresholds: {},
 };
 
-function contextFor(area: RuleArea, { selector, scope, thresholds }: RuleOptions): RuleContext {
+function contextFor(area: RuleArea, { selector, scope, alertLabels, thresholds }: RuleOptions): RuleContext {
   return {
     series(metric, ...matchers) {
       const all = [selector, ...matchers].filter(Boolean).join(', ');
       return `${typeof metric === 'string' ? metric : metric.name}${all && `{${all}}`}`;
     },
     scoped: (...labels) => [...scope, ...labels].join(', '),
+    routing: ['severities', ...new Set(alertLabels).difference(new Set(scope))].join(', '),
     ofAgents: (expr) =>
       scope.reduce(
         (inner, label) => `label_replace(${inner}, "${label}", "$1", "${CLUSTER_PREFIX}${label}", "(.+)")`,
@@ -60,26 +61,15 @@ function dedent(text: string): string {
   return text.replace(/\n( *)/g, (_, indent: string) => `\n${indent.slice(margin)}`).trim();
 }
 
-function labelsOf(
-  { alert, severity, labels, routed }: AlertRule,
-  { alertLabels }: RuleOptions,
-): Record<string, string> {
-  if (!routed) return { severity, ...labels };
-  return {
-    severity: routedValue(alert, `"${severity}"`),
-    ...Object.fromEntries(alertLabels.map((name) => [name, routedValue(name, `$labels.${name}`)])),
-    routing: '',
-    ...labels,
-  };
-}
+const labelsOf = ({ alert, severity, labels, routed }: AlertRule): Record<string, string> =>
+  routed ? { severity: severityTemplate(alert, severity), severities: '', ...labels } : { severity, ...labels };
 
 /** Opens the dashboard on the alert's subject. A label that the alert lacks adds nothing. */
 const DASHBOARD_FILTER = ['cluster', 'election', 'store', 'host']
   .map((label) => `{{ with $labels.${label} }}&var-${label}={{ urlquery . }}{{ end }}`)
   .join('');
 
-function toPrometheus(rule: Rule, options: RuleOptions) {
-  const { runbookUrl, grafanaUrl } = options;
+function toPrometheus(rule: Rule, { runbookUrl, grafanaUrl }: RuleOptions) {
   if ('record' in rule) return { ...rule, expr: dedent(rule.expr) };
   return {
     comment: rule.comment && dedent(rule.comment),
@@ -87,7 +77,7 @@ function toPrometheus(rule: Rule, options: RuleOptions) {
     expr: dedent(rule.expr),
     for: rule.for,
     keep_firing_for: rule.keepFiringFor,
-    labels: labelsOf(rule, options),
+    labels: labelsOf(rule),
     annotations: {
       summary: rule.summary,
       description: [rule.description, rule.action].filter(Boolean).join(' '),

@@ -2,6 +2,8 @@ import { createRequire } from 'node:module';
 
 export interface Matcher {
   label: string;
+  operator: string;
+  value: string;
   /** The one value that it accepts, if its operator is `=`. */
   equals?: string;
   accepts(value: string): boolean;
@@ -75,7 +77,13 @@ function readMatcher(node: SyntaxNode, source: string): Matcher {
 function matcher(label: string, operator: string, wanted: string): Matcher {
   const matches = operator.endsWith('~') ? compilePattern(wanted) : (value: string) => value === wanted;
   const negated = operator.startsWith('!');
-  return { label, equals: operator === '=' ? wanted : undefined, accepts: (value) => matches(value) !== negated };
+  return {
+    label,
+    operator,
+    value: wanted,
+    equals: operator === '=' ? wanted : undefined,
+    accepts: (value) => matches(value) !== negated,
+  };
 }
 
 function parse(source: string): Selector {

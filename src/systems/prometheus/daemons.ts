@@ -34,7 +34,10 @@ export async function findDaemons(
 ): Promise<KnownDaemon[]> {
   const seen = async (series: string) =>
     (await query(ask, `last_over_time(${series}${range(within)})`, until)).map(({ metric }) => metric);
-  let daemons = await seen(`skewwatch_host_info{${(selector ?? '').trim().replace(/^\{(.*)\}$/s, '$1')}}`);
+  // The span may reach back to release 0.1, whose daemons exported `skewwatch_host_info`.
+  let daemons = await seen(
+    `{__name__=~"skewwatch_(daemon|host)_info",${(selector ?? '').trim().replace(/^\{(.*)\}$/s, '$1')}}`,
+  );
   if (election !== undefined) {
     const matcher = `{election=~${JSON.stringify(`${election.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&')}(/.*)?`)}}`;
     const members = await seen(`skewwatch_member_info${matcher}`);
