@@ -1,6 +1,12 @@
 # Run this in a pod of the cluster, with the rights in docs/systems/kubernetes.md.
 elections:
-  # An operator, or any other program that uses client-go's leader election. One observer watches all its pods.
+  # Every Lease in the cluster that no entry below names, as the election k8s/<namespace>/<lease>.
+  - { name: k8s, kind: kubernetes, leases: all }
+
+  # A stock kubebuilder operator. Its pods are sent the service account's token.
+  - { name: memcached-operator, kind: kubernetes, namespace: memcached, lease: 86f835c3.example.com, pods: { preset: kubebuilder } }
+
+  # Any program that uses client-go's leader election, with its pods picked by label.
   - name: billing-operator
     kind: kubernetes
     namespace: billing

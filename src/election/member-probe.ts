@@ -28,6 +28,8 @@ export interface MemberServices {
   /** The election of that shard, or the election itself. */
   electionOf(group: string | undefined): Election;
   onClaimChanged(probe: MemberProbe): void;
+  /** It has failed, or has answered no. */
+  onNoClaim(probe: MemberProbe): void;
 }
 
 /** Asks one member for its claim, and hands the answers to the election that it turns out to be in. */
@@ -79,9 +81,14 @@ export class MemberProbe {
     });
   }
 
-  /** Whether it leads by its last answer, or has a yes that still waits for the store. */
+  /** By its last probe. Undefined until that has ended. */
+  get leads(): boolean | undefined {
+    return this.failure ? false : this.#leading;
+  }
+
+  /** Whether it leads, or has a yes that still waits for the store. */
   get claims(): boolean {
-    return (this.#leading === true && !this.failure) || this.pending?.waitsFor(Number.MAX_VALUE) === true;
+    return this.leads === true || this.pending?.waitsFor(Number.MAX_VALUE) === true;
   }
 
   runSoon(): void {
@@ -101,6 +108,7 @@ export class MemberProbe {
       this.#sparedUntil = now + (error.reason === this.failure?.reason ? ASK_AGAIN_AFTER : 0);
     this.failure = error;
     this.election.miss(this.member);
+    services.onNoClaim(this);
   }
 
   #onAnswer(answer: Timed<Claim>): void {
@@ -122,5 +130,6 @@ export class MemberProbe {
     // This answer was slow, so it may predate a pause. Ask again to see if the member still leads.
     if (leading && answer.received - answer.sent > this.#services.config.interval) this.runSoon();
     if (changed) this.#services.onClaimChanged(this);
+    if (!leading) this.#services.onNoClaim(this);
   }
 }

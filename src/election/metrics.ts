@@ -20,6 +20,11 @@ export const leaderMetrics = {
     MEMBER,
     'Present, as 1, if the member is a second address of a server that is already watched.',
   ),
+  leaving: gauge(
+    'skewwatch_member_leaving',
+    MEMBER,
+    'Present, as 1, while the member is being shut down. Its claim then counts only while the store names it.',
+  ),
   term: gauge('skewwatch_member_term', MEMBER, 'The term that the member reports.'),
   position: gauge(
     'skewwatch_member_write_position',

@@ -39,6 +39,9 @@ export interface Claim {
 /** The reason of a failure which shows that the config misreads every member of the election, not only this one. */
 export const MISREAD = 'misread';
 
+/** How long a member may take to die once it should have been killed. Until then its claim can be a lingering one. */
+export const KILL_ALLOWANCE: Duration = 30;
+
 /** A member's own record of its last tenures, oldest first. */
 export interface ReportedEdges {
   /** Its monotonic clock, at the moment that the ages count back from. */
@@ -118,6 +121,8 @@ export interface MemberStatus {
   claim?: Pick<Claim, 'leader' | 'writable' | 'term' | 'position'>;
   /** The member of whose server this is a second address. */
   aliasOf?: string;
+  /** It is being shut down, so its claim counts only while the store names it. */
+  leaving?: true;
   /** It claims while the store, asked before and after, names another. */
   stale: boolean;
   /** The local clock minus the member's. */

@@ -73,10 +73,16 @@ export function* electionFindings(
   if (blindSpot) yield found('ok', blindSpot.reason, `two leaders could not be seen here: ${blindSpot.message}`);
   const servers = election.members.filter(({ aliasOf }) => aliasOf === undefined);
   const visible = servers.filter(({ claim }) => claim);
-  const leaders = visible.filter(({ claim }) => claim?.leader || (claim?.writable && !fenced));
   const holders = store?.holders.map(
     (holder) => election.members.find(({ name }) => name === holder)?.aliasOf ?? holder,
   );
+  const claimants = visible.filter(({ claim }) => claim?.leader || (claim?.writable && !fenced));
+  const departing = claimants.filter(({ name, leaving }) => leaving && holders && !holders.includes(name));
+  const leaders = claimants.filter((member) => !departing.includes(member));
+  if (departing.length > 0) {
+    const message = `${names(departing)} is being shut down and still claims without the lock; whether it still acts as leader cannot be told`;
+    yield unsettled(found('unknown', 'departing_claim', message));
+  }
   const overlaps = election.overlaps.map(({ since, until, proven: _, ...overlap }) => ({
     ...overlap,
     from: time(since),

@@ -19,6 +19,7 @@ import type { ElectionStatus, Holding } from './model.ts';
 import { exportElection } from './samples.ts';
 import { electionStatus } from './status.ts';
 import { Election, type ElectionRules } from './trackers/election.ts';
+import { UnlistedLeaders } from './unlisted-leaders.ts';
 
 const DISCOVERY_INTERVAL: Duration = 10;
 /** Elections are polled at one of so many points in their interval. Waking up costs more than a probe, so they share these points; one point for all would make a burst. */
@@ -55,6 +56,7 @@ class ElectionWatcher implements ReloadableWatcher<ElectionConfig, ElectionStatu
   readonly #discoveryProbe?: ProbeHandle;
   readonly #canLeave: boolean;
   #discovered: readonly Endpoint[] = [];
+  readonly #unlisted = new UnlistedLeaders();
   #lock?: FoundLock;
   #holders: readonly string[] = [];
   #tidiedAt = Number.NEGATIVE_INFINITY;
@@ -78,6 +80,7 @@ class ElectionWatcher implements ReloadableWatcher<ElectionConfig, ElectionStatu
         return this.#electionOf(group);
       },
       onClaimChanged: (probe) => this.#hurry(probe),
+      onNoClaim: ({ endpoint }) => this.#unlisted.has(endpoint) && this.#syncMembers(),
     };
     const storeKind = config.store && kindOf('store', config.store.kind);
     const connect = () => (config.store ? storeKind?.connect(config.store) : this.#kind.store?.(config));
@@ -104,8 +107,10 @@ class ElectionWatcher implements ReloadableWatcher<ElectionConfig, ElectionStatu
 
   collect(samples: Samples): void {
     for (const election of this.#shown()) exportElection(samples, election, this.#inForce(), this.#context.clock);
-    if (!this.#services.found) return;
     const election = this.config.name;
+    for (const [member, { endpoint }] of this.#probes)
+      if (endpoint.leaving) samples.add(leaderMetrics.leaving, { election, member }, 1);
+    if (!this.#services.found) return;
     const reason = this.#blindSpot()?.reason ?? '';
     samples.add(leaderMetrics.discovered, { election }, 1);
     samples.add(leaderMetrics.overlapVisible, { election, reason }, !reason);
@@ -124,7 +129,7 @@ class ElectionWatcher implements ReloadableWatcher<ElectionConfig, ElectionStatu
 
   noteLock({ sent, received, value: lock }: Timed<FoundLock>, wasInDoubt: boolean): void {
     this.#lock = lock;
-    if (lock.members && lock.members !== this.#discovered) {
+    if (lock.members && (lock.members !== this.#discovered || this.#unlisted.any)) {
       this.#discovered = lock.members;
       this.#syncMembers();
     }
@@ -152,6 +157,7 @@ class ElectionWatcher implements ReloadableWatcher<ElectionConfig, ElectionStatu
 
   #statusOf(election: Election): ElectionStatus {
     const status = electionStatus(election, this.#inForce(), this.#context.clock);
+    for (const member of status.members) if (this.#probes.get(member.name)?.endpoint.leaving) member.leaving = true;
     if (!this.#services.found) return status;
     const why = this.#blindSpot();
     return { ...status, discovered: true, blindSpot: why && { reason: why.reason, message: why.message } };
@@ -219,7 +225,12 @@ class ElectionWatcher implements ReloadableWatcher<ElectionConfig, ElectionStatu
     const address = ({ url }: Endpoint) => Object.assign(new URL(url), { username: '', password: '' }).href;
     const addresses = new Set(this.config.members.map(address));
     const discovered = this.#discovered.filter((endpoint) => !addresses.has(address(endpoint)));
-    syncByName<MemberConfig, MemberProbe>(this.#probes, [...discovered, ...configured], {
+    const leading = [...this.#probes.values()]
+      .filter(({ pending, leads, endpoint }) => pending && (leads ?? this.#unlisted.has(endpoint)))
+      .map(({ endpoint }) => endpoint);
+    const listed = [...discovered, ...configured];
+    const unlisted = this.#unlisted.update(leading, listed, this.#context.clock.now());
+    syncByName<MemberConfig, MemberProbe>(this.#probes, [...unlisted, ...listed], {
       keep(probe, endpoint) {
         const same = isDeepStrictEqual({ ...endpoint, leaving: false }, { ...probe.endpoint, leaving: false });
         if (same) probe.endpoint = endpoint;

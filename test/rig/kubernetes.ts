@@ -124,11 +124,40 @@ export async function startKubernetes() {
       await grant(account.subject, rules, namespace);
       return account;
     },
+    /** A new service account with just the rights that the docs give for `leases: all`. */
+    async createClusterWatcher() {
+      const account = await createAccount('default', `watcher-${randomUUID()}`);
+      await grant(account.subject, [
+        { apiGroups: ['coordination.k8s.io'], resources: ['leases'], verbs: ['get', 'list', 'watch'] },
+        { apiGroups: [''], resources: ['pods'], verbs: ['list', 'watch'] },
+      ]);
+      return account;
+    },
+    /** Makes a Lease. `hold` renews it, or hands it to another holder, and `hold('')` releases it. */
+    async addLease(namespace, name, holder, { seconds = 3600, labels = undefined } = {}) {
+      const leases = `/apis/coordination.k8s.io/v1/namespaces/${namespace}/leases`;
+      const spec = { holderIdentity: '', leaseDurationSeconds: seconds, leaseTransitions: 0 };
+      const held = (next) => {
+        if (next && spec.holderIdentity.split('_')[0] !== next) spec.leaseTransitions++;
+        const renewTime = new Date().toISOString().replace('Z', '000Z');
+        return Object.assign(spec, { holderIdentity: next && `${next}_${uuid}`, renewTime });
+      };
+      const uuid = randomUUID();
+      await call('POST', leases, { metadata: { name, labels }, spec: held(holder) });
+      return {
+        hold: (next) => call('PATCH', `${leases}/${name}`, { spec: held(next) }),
+        remove: () => call('DELETE', `${leases}/${name}`),
+      };
+    },
     /** Records a pod as a kubelet would. Nothing is started. */
-    async addPod(namespace, name, { labels, ip, phase = 'Running', ports = [], ...spec }) {
+    async addPod(namespace, name, { labels, ip, owner, phase = 'Running', ports = [], ...spec }) {
       const path = `${pods(namespace)}/${name}`;
       const containers = [{ name: 'main', image: 'none', ports }];
-      await call('POST', pods(namespace), { metadata: { name, labels }, spec: { containers, ...spec } });
+      const ownerReferences = owner && [{ apiVersion: 'v1', uid: randomUUID(), controller: true, ...owner }];
+      await call('POST', pods(namespace), {
+        metadata: { name, labels, ownerReferences },
+        spec: { containers, ...spec },
+      });
       await call('PATCH', `${path}/status`, { status: { phase, podIP: ip, podIPs: ip && [{ ip }] } });
       return { terminate: () => call('DELETE', path), remove: () => call('DELETE', `${path}?gracePeriodSeconds=0`) };
     },
@@ -155,17 +184,18 @@ export const exampleElection = (name) =>
   );
 
 /** A scheduler and its pod on each node, of which the first leads, and an account that may watch them. */
-export async function startSchedulers(cluster, nodes) {
+export async function startSchedulers(cluster, nodes, hostnameOf = (node) => node) {
   const schedulers = [];
   for (const node of nodes) {
     const port = await freePort();
-    const scheduler = await cluster.startScheduler({ node, port });
+    const scheduler = await cluster.startScheduler({ node: hostnameOf(node), port });
     if (node === nodes[0]) await scheduler.until(() => /successfully acquired lease/i.test(scheduler.output()));
     await cluster.addPod('kube-system', `kube-scheduler-${node}`, {
       labels: { component: 'kube-scheduler' },
       ip: '127.0.0.1',
       nodeName: node,
       hostNetwork: true,
+      owner: { kind: 'Node', name: node },
       ports: [{ name: 'https', containerPort: port }],
     });
     schedulers.push({ ...scheduler, node, port });

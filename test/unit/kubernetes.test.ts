@@ -5,8 +5,14 @@ import { afterAll, describe, expect, test } from 'vitest';
 import { stringify } from 'yaml';
 import { loadConfig } from '../../src/config/load.ts';
 import { limits } from '../../src/core/limits.ts';
+import { Election } from '../../src/election/trackers/election.ts';
+import { UnlistedLeaders } from '../../src/election/unlisted-leaders.ts';
+import { ExecPlugin } from '../../src/systems/kubernetes/exec-plugin.ts';
 import { readKubeconfig } from '../../src/systems/kubernetes/kubeconfig.ts';
-import { LeaseTimer, leaseStore } from '../../src/systems/kubernetes/lease.ts';
+import { LeaseTimer } from '../../src/systems/kubernetes/lease.ts';
+import { NamedLease } from '../../src/systems/kubernetes/named-lease.ts';
+import { Owners } from '../../src/systems/kubernetes/owners.ts';
+import { plainMetrics } from '../../src/systems/kubernetes/pod.ts';
 import { PodMembers } from '../../src/systems/kubernetes/pods.ts';
 import { listen, scratchFile, stopAll } from '../rig/processes.ts';
 
@@ -88,6 +94,23 @@ describe('pods', () => {
     ]);
   });
 
+  test.each([
+    [{ name: 'metrics', containerPort: 8080 }, {}, { port: 8080 }],
+    [{ name: 'http-prom', containerPort: 8080 }, {}, { port: 8080 }],
+    [
+      { name: 'web', containerPort: 80 },
+      { 'prometheus.io/port': '9402', 'prometheus.io/path': '/m' },
+      { port: 9402, path: '/m' },
+    ],
+    [{ name: 'web', containerPort: 80 }, {}, undefined],
+    [{ name: 'https-metrics', containerPort: 8080 }, {}, undefined],
+    [{ name: 'metrics', containerPort: 8443 }, {}, undefined],
+    [{ name: 'metrics', containerPort: 8080 }, { 'prometheus.io/scheme': 'https' }, undefined],
+    [{ name: 'metrics', containerPort: 8080 }, { 'prometheus.io/scrape': 'false' }, undefined],
+  ])('with the port %j and the annotations %j serve plain metrics at %j', (port, annotations, served) => {
+    expect(plainMetrics({ ...pod('a', '10.0.0.1', { ports: [port] }), metadata: { annotations } })).toEqual(served);
+  });
+
   test('say so when none has the named port', () => {
     expect(() => members({ port: 'metrix' }).read([pod('a', '10.0.0.1')], 0)).toThrow(/pods\.port/);
   });
@@ -107,13 +130,69 @@ describe('pods', () => {
   });
 });
 
+describe("a holder's siblings", () => {
+  const pod = (path, kind, owner, { hash = undefined, ...spec } = {}) => {
+    const [namespace, name] = path.split('/');
+    const ownerReferences = [{ kind, name: owner, controller: true }];
+    return { metadata: { namespace, name, ownerReferences, labels: { 'pod-template-hash': hash } }, spec };
+  };
+  const onNode = (name, node) => pod(`system/${name}-${node}`, 'Node', node, { hostNetwork: true, nodeName: node });
+  const owners = new Owners([
+    pod('a/op-old-x', 'ReplicaSet', 'op-old', { hash: 'old' }),
+    pod('a/op-new-y', 'ReplicaSet', 'op-new', { hash: 'new' }),
+    pod('a/op-webhook-old-z', 'ReplicaSet', 'op-webhook-old', { hash: 'old' }),
+    pod('a/web-0', 'StatefulSet', 'web'),
+    pod('b/web-0', 'StatefulSet', 'web'),
+    ...['cp1', 'cp2'].flatMap((node) => [onNode('scheduler', node), onNode('etcd', node)]),
+  ]);
+  const loosely = { otherNamespaces: true, suffixes: true };
+  const operator = ['a/op-old-x', 'a/op-new-y'];
+
+  test.each([
+    ['op-old-x', 'a', {}, operator],
+    ['op-old-x-external-controller', 'a', loosely, operator],
+    ['op-old-x-external-controller', 'a', {}, []],
+    ['op-old-x', 'system', loosely, operator],
+    ['op-old-x', 'system', {}, []],
+    ['web-0', 'b', loosely, ['b/web-0']],
+    ['web-0', 'c', loosely, []],
+    ['CP1.example.net', 'system', {}, ['system/scheduler-cp1', 'system/scheduler-cp2']],
+  ])('of %s, seen from %s with %j, are %j', (holder, namespace, search, expected) => {
+    const pods = owners.podsOf(owners.find(holder, { lease: 'scheduler', namespace, ...search })?.owner);
+    expect(pods.map(({ metadata }) => `${metadata.namespace}/${metadata.name}`)).toEqual(expected);
+  });
+});
+
+test.each([
+  ['K8S-Master01', ['k8s-master01', 'k8s-master02'], [true, false]],
+  ['cp1.example.net', ['cp1', 'cp10'], [true, false]],
+  ['cp1', ['cp1.example.net', 'cp2.example.net'], [true, false]],
+  ['cp1.a.net', ['cp1.a.net', 'cp1', 'cp1.b.net'], [true, false, false]],
+  ['10.0.0.1', ['10'], [false]],
+  ['db1.example.net:5433', ['db1'], [false]],
+])('the holder %s, among the hosts %j, is %j', (holder, hosts, expected) => {
+  const election = new Election('e', { interval: 1 }, { now: () => 0 }, () => {});
+  const members = hosts.map((host, index) => election.join({ name: `pod-${index}`, aliases: [host] }));
+  expect(members.map((member) => election.isHolder(member, holder))).toEqual(expected);
+});
+
+test('a leader that is deleted by force is leaving for as long as a kubelet needs, and then counts', () => {
+  const old = { name: 'web-0', holder: 'web-0', url: 'http://10.0.0.1/' };
+  const next = { ...old, url: 'http://10.0.0.2/' };
+  const unlisted = new UnlistedLeaders();
+  expect(unlisted.update([old], [], 100)).toEqual([{ ...old, leaving: true }]);
+  expect(unlisted.update([old], [next], 130)).toMatchObject([{ holder: 'web-0 (deleted)', leaving: true }]);
+  expect(unlisted.update([old], [next], 131)).toEqual([{ ...old, name: 'web-0 (deleted)', leaving: false }]);
+  expect(unlisted.update([old], [{ ...old, name: 'heir-of-the-address' }], 132)).toEqual([]);
+});
+
 test.each([
   ['malformed', '{"kind": "Status", "spec": {}}'],
   ['malformed', '<html>'],
   ['too_large', ' '.repeat(limits.replyBytes + 1)],
 ])('a reply that is no Lease is %s, and never a free Lease (%#)', async (reason, body) => {
   const url = `http://127.0.0.1:${await listen(createServer((_, response) => response.end(body)))}`;
-  await expect(leaseStore({ namespace: 'n', lease: 'l' }, { url }).holding()).rejects.toMatchObject({ reason });
+  await expect(new NamedLease({ namespace: 'n', lease: 'l' }, { url }).poll()).rejects.toMatchObject({ reason });
 });
 
 const kubeconfig = (user) =>
@@ -140,18 +219,39 @@ test("a kubeconfig gives the chosen context, with paths relative to the file's f
 });
 
 test.each([
+  ['was not found', 'no-such-program', []],
+  ['failed (3)', 'sh', ['-c', 'echo hunter2 >&2; exit 3']],
+  ['printed no ExecCredential', 'echo', ['hunter2']],
+])('an exec command that %s is told of without its output', async (words, command, args) => {
+  const error = await ExecPlugin.for({ apiVersion: 'v1', command, args }).credential().catch(String);
+  expect(error).toContain(words);
+  expect(error).not.toContain('hunter2');
+});
+
+const every = { leases: 'all', lease: undefined, namespace: undefined };
+
+test.each([
   [{ lease: '../secrets/x' }, /lease: expected a Kubernetes name/],
   [{ holder_pattern: 'no group' }, /holder_pattern: expected a regular expression with a group/],
   [{ holder_pattern: '(a)\\' }, /holder_pattern: expected a regular expression with a group/],
   [{ pods: { selector: ' ', port: 80 } }, /selector: expected a label selector/],
-  [{ pods: { selector: 'a=b' } }, /port: expected a port number/],
+  [{ pods: { port: '80' } }, /port: /],
+  [{ pods: { this_node: true } }, /this_node: expected "selector"/],
+  [{ lease: undefined }, /lease: expected the name of a Lease, or "leases: all"/],
+  [{ leases: 'all' }, /lease: expected either this or "leases"/],
+  [{ ...every, leases: 'any' }, /leases: expected "all", or a mapping/],
+  [{ ...every, leases: { namespaces: ['a'] } }, /did you mean "namespace"/],
+  [{ ...every, namespace: 'n' }, /namespace: expected it inside "leases"/],
+  [{ ...every, pods: { preset: 'kubebuilder' } }, /pods: this preset sends pods a token/],
+  [{ ...every, metric: 'leader' }, /metric: expected \{lease\} in it/],
+  [{ ...every, members: [{ name: 'a', url: 'http://a/' }] }, /members: expected none/],
   [{ pods: { selector: 'a=b', port: 80, loopback: true } }, /loopback: expected "this_node: true"/],
   [{ api: { context: 'two' } }, /context: expected "kubeconfig_file"/],
   [{ api: { kubeconfig_file: 'absent' } }, /kubeconfig_file: cannot read kubeconfig_file \(ENOENT\)/],
   [{ api: { kubeconfig_file: scratchFile('k', 'token: "hunter2') } }, /: kubeconfig_file is not a kubeconfig/],
   [{ api: { kubeconfig_file: kubeconfig({}), context: 'three' } }, /lacks a valid context/],
   [{ api: { kubeconfig_file: kubeconfig({}), bearer_token: 'hunter2' } }, /bearer_token: expected either this or/],
-  [{ api: { kubeconfig_file: kubeconfig({ exec: { command: 'hunter2' } }) } }, /"exec" in kubeconfig_file is not/],
+  [{ api: { kubeconfig_file: kubeconfig({ as: 'hunter2' }) } }, /"as" in kubeconfig_file is not/],
 ])('config mistake %# is refused', async (mistake, message) => {
   const election = { name: 'e', kind: 'kubernetes', namespace: 'n', lease: 'l', ...mistake };
   const error = await loadConfig(scratchFile('config.yml', stringify({ elections: [election] }))).catch(String);

@@ -5,11 +5,13 @@ import { z } from 'zod';
 import { ProbeError } from '../../core/probe.ts';
 import { readTls, type Target, type TlsOptions } from '../access.ts';
 import { url } from '../fields.ts';
+import { ExecPlugin, execSchema } from './exec-plugin.ts';
 
 /** How to reach an API server. */
 export interface Cluster {
   target: Target;
   tls?: () => TlsOptions;
+  plugin?: ExecPlugin;
 }
 
 const optional = z.string().optional();
@@ -20,9 +22,15 @@ const clusterSchema = z.looseObject({
   'certificate-authority-data': optional,
   'tls-server-name': optional,
   'insecure-skip-tls-verify': z.boolean().optional(),
+  extensions: z.array(z.object({ name: z.string(), extension: z.unknown() })).nullish(),
 });
 
+/** What a cluster's entry holds for the `exec` command. */
+const execSettings = (extensions: z.infer<typeof clusterSchema>['extensions']) =>
+  extensions?.find(({ name }) => name === 'client.authentication.k8s.io/exec')?.extension;
+
 const userSchema = z.looseObject({
+  exec: execSchema.nullish(),
   token: optional,
   tokenFile: optional,
   'client-certificate': optional,
@@ -36,7 +44,7 @@ const fileSchema = z.object({ 'current-context': optional, contexts: entries, cl
 const contextSchema = z.object({ cluster: z.string(), user: optional });
 
 /** To ignore one of these would be to connect as somebody else, or by another way, than the file says. */
-const UNSUPPORTED = ['exec', 'auth-provider', 'as', 'username', 'proxy-url'];
+const UNSUPPORTED = ['auth-provider', 'as', 'username', 'proxy-url'];
 
 const fault = (message: string) => new ProbeError('credentials', message);
 
@@ -65,7 +73,7 @@ export function readKubeconfig(file: string, contextName?: string): Cluster {
   const user = context.user ? entry('user', context.user, userSchema) : {};
   const unsupported = UNSUPPORTED.find((key) => user[key] || cluster[key]);
   if (unsupported)
-    throw fault(`"${unsupported}" in kubeconfig_file is not supported; use a token or a client certificate, directly`);
+    throw fault(`"${unsupported}" in kubeconfig_file is not supported; use a token, a client certificate or "exec"`);
 
   const path = (relative?: string) => (relative ? resolve(dirname(file), relative) : undefined);
   const inline = (key: string, base64?: string) => base64 && { [key]: Buffer.from(base64, 'base64') };
@@ -81,8 +89,19 @@ export function readKubeconfig(file: string, contextName?: string): Cluster {
       insecure_skip_verify: cluster['insecure-skip-tls-verify'],
     },
   };
+  const { exec } = user;
+  if (exec?.interactiveMode === 'Always')
+    throw fault('the "exec" command of kubeconfig_file needs a terminal; use another user');
   return {
     target,
+    plugin: exec
+      ? ExecPlugin.for({
+          ...exec,
+          // As in kubectl, a bare name is looked for on PATH, and a relative path starts at the kubeconfig.
+          command: exec.command.includes('/') ? resolve(dirname(file), exec.command) : exec.command,
+          cluster: { ...cluster, extensions: undefined, config: execSettings(cluster.extensions) },
+        })
+      : undefined,
     tls: () => ({
       ...readTls(target),
       ...inline('ca', cluster['certificate-authority-data']),

@@ -1,14 +1,14 @@
 import { z } from 'zod';
-import type { Instant } from '../../core/time.ts';
+import type { Duration, Instant } from '../../core/time.ts';
 import type { Holding } from '../../election/model.ts';
-import type { StoreSource } from '../election-kind.ts';
 import { text } from '../fields.ts';
-import { type ApiConfig, KubernetesApi } from './api.ts';
 
 export const objectName = text.regex(
   /^[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?$/,
   'expected a Kubernetes name: lower-case letters, digits, "-" and "."',
 );
+
+export const labelSelector = text.regex(/\S/, 'expected a label selector such as app=billing');
 
 function hasGroup(pattern: string): boolean {
   try {
@@ -18,75 +18,76 @@ function hasGroup(pattern: string): boolean {
   }
 }
 
-export const leaseFields = {
-  namespace: objectName,
-  lease: objectName,
-  holder_pattern: text.refine(hasGroup, "expected a regular expression with a group for the holder's name").optional(),
-};
+export const holderPattern = text.refine(hasGroup, "expected a regular expression with a group for the holder's name");
 
 /** The control plane and controller-runtime hold a Lease as `<hostname>_<uuid>`. */
 const HOSTNAME_AND_UUID = /^(.+)_[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}$/;
+/** Whoever can write a Lease chooses its holder, which becomes a label. */
+const LONGEST_HOLDER = 512;
 
-const leaseSchema = z.object({
-  kind: z.literal('Lease'),
-  spec: z.object({
-    holderIdentity: z.string().nullish(),
-    leaseDurationSeconds: z.number().nullish(),
-    leaseTransitions: z.number().nullish(),
-    renewTime: z.string().nullish(),
-  }),
+export const leaseSchema = z.object({
+  metadata: z.object({ namespace: z.string(), name: z.string(), resourceVersion: z.string() }),
+  spec: z
+    .object({
+      holderIdentity: z.string().nullish(),
+      leaseDurationSeconds: z.number().nullish(),
+      leaseTransitions: z.number().nullish(),
+      renewTime: z.string().nullish(),
+    })
+    .default({}),
 });
 
-type LeaseSpec = z.infer<typeof leaseSchema>['spec'];
+export type Lease = z.infer<typeof leaseSchema>;
+type LeaseSpec = Lease['spec'];
+
+const sameSpec = (a: LeaseSpec, b: LeaseSpec) =>
+  a.renewTime === b.renewTime &&
+  a.holderIdentity === b.holderIdentity &&
+  a.leaseTransitions === b.leaseTransitions &&
+  a.leaseDurationSeconds === b.leaseDurationSeconds;
 
 /**
  * `renewTime` comes from the holder's wall clock, so its value is never used. Like client-go, this counts a lease from
  * the moment at which it saw the record change.
  */
 export class LeaseTimer {
-  #last?: { record: string; since: Instant; sawRenewal: boolean; askedAt: Instant };
+  /** When it last saw the Lease renewed or taken. */
+  renewedAt?: Instant;
+  /** Who holds the Lease or held it last, even if it has run out. */
+  lastHolder?: string;
+  #last?: { spec: LeaseSpec; since: Instant; sawRenewal: boolean; askedAt: Instant };
   readonly #holderPattern: RegExp;
 
   constructor(holderPattern: RegExp = HOSTNAME_AND_UUID) {
     this.#holderPattern = holderPattern;
   }
 
+  /** Whether this record was still held at the last read, and has run out since. */
+  runsOut(spec: LeaseSpec, now: Instant): boolean {
+    const last = this.#last;
+    if (!last || !spec.holderIdentity || !sameSpec(last.spec, spec)) return false;
+    const end = last.since + (spec.leaseDurationSeconds || Number.POSITIVE_INFINITY);
+    return last.askedAt < end && end <= now;
+  }
+
   read(spec: LeaseSpec, sent: Instant, received: Instant): Holding {
     const { holderIdentity: identity, leaseDurationSeconds: duration } = spec;
-    const record = JSON.stringify(spec);
-    if (this.#last?.record !== record) {
+    if (!this.#last || !sameSpec(this.#last.spec, spec)) {
+      if (identity && identity !== this.#last?.spec.holderIdentity) this.lastHolder = this.#holderIn(identity);
+      if (identity && this.#last) this.renewedAt = received;
       const sawRenewal = this.#last !== undefined && received - this.#last.askedAt < (duration ?? 0);
-      this.#last = { record, since: received, sawRenewal, askedAt: sent };
+      this.#last = { spec, since: received, sawRenewal, askedAt: sent };
     }
     this.#last.askedAt = sent;
 
     const term = spec.leaseTransitions ?? undefined;
-    const left = duration ? duration - Math.max(0, sent - this.#last.since) : undefined;
-    if (!identity || (left !== undefined && left <= 0)) return { holders: [], term };
-    const holder = this.#holderPattern.exec(identity)?.[1] || identity;
-    return { holders: [holder], term, leaseLeft: this.#last.sawRenewal ? left : undefined };
+    const left: Duration | undefined = duration ? duration - Math.max(0, sent - this.#last.since) : undefined;
+    if (!identity || !this.lastHolder || (left !== undefined && left <= 0)) return { holders: [], term };
+    return { holders: [this.lastHolder], term, leaseLeft: this.#last.sawRenewal ? left : undefined };
   }
-}
 
-export function leaseStore(
-  { namespace, lease, holder_pattern }: z.infer<z.ZodObject<typeof leaseFields>>,
-  apiConfig: ApiConfig,
-): StoreSource {
-  const api = new KubernetesApi(apiConfig);
-  const timer = new LeaseTimer(holder_pattern === undefined ? undefined : new RegExp(holder_pattern));
-  return {
-    async holding() {
-      const sent = performance.now() / 1000;
-      const { spec } = await api.get({
-        path: `/apis/coordination.k8s.io/v1/namespaces/${namespace}/leases/${lease}`,
-        schema: leaseSchema,
-        failures: {
-          403: ['unauthorized', `not allowed to read the Lease; grant "get" on leases in the namespace ${namespace}`],
-          404: ['not_found', `there is no such Lease; look for it with kubectl get leases -n ${namespace}`],
-        },
-      });
-      return timer.read(spec, sent, performance.now() / 1000);
-    },
-    close: () => api.close(),
-  };
+  #holderIn(identity: string): string {
+    const start = identity.slice(0, LONGEST_HOLDER);
+    return this.#holderPattern.exec(start)?.[1] || start;
+  }
 }

@@ -1,0 +1,255 @@
+import { chmodSync, readFileSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:http';
+import { dirname, join } from 'node:path';
+import { beforeAll, expect, test } from 'vitest';
+import { kindOf } from '../../src/systems/table.ts';
+import { startApiFront } from '../rig/api-front.ts';
+import { skewwatch, startDaemon } from '../rig/daemon.ts';
+import { controlPlane, exampleElection, startKubernetes, startSchedulers } from '../rig/kubernetes.ts';
+import { listen, onStop, scratchFile, until } from '../rig/processes.ts';
+import { describeWith } from '../rig/suite.ts';
+
+const by = async (daemon, metric, label, labels = {}) =>
+  Object.fromEntries(
+    (await daemon.metrics()).all(`skewwatch_${metric}`, labels).map((s) => [s.labels[label], s.value]),
+  );
+const proven = (daemon, election) => daemon.value('skewwatch_overlaps_total', { election, certainty: 'proven' });
+
+describeWith(controlPlane, 'Leases that are found by themselves', () => {
+  let cluster;
+  let account;
+  const authorizations = new Set();
+  beforeAll(async () => {
+    cluster = await startKubernetes();
+    account = await cluster.createClusterWatcher();
+  });
+
+  /** Stands in for a pod of the Deployment `lease`, with client-go's gauge. */
+  async function startOperator(namespace, lease, name, { leader = false, hash = 'v1', port = 'metrics' } = {}) {
+    const operator = { leader, asked: 0 };
+    const server = createServer((request, response) => {
+      operator.asked++;
+      authorizations.add(request.headers.authorization);
+      response.end(`leader_election_master_status{name="${lease}"} ${Number(operator.leader)}\n`);
+    });
+    const pod = await cluster.addPod(namespace, name, {
+      labels: { 'pod-template-hash': hash },
+      owner: { kind: 'ReplicaSet', name: `${lease}-${hash}` },
+      ip: '127.0.0.1',
+      nodeName: 'node-1',
+      ports: [{ name: port, containerPort: await listen(server) }],
+    });
+    return Object.assign(operator, pod, {
+      exit: () => server.close().closeAllConnections(),
+      askedAgain(times) {
+        const target = operator.asked + times;
+        return until(() => operator.asked >= target);
+      },
+    });
+  }
+
+  /** A new namespace, a front before the API server, and the entry that watches that namespace through it. */
+  async function stage(namespace) {
+    await cluster.createNamespace(namespace);
+    const front = await startApiFront(cluster);
+    const api = { url: front.url, bearer_token: account.token };
+    return { front, entry: { name: 'k8s', kind: 'kubernetes', leases: { namespace }, interval: '100ms', api } };
+  }
+
+  test('`leases: all` finds every election but the heartbeats, and says where two leaders could be seen', async () => {
+    await cluster.createNamespace('shop');
+    await cluster.addLease('kube-node-lease', 'node-1', 'node-1');
+    await cluster.addLease('shop', 'uninstalled', 'long-gone', { seconds: 1 });
+    await cluster.addLease('shop', 'portless', 'portless-a', { labels: { team: 'web' } });
+    await startOperator('shop', 'portless', 'portless-a', { port: 'health' });
+    const lease = await cluster.addLease('shop', 'orders', 'orders-a');
+    await startOperator('shop', 'orders', 'orders-a', { leader: true });
+    const standby = await startOperator('shop', 'orders', 'orders-b', { hash: 'v2' });
+    const entry = exampleElection('k8s');
+    const daemon = await startDaemon({ elections: [{ ...entry, interval: '100ms' }] }, cluster.inPod(account.token));
+
+    await expect.poll(() => by(daemon, 'is_leader', 'member')).toEqual({ 'orders-a': 1, 'orders-b': 0 });
+    const visible = (await daemon.metrics()).all('skewwatch_election_overlap_visible');
+    expect(visible.map(({ labels, value }) => [labels.election, labels.reason ?? '', value]).sort()).toEqual([
+      ['k8s/shop/orders', '', 1],
+      ['k8s/shop/portless', 'no_port', 0],
+      ['k8s/shop/uninstalled', 'no_pod', 0],
+    ]);
+    expect(Object.values(await by(daemon, 'election_discovered', 'election'))).toEqual([1, 1, 1]);
+    await lease.hold('orders-a');
+    await expect
+      .poll(() => by(daemon, 'election_normally_free', 'election'))
+      .toEqual({ 'k8s/shop/portless': 1, 'k8s/shop/uninstalled': 1 });
+    await expect.poll(() => by(daemon, 'store_holder', 'holder')).toEqual({ 'orders-a': 1, 'portless-a': 1 });
+    const healthy = await skewwatch(['check', daemon.url]);
+    expect(healthy.code, healthy.output).toBe(0);
+    expect(healthy.output).toMatch(/portless\s+two leaders could not be seen here: its pods declare no/);
+
+    standby.leader = true;
+    await lease.hold('orders-b');
+    await expect.poll(() => proven(daemon, 'k8s/shop/orders')).toBe(1);
+    await expect.poll(() => by(daemon, 'member_stale', 'member')).toEqual({ 'orders-a': 1, 'orders-b': 0 });
+    const { findings } = JSON.parse((await skewwatch(['check', '--json', daemon.url])).stdout);
+    expect(findings.map(({ code }) => code)).toContain('stale_leader');
+    expect([...authorizations]).toEqual([undefined]);
+
+    await lease.remove();
+    await expect.poll(() => by(daemon, 'member_up', 'member')).toEqual({});
+    daemon.reload({ elections: [{ ...entry, leases: { selector: 'team=web' } }] });
+    await expect.poll(() => by(daemon, 'election_discovered', 'election')).toEqual({ 'k8s/shop/portless': 1 });
+    await daemon.stop();
+  });
+
+  test('one list and one watch serve 600 Leases, found and named, and outlast an end, an expiry and an outage', async () => {
+    const { front, entry } = await stage('many');
+    const leases = [];
+    for (let batch = 0; batch < 600; batch += 50) {
+      const made = Array.from({ length: 50 }, (_, index) => cluster.addLease('many', `l${batch + index}`, 'a'));
+      leases.push(...(await Promise.all(made)));
+    }
+    const { api, interval } = entry;
+    const named = [0, 1].map((n) => ({
+      name: `n${n}`,
+      kind: 'kubernetes',
+      namespace: 'many',
+      lease: `l${n}`,
+      api,
+      interval,
+    }));
+    const daemon = await startDaemon({ elections: [...named, { ...entry, leases: 'all', pods: { enabled: false } }] });
+    async function handsOver(holder) {
+      for (const index of [0, 1, 599]) await leases[index].hold(holder);
+      await expect
+        .poll(() => by(daemon, 'store_holder', 'election', { holder }))
+        .toEqual({ n0: 1, n1: 1, 'k8s/many/l599': 1 });
+    }
+    const requests = () => front.requests.splice(0).filter((request) => request !== 'get leases');
+    await handsOver('b');
+    expect(requests()).toEqual(['list leases', 'list leases', 'watch leases']);
+    await handsOver('c');
+    expect(front.requests).toEqual([]);
+
+    front.endWatches();
+    await handsOver('d');
+    expect(requests()).toEqual(['watch leases']);
+    front.endWatches({ type: 'ERROR', object: { kind: 'Status', metadata: {}, code: 410 } });
+    await handsOver('e');
+    expect(requests()).toEqual(['list leases', 'list leases', 'watch leases']);
+
+    front.refusing = true;
+    front.endWatches();
+    await expect.poll(() => daemon.value('skewwatch_store_up', { election: 'k8s/many/l599' })).toBe(0);
+    await until(() => front.requests.filter((request) => request === 'get leases').length > 20);
+    expect(requests().length).toBeLessThan(5);
+    front.refusing = false;
+    await handsOver('f');
+    await daemon.stop();
+    await cluster.call('DELETE', '/apis/coordination.k8s.io/v1/namespaces/many/leases');
+  });
+
+  test('a watch that has gone silent blames no new leader, and ends no Lease', async () => {
+    const { front, entry } = await stage('silent');
+    const lease = await cluster.addLease('silent', 'op', 'op-a');
+    const renewed = await cluster.addLease('silent', 'renewed', 'other', { seconds: 2 });
+    const old = await startOperator('silent', 'op', 'op-a', { leader: true });
+    const next = await startOperator('silent', 'op', 'op-b');
+    const daemon = await startDaemon({ elections: [entry] });
+    await renewed.hold('other');
+    await expect.poll(() => by(daemon, 'is_leader', 'member')).toEqual({ 'op-a': 1, 'op-b': 0 });
+
+    front.stallWatches();
+    // Its gauge lingers, and only a direct read can show that its pod is terminating.
+    await old.terminate();
+    await lease.hold('op-b');
+    next.leader = true;
+    await expect.poll(() => by(daemon, 'member_leaving', 'member')).toEqual({ 'op-a': 1 });
+    while (front.requests.filter((request) => request === 'watch leases').length < 2) {
+      await renewed.hold('other');
+      await next.askedAgain(2);
+      expect(await by(daemon, 'store_holder', 'holder')).toEqual({ 'op-b': 1, other: 1 });
+    }
+    const metrics = await daemon.metrics();
+    expect(metrics.all('skewwatch_member_stale_age_seconds')).toEqual([]);
+    expect(metrics.all('skewwatch_election_term_regression_age_seconds')).toEqual([]);
+    expect(await proven(daemon, 'k8s/silent/op')).toBe(0);
+    const checked = await skewwatch(['check', '--timeout=1s', daemon.url]);
+    expect(checked.output).toMatch(/op-a is being shut down and still claims/);
+    await daemon.stop();
+  });
+
+  test('a leader that is deleted by force and runs on is seen, until it first fails to answer', async () => {
+    const { entry } = await stage('forced');
+    const lease = await cluster.addLease('forced', 'op', 'op-a');
+    const old = await startOperator('forced', 'op', 'op-a', { leader: true });
+    const next = await startOperator('forced', 'op', 'op-b');
+    const daemon = await startDaemon({ elections: [entry] });
+    await expect.poll(() => by(daemon, 'is_leader', 'member')).toEqual({ 'op-a': 1, 'op-b': 0 });
+    await old.remove();
+    await lease.hold('op-b');
+    next.leader = true;
+    await next.askedAgain(10);
+    expect(await proven(daemon, 'k8s/forced/op')).toBe(0);
+    await expect.poll(() => proven(daemon, 'k8s/forced/op'), { timeout: 90_000 }).toBe(1);
+    old.exit();
+    await expect.poll(() => by(daemon, 'member_up', 'member')).toEqual({ 'op-b': 1 });
+    await daemon.stop();
+  });
+
+  test("kubebuilder's preset reads a lone real scheduler by HTTPS and a token, whatever its host name's form", async () => {
+    const { schedulers, account: watcher } = await startSchedulers(
+      cluster,
+      ['cp1'],
+      (node) => `${node.toUpperCase()}.example.net`,
+    );
+    const line = exampleElection('memcached-operator');
+    const pods = { ...line.pods, port: schedulers[0].port };
+    const election = { ...line, namespace: 'kube-system', lease: 'kube-scheduler', pods, interval: '200ms' };
+    const daemon = await startDaemon({ elections: [election] }, cluster.inPod(watcher.token));
+    await expect.poll(() => by(daemon, 'is_leader', 'member')).toEqual({ 'kube-scheduler-cp1': 1 });
+    await expect.poll(() => daemon.value('skewwatch_member_leading_seconds')).toBeGreaterThan(1);
+    expect(await by(daemon, 'store_holder', 'holder')).toEqual({ 'kube-scheduler-cp1': 1 });
+    expect(await by(daemon, 'member_stale_age_seconds', 'member')).toEqual({});
+    const checked = await skewwatch(['check', daemon.url]);
+    expect(checked.code, checked.output).toBe(0);
+    for (const process of [daemon, ...schedulers]) await process.stop();
+  });
+
+  test('a kubeconfig\'s "exec" command is run once, and again when its token is refused', async () => {
+    await cluster.addLease('default', 'by-exec', 'a');
+    const exec = {
+      apiVersion: 'client.authentication.k8s.io/v1beta1',
+      command: './get-token',
+      args: ['token'],
+      env: [{ name: 'RUNS', value: 'runs' }],
+    };
+    const kubeconfig_file = scratchFile('kubeconfig', cluster.kubeconfigText({ exec }));
+    const beside = (name) => join(dirname(kubeconfig_file), name);
+    const script = `cd "$(dirname "$0")"; echo "$KUBERNETES_EXEC_INFO" >>"$RUNS"; printf '{"status": {"token": "%s"}}' "$(cat "$1")"`;
+    writeFileSync(beside('get-token'), `#!/bin/sh\n${script}\n`);
+    chmodSync(beside('get-token'), 0o755);
+    writeFileSync(beside('token'), 'revoked');
+    const store = kindOf('store', 'kubernetes').connect({ namespace: 'default', lease: 'by-exec', kubeconfig_file });
+    onStop(() => store.close());
+    await expect(store.holding()).rejects.toMatchObject({ reason: 'unauthorized' });
+    writeFileSync(beside('token'), account.token);
+    await expect.poll(() => store.holding()).toMatchObject({ holders: ['a'] });
+    await store.holding(true);
+    const runs = readFileSync(beside('runs'), 'utf8').trim().split('\n');
+    expect(runs.map((run) => JSON.parse(run).kind)).toEqual(['ExecCredential', 'ExecCredential']);
+  });
+
+  test('says which right is missing, and watches Leases without the right to pods', async () => {
+    const { subject, token } = await cluster.createAccount('default', 'growing');
+    const api = { kubeconfig_file: scratchFile('kubeconfig', cluster.kubeconfigText({ token })) };
+    await cluster.addLease('default', 'lonely', 'a');
+    const daemon = await startDaemon({ elections: [{ ...exampleElection('k8s'), api }] });
+    await daemon.until(() => daemon.output().includes('on leases in the whole cluster'));
+    await cluster.grant(subject, [
+      { apiGroups: ['coordination.k8s.io'], resources: ['leases'], verbs: ['get', 'list', 'watch'] },
+    ]);
+    await expect
+      .poll(() => by(daemon, 'election_overlap_visible', 'reason', { election: 'k8s/default/lonely' }))
+      .toEqual({ unauthorized: 0 });
+    await daemon.stop();
+  });
+});
