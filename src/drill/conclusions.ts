@@ -1,10 +1,10 @@
 import { formatDuration } from '../core/duration.ts';
 import type { Duration } from '../core/time.ts';
 import type { Finding } from '../findings/model.ts';
-import { atLeast, atMost, lengthInWords } from '../findings/words.ts';
+import { atLeast, atMost, lengthInWords, some } from '../findings/words.ts';
 import { isSplitBrain, type RecordedOverlap } from '../fleet/model.ts';
 import { FAULT_NAMES, faultInWords } from './fault.ts';
-import { type Fault, type FaultKind, isStep, type Results, SWEEP_ORDER, type Trial } from './model.ts';
+import { type Fault, type FaultKind, isStep, type Results, SWEEP_ORDER, splits, type Trial } from './model.ts';
 
 const FENCE = 'have the store or the resource refuse writes that carry an old fencing token';
 
@@ -19,7 +19,6 @@ const REMEDIES: Record<FaultKind, string> = {
 
 const capital = (text: string) => text.charAt(0).toUpperCase() + text.slice(1);
 const plural = (kind: FaultKind) => `${capital(FAULT_NAMES[kind])}s`;
-const splits = ({ outcome }: Trial) => outcome === 'two_leaders';
 const bySize = (a: Fault, b: Fault) => a.size - b.size;
 
 const overlapInWords = (overlap: RecordedOverlap) =>
@@ -37,8 +36,10 @@ function outcomeInWords({ overlaps, doubt, takeover, leader }: Trial): string {
 
 export const trialInWords = (trial: Trial): string => `${faultInWords(trial)}: ${outcomeInWords(trial)}`;
 
-const floorInWords = ({ floor }: Trial) =>
-  `Any overlap longer than ${atMost({ lo: floor, hi: floor })} would have been seen.`;
+function floorInWords(...trials: Trial[]): string {
+  const floor = Math.max(...trials.map((trial) => trial.floor));
+  return `Any overlap longer than ${atMost({ lo: floor, hi: floor })} would have been seen.`;
+}
 
 type Conclusion = Omit<Finding, 'subject'>;
 
@@ -61,21 +62,23 @@ function ofTrial(trial: Trial): Conclusion {
   return { level: 'ok', code: kind, headline: `A ${fault} does not give two leaders.`, details };
 }
 
-function ofNamedFaults({ faults = [], trials }: Results): Conclusion[] {
+/** A step comes with a cut, so its remedy fits only if a cut that lasted until a takeover was harmless by itself. */
+function weighedAgainstCuts(trial: Trial, trials: readonly Trial[]): Conclusion {
+  const conclusion = ofTrial(trial);
+  if (!isStep(trial.kind) || !splits(trial)) return conclusion;
   const cuts = trials.filter(({ kind }) => kind === 'cut');
-  return faults.map((fault, index) => {
-    const trial = trials[index];
-    if (!trial)
-      return { level: 'unknown', code: fault.kind, headline: `A ${faultInWords(fault)} was not tried.`, details: [] };
-    const conclusion = ofTrial(trial);
-    if (!isStep(trial.kind) || !splits(trial)) return conclusion;
-    // The step's remedy fits only if a cut that lasted until the takeover was harmless by itself.
-    if (cuts.some(splits)) return { ...conclusion, remedy: 'Mend the cut first, which alone gives two leaders.' };
-    if (!cuts.some(({ outcome, takeover }) => outcome === 'one_leader' && takeover !== undefined))
-      conclusion.details.push('The cut alone may be to blame. A drill with no --fault tells the two apart.');
-    return conclusion;
-  });
+  if (cuts.some(splits)) return { ...conclusion, remedy: 'Mend the cut first, which alone gives two leaders.' };
+  if (!cuts.some(({ outcome, takeover }) => outcome === 'one_leader' && takeover !== undefined))
+    conclusion.details.push('The cut alone may be to blame. To tell, try a cut that is longer than the lease.');
+  return conclusion;
 }
+
+const ofNamedFaults = ({ faults = [], trials }: Results): Conclusion[] =>
+  faults.map((fault, index) => {
+    const trial = trials[index];
+    const headline = `A ${faultInWords(fault)} was not tried.`;
+    return trial ? weighedAgainstCuts(trial, trials) : { level: 'unknown', code: fault.kind, headline, details: [] };
+  });
 
 function ofSweep(kind: FaultKind, results: Results): Conclusion {
   const trials = results.trials.filter((trial) => trial.kind === kind).sort(bySize);
@@ -90,16 +93,24 @@ function ofSweep(kind: FaultKind, results: Results): Conclusion {
     };
   }
   if (!smallest) {
-    const conclusion = ofTrial(largest);
+    const doubtful = trials.find(({ outcome }) => outcome === 'unknown');
+    if (doubtful) return ofTrial(doubtful);
+    const tried = `Tried ${some(trials.map(({ size }) => formatDuration(size)))}.`;
+    const details = [`${tried} ${floorInWords(...trials)}`];
+    if (results.unfinished.includes(kind)) details.push('The search was cut short before it tried smaller ones.');
     const headline = `${plural(kind)} up to ${formatDuration(largest.size)} do not give two leaders.`;
-    return largest.outcome === 'one_leader' ? { ...conclusion, headline } : conclusion;
+    return { level: 'ok', code: kind, headline, details };
   }
-  const conclusion = ofTrial(smallest);
+  const conclusion = weighedAgainstCuts(smallest, results.trials);
   const safe = trials.findLast(({ outcome, size }) => outcome === 'one_leader' && size < smallest.size);
   if (safe) conclusion.details.push(`A ${faultInWords(safe)} gave no overlap. ${floorInWords(safe)}`);
   if (results.unfinished.includes(kind))
     conclusion.details.push('The search was cut short, so a smaller one may do it too.');
-  return { ...conclusion, headline: `A ${faultInWords(smallest)} or more gives two leaders.` };
+  if (!splits(largest)) conclusion.details.push(`With a ${trialInWords(largest)}.`);
+  return {
+    ...conclusion,
+    headline: `A ${faultInWords(smallest)}${splits(largest) ? ' or more' : ''} gives two leaders.`,
+  };
 }
 
 /**
@@ -107,7 +118,8 @@ function ofSweep(kind: FaultKind, results: Results): Conclusion {
  * that is smaller by the overlap's whole length leaves none. That holds even for overlaps below the detection floor.
  */
 export function leaseMargin({ faults, trials }: Results): Duration | undefined {
-  const harmful = faults ? [] : trials.filter((trial) => isStep(trial.kind) && splits(trial));
+  const cutIsHarmful = trials.some((trial) => trial.kind === 'cut' && splits(trial));
+  const harmful = faults || cutIsHarmful ? [] : trials.filter((trial) => isStep(trial.kind) && splits(trial));
   const bounds = harmful.flatMap(({ size, overlaps }) =>
     overlaps.filter((overlap) => isSplitBrain(overlap) && !overlap.ongoing).map(({ length }) => size - length.hi),
   );
@@ -117,7 +129,7 @@ export function leaseMargin({ faults, trials }: Results): Duration | undefined {
 function ofMargin(results: Results): Conclusion[] {
   const margin = leaseMargin(results);
   if (margin === undefined) return [];
-  const milliseconds = Math.floor(margin * 100) * 10;
+  const milliseconds = Math.floor(Math.round(margin * 1000) / 10) * 10;
   const about = { level: 'warning', code: 'lease_margin', details: [] as string[] } as const;
   if (milliseconds === 0)
     return [{ ...about, headline: 'The lease has no margin for clock skew that could be measured.' }];

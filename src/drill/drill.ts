@@ -3,14 +3,21 @@ import type { Duration, Instant } from '../core/time.ts';
 import { isSplitBrain } from '../fleet/model.ts';
 import { trialInWords } from './conclusions.ts';
 import { INSTALL_LIBFAKETIME } from './fake-clock.ts';
-import { DrillStopped, type Fault, type FaultKind, isStep, type Results, SWEEP_ORDER, type Trial } from './model.ts';
-import { narrowDown } from './search.ts';
+import {
+  DrillStopped,
+  type Fault,
+  type FaultKind,
+  isStep,
+  type Results,
+  SWEEP_ORDER,
+  splits,
+  type Trial,
+} from './model.ts';
+import { LARGEST, search } from './search.ts';
 import type { Stage } from './stage.ts';
 import { expectSteady, settle } from './steady.ts';
 import { TrialRun, VERDICT_DELAY } from './trial.ts';
 
-/** The largest size that a sweep tries, in leases. */
-const LARGEST = 2;
 /** The length of the run with no fault, in leases. It shows that the leader renews. */
 const STEADY_FOR = 1.5;
 
@@ -28,7 +35,7 @@ export class Drill {
   readonly #began: Instant;
   #usualSilence: Duration = 0;
   #longestTrial: Duration = 0;
-  #last?: { run: TrialRun; fault: Fault };
+  readonly #runs: TrialRun[] = [];
   readonly #stage: Stage;
   readonly #plan: Plan;
 
@@ -53,15 +60,14 @@ export class Drill {
       // What stopped it may be a second leader, of which the proof is a few answers away.
       await this.#stage.wait(VERDICT_DELAY + 4 * this.#stage.setup.election.interval).catch(() => {});
     }
-    results.unprovoked = this.#unprovoked();
+    this.#updateResults();
     return results;
   }
 
   /** Restarts the members that the last fault has harmed. */
   async recover(): Promise<void> {
-    const harmed = [...(this.#last?.run.harmed ?? [])];
-    this.#last?.run.harmed.clear();
-    await Promise.all(harmed.map((member) => member.restart()));
+    const harmed = this.#runs.at(-1)?.harmed ?? [];
+    await Promise.all([...harmed].map((member) => member.restart()));
   }
 
   get #elapsed(): Duration {
@@ -72,10 +78,13 @@ export class Drill {
     this.#plan.onProgress(this.#elapsed, text);
   }
 
-  #unprovoked() {
-    const provoked = new Set(this.#results.trials.flatMap(({ overlaps }) => overlaps.map(({ id }) => id)));
+  /** A proof can come after its trial has ended, so every trial is read again. */
+  #updateResults(): void {
+    const results = this.#results;
+    results.trials = this.#runs.filter(({ hasBegun }) => hasBegun).map((run) => run.result());
+    const provoked = new Set(results.trials.flatMap(({ overlaps }) => overlaps.map(({ id }) => id)));
     const overlaps = this.#stage.daemon.status().judgements.flatMap(({ overlaps }) => overlaps);
-    return overlaps.filter((overlap) => isSplitBrain(overlap) && !provoked.has(overlap.id));
+    results.unprovoked = overlaps.filter((overlap) => isSplitBrain(overlap) && !provoked.has(overlap.id));
   }
 
   async #runWithNoFault(): Promise<void> {
@@ -92,15 +101,13 @@ export class Drill {
     const before = this.#elapsed;
     await this.recover();
     // A member whose clock was ahead may have written a lease that ends that much later.
-    const leader = await settle(this.#stage, this.#last?.fault.kind === 'forward_step' ? this.#last.fault.size : 0);
-    if (this.#unprovoked().length > 0) throw new DrillStopped('two members led while no fault was applied');
+    const last = this.#results.trials.at(-1);
+    const leader = await settle(this.#stage, last?.kind === 'forward_step' ? last.size : 0);
+    this.#updateResults();
+    if (this.#results.unprovoked.length > 0) throw new DrillStopped('two members led while no fault was applied');
     const run = new TrialRun(this.#stage, leader, fault);
-    this.#last = { run, fault };
-    const trial = await run.run(this.#usualSilence).catch((error) => {
-      // An overlap that was proven before an interruption still belongs to this fault.
-      if (run.hasBegun) this.#results.trials.push(run.result('the trial was cut short'));
-      throw error;
-    });
+    this.#runs.push(run);
+    const trial = await run.run(this.#usualSilence);
     this.#results.trials.push(trial);
     this.#longestTrial = Math.max(this.#longestTrial, this.#elapsed - before);
     this.#say(trialInWords(trial));
@@ -113,32 +120,29 @@ export class Drill {
   }
 
   #whyNotTry(kind: FaultKind): string | undefined {
-    const cut = this.#results.trials.find((trial) => trial.kind === 'cut');
-    if (isStep(kind) && cut?.outcome === 'two_leaders') return 'a step comes with a cut, which alone gives two leaders';
+    const cutIsHarmful = this.#results.trials.some((trial) => trial.kind === 'cut' && splits(trial));
+    if (isStep(kind) && cutIsHarmful) return 'a step comes with a cut, which alone gives two leaders';
     if (isStep(kind) && !this.#stage.members[0]?.clock) return INSTALL_LIBFAKETIME;
     return this.#hasTimeForTrial() ? undefined : 'the time ran out; raise --budget';
   }
 
-  /** Every sort at its largest size comes first, so that a short budget costs only precision. */
+  /** The searches take turns, so that a short budget costs precision before it costs a whole sort of fault. */
   async #sweep(): Promise<void> {
     const results = this.#results;
-    const searches = [];
-    for (const kind of SWEEP_ORDER) {
+    const turns = SWEEP_ORDER.map((kind) => {
+      const sizes = search(results.lease, this.#stage.setup.election.interval, () => results.trials);
+      return { kind, sizes, size: sizes.next().value as Duration };
+    });
+    results.unfinished = [...SWEEP_ORDER];
+    for (let turn = turns.shift(); turn; turn = turns.shift()) {
+      const { kind, sizes, size } = turn;
       results.skipped[kind] = this.#whyNotTry(kind);
       if (results.skipped[kind]) continue;
-      const trial = await this.#try({ kind, size: LARGEST * results.lease });
-      if (trial.outcome !== 'two_leaders') continue;
-      const sizes = narrowDown(trial, this.#stage.setup.election.interval);
-      searches.push({ kind, sizes, next: sizes.next() });
-      results.unfinished.push(kind);
-    }
-    // They take turns, for the same reason.
-    for (let search = searches.shift(); search; search = searches.shift()) {
-      const { kind, sizes, next } = search;
+      const trial = await this.#try({ kind, size });
+      if (trial.outcome === 'unknown') continue;
+      const next = sizes.next(trial);
       if (next.done) results.unfinished = results.unfinished.filter((each) => each !== kind);
-      if (next.done || !this.#hasTimeForTrial()) continue;
-      const { outcome } = await this.#try({ kind, size: next.value });
-      if (outcome !== 'unknown') searches.push({ kind, sizes, next: sizes.next(outcome === 'two_leaders') });
+      else turns.push({ kind, sizes, size: next.value });
     }
   }
 }

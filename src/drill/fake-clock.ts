@@ -1,6 +1,6 @@
-import { existsSync, renameSync, writeFileSync } from 'node:fs';
+import { existsSync, readFileSync, renameSync, statSync, unlinkSync, writeFileSync } from 'node:fs';
 import { machine } from 'node:os';
-import { join, resolve } from 'node:path';
+import { join } from 'node:path';
 import type { Duration } from '../core/time.ts';
 import { UserError } from '../core/user-error.ts';
 
@@ -9,16 +9,37 @@ export const INSTALL_LIBFAKETIME =
 
 /** The build for programs with threads. */
 const LIBRARY = 'faketime/libfaketimeMT.so.1';
+const FOLDERS = [`/usr/lib/${machine()}-linux-gnu`, '/usr/lib64', '/usr/lib', '/usr/local/lib'];
 
 export function findLibfaketime(given?: string): string | undefined {
-  if (given !== undefined) {
-    if (!existsSync(given)) throw new UserError('--libfaketime: there is no such file');
-    if (/[\s:]/.test(resolve(given)))
-      throw new UserError('--libfaketime: the loader cannot take a path with a space or a colon');
-    return resolve(given);
+  if (given === undefined) return FOLDERS.map((folder) => join(folder, LIBRARY)).find(existsSync);
+  if (statSync(given, { throwIfNoEntry: false })?.isFile()) return given;
+  throw new UserError('--libfaketime: there is no such file');
+}
+
+/**
+ * Copies libfaketime into `folder` without its `clock_nanosleep`, and returns the copy's path. In 0.9.10, which
+ * Debian 12 ships, that function breaks a sleep on the monotonic clock, and with it `time.sleep` from Python 3.11 on.
+ * The first mention of the name is in the table of symbols. With that misspelt, programs get libc's own function.
+ */
+export function copyLibfaketime(library: string, folder: string): string {
+  const bytes = readFileSync(library);
+  const symbol = bytes.indexOf('\0clock_nanosleep\0');
+  if (symbol >= 0) bytes.write('_', symbol + 1);
+  const copy = join(folder, 'libfaketime.so');
+  writeFileSync(copy, bytes);
+  return copy;
+}
+
+/** libfaketime makes two files of shared memory for a process, and leaves them behind if that is killed. */
+export function removeSharedMemoryOf(pid: number): void {
+  for (const file of [`faketime_shm_${pid}`, `sem.faketime_sem_${pid}`]) {
+    try {
+      unlinkSync(join('/dev/shm', file));
+    } catch {
+      // It made none, or removed them itself.
+    }
   }
-  const folders = [`/usr/lib/${machine()}-linux-gnu`, '/usr/lib64', '/usr/lib', '/usr/local/lib'];
-  return folders.map((folder) => join(folder, LIBRARY)).find(existsSync);
 }
 
 /** A wall clock for the processes that are started with its `env`. The machine's clock is not touched. */

@@ -3,9 +3,9 @@ import { once } from 'node:events';
 import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type DrillMemberConfig, STORE_PLACEHOLDER } from './config.ts';
-import type { FakeClock } from './fake-clock.ts';
+import { type FakeClock, removeSharedMemoryOf } from './fake-clock.ts';
 import { DrillStopped } from './model.ts';
-import { signalGroup, signalTree } from './process-tree.ts';
+import { killStrays, signalGroup, signalTree } from './process-tree.ts';
 import { PROXY_HOST, type StoreProxy } from './store-proxy.ts';
 
 const GRACE_MS = 2000;
@@ -67,6 +67,7 @@ export class Member {
       if (input) createInterface({ input }).on('line', (line) => onOutput?.(this.name, line));
     child.once('exit', (code, signal) => {
       signalGroup(pid, 'SIGKILL');
+      if (this.clock) removeSharedMemoryOf(pid);
       this.pid = undefined;
       this.ending = signal ? `was ended by ${signal}` : `exited with code ${code}`;
       onStartOrExit();
@@ -98,6 +99,7 @@ export class Member {
   async stop(): Promise<void> {
     this.proxy.heal();
     this.signal('SIGCONT');
+    if (this.pid !== undefined) killStrays(this.pid);
     this.signal('SIGTERM');
     await Promise.race([this.#exited, sleep(GRACE_MS, undefined, { ref: false })]);
     await this.kill();

@@ -36,7 +36,7 @@ export interface Results {
   trials: Trial[];
   /** The sorts of fault that a sweep left out, and why. */
   skipped: Partial<Record<FaultKind, string>>;
-  /** The sorts whose smallest harmful size had not been narrowed down when the sweep ended. */
+  /** The sorts whose search had not reached its end when the sweep did. */
   unfinished: FaultKind[];
   /** Split brains that were proven while no fault was applied. */
   unprovoked: RecordedOverlap[];
@@ -45,6 +45,8 @@ export interface Results {
 }
 
 export const isStep = (kind: FaultKind): boolean => kind === 'backward_step' || kind === 'forward_step';
+
+export const splits = ({ outcome }: Trial): boolean => outcome === 'two_leaders';
 
 /** The drill cannot go on. The message says why. */
 export class DrillStopped extends Error {}

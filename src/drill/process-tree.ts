@@ -1,17 +1,16 @@
-import { globSync, readFileSync } from 'node:fs';
+import { globSync } from 'node:fs';
+import { readKernelFile } from '../systems/kernel/clock.ts';
+
+/** Empty if the process has ended since it was listed. */
+const readProc = (file: string) => readKernelFile(file) ?? '';
 
 /** Linux lists each thread's children. Elsewhere this finds none. */
-function descendantsOf(pid: number): number[] {
-  return globSync(`/proc/${pid}/task/*/children`).flatMap((file) => {
-    try {
-      const children = readFileSync(file, 'utf8').match(/\d+/g)?.map(Number) ?? [];
-      return children.flatMap((child) => [child, ...descendantsOf(child)]);
-    } catch {
-      // The thread ended after it was listed.
-      return [];
-    }
-  });
-}
+const descendantsOf = (pid: number): number[] =>
+  globSync(`/proc/${pid}/task/*/children`)
+    .flatMap((file) => readProc(file).match(/\d+/g)?.map(Number) ?? [])
+    .flatMap((child) => [child, ...descendantsOf(child)]);
+
+const groupOf = (pid: number) => Number(/^NSpgid:\s+(\d+)/m.exec(readProc(`/proc/${pid}/status`))?.[1]);
 
 function send(pid: number, signal: NodeJS.Signals): void {
   try {
@@ -19,6 +18,11 @@ function send(pid: number, signal: NodeJS.Signals): void {
   } catch {
     // It has already ended.
   }
+}
+
+/** Kills the descendants that have left the group which `pid` leads. Once `pid` has ended they cannot be found. */
+export function killStrays(pid: number): void {
+  for (const descendant of descendantsOf(pid)) if (groupOf(descendant) !== pid) send(descendant, 'SIGKILL');
 }
 
 /** Signals the process group that `pid` leads. */

@@ -12,7 +12,7 @@ import type { Status } from '../daemon/model.ts';
 import type { FleetElection } from '../fleet/model.ts';
 import { fleetElections } from '../fleet/present.ts';
 import { systemClock } from '../systems/kernel/clock.ts';
-import { FakeClock } from './fake-clock.ts';
+import { copyLibfaketime, FakeClock } from './fake-clock.ts';
 import { Member, type MemberParts } from './member.ts';
 import { DrillStopped } from './model.ts';
 import type { Setup } from './setup.ts';
@@ -57,12 +57,13 @@ export class Stage {
       this.#reaper.stdin.write(`${JSON.stringify(this.members.flatMap(({ pid }) => pid ?? []))}\n`);
     // If somebody ends the reaper, `close` still stops the members.
     this.#reaper.stdin.on('error', () => {});
+    const library = libfaketime && copyLibfaketime(libfaketime, scratch);
     this.members = setup.drill.members.map(
       (member, index) =>
         new Member(member, {
           ...parts,
           proxy: new StoreProxy(setup.drill.store, clock),
-          clock: libfaketime ? new FakeClock(libfaketime, join(scratch, `clock-${index}`)) : undefined,
+          clock: library ? new FakeClock(library, join(scratch, `clock-${index}`)) : undefined,
           onStartOrExit: tellReaper,
         }),
     );

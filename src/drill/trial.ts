@@ -1,10 +1,10 @@
 import { formatDuration } from '../core/duration.ts';
 import type { Duration, Instant } from '../core/time.ts';
-import type { MemberStatus } from '../election/model.ts';
 import { isSplitBrain } from '../fleet/model.ts';
 import type { Member } from './member.ts';
-import { type Fault, isStep, type Trial } from './model.ts';
+import { type Fault, isStep, splits, type Trial } from './model.ts';
 import { type Look, type Stage, seenAs } from './stage.ts';
+import { claimShowsStep, dateFollowsClock } from './step-check.ts';
 
 /** How far into the silence between two renewals a fault begins. The lease then has the least time left. */
 const LATE_IN_SILENCE = 0.9;
@@ -24,19 +24,12 @@ async function awaitEndOfSilence(stage: Stage, { proxy }: Member, usualSilence: 
   }
 }
 
-/** Whether the member's own clock reading has moved by `step`, and by more than the readings' errors. */
-function showsStep(before: MemberStatus | undefined, after: MemberStatus | undefined, step: Duration): boolean {
-  if (before?.clockOffset === undefined || after?.clockOffset === undefined) return false;
-  const moved = before.clockOffset - after.clockOffset;
-  const error = (before.clockErrorBound ?? 0) + (after.clockErrorBound ?? 0);
-  return Math.abs(moved) > error && Math.abs(moved - step) <= error + Math.abs(step) / 10;
-}
-
 /** Applies one fault to a steady election, and notes whether it took. The daemon alone decides what overlapped. */
 export class TrialRun {
   /** The members that need a restart before the next trial. */
   readonly harmed = new Set<Member>();
   #began: Instant = 0;
+  #ended?: Instant;
   #floor: Duration = 0;
   #takeover?: Duration;
   #doubt?: string;
@@ -61,15 +54,15 @@ export class TrialRun {
     this.#began = stage.clock.now();
     if (!stage.look().leaders.includes(leader)) this.#doubt = `${leader.name} lost the lead before the fault began`;
     await (isStep(kind) ? this.#step() : kind === 'pause' ? this.#pause() : this.#cut());
-    // Time for a deposed leader to claim again, and for the verdict.
-    const last = await this.#watch(VERDICT_DELAY + this.#lease / 10 + stage.setup.election.claim_lag);
+    const last = stage.look();
     if (this.#takeover !== undefined || !last.leaders.includes(leader)) this.harmed.add(leader);
     for (const member of stage.members) {
       if (member.isRunning) continue;
       this.harmed.add(member);
       if (member !== leader) this.#doubt ??= `${member.name} ${member.ending} during the trial`;
     }
-    return this.result(this.#doubt);
+    this.#ended = last.now;
+    return this.result();
   }
 
   get hasBegun(): boolean {
@@ -77,8 +70,12 @@ export class TrialRun {
   }
 
   /** A proven overlap stands, whatever else is in doubt. */
-  result(doubt?: string): Trial {
-    const overlaps = this.#stage.look().election.overlaps.filter(({ until }) => until >= this.#began);
+  result(): Trial {
+    const [began, ended = Infinity] = [this.#began, this.#ended];
+    const doubt = this.#ended === undefined ? 'the trial was cut short' : this.#doubt;
+    const overlaps = this.#stage
+      .look()
+      .election.overlaps.filter(({ since, until }) => until >= began && since <= ended);
     const seen = { ...this.#fault, leader: this.#leader.name, floor: this.#floor, takeover: this.#takeover, overlaps };
     if (overlaps.some(isSplitBrain)) return { ...seen, outcome: 'two_leaders' };
     return { ...seen, outcome: doubt ? 'unknown' : 'one_leader', doubt };
@@ -119,16 +116,18 @@ export class TrialRun {
     stepped.clock?.set(step);
     let verified = false;
     const hasHandedOver = (look: Look) => {
-      verified ||= showsStep(before, seenAs(look, stepped), step);
+      verified ||= claimShowsStep(before, seenAs(look, stepped), step);
       return this.#takeover !== undefined && !look.leaders.includes(leader);
     };
     const { leaders } = await this.#watch(3 * this.#lease + Math.min(size, this.#lease), hasHandedOver);
     this.#doubtUnchallenged(leaders);
-    if (verified) return;
-    this.#doubt =
-      before?.clockOffset === undefined
-        ? `the step is unverified, since ${stepped.name} does not report its clock; add time_seconds to its claim reply`
-        : `${stepped.name}'s clock did not show the step; libfaketime does not reach Go programs, static ones or containers`;
+    await this.#awaitVerdict();
+    if (verified || splits(this.result())) return;
+    const followed = before?.clockOffset === undefined ? await dateFollowsClock(stage, stepped) : false;
+    if (followed === undefined)
+      this.#doubt = `the step is unverified, since ${stepped.name}'s clock could not be read; have it send time_seconds in a claim reply, or a Date header`;
+    else if (!followed)
+      this.#doubt = `${stepped.name}'s clock did not show the step; libfaketime does not reach Go programs, static ones or containers`;
   }
 
   /** A leader that has been cut off for two leases should have given up or been replaced. */
@@ -144,6 +143,12 @@ export class TrialRun {
     const look = await this.#watch(limit, ({ leaders }) => !leaders.includes(this.#leader));
     if (this.#unheardSince.has(this.#leader) && look.leaders.includes(this.#leader))
       this.#doubt ??= `${this.#leader.name} gave no answer after the fault`;
+    await this.#awaitVerdict();
+  }
+
+  /** Also leaves a deposed leader a moment in which to claim again. */
+  async #awaitVerdict(): Promise<void> {
+    await this.#watch(VERDICT_DELAY + this.#lease / 10 + this.#stage.setup.election.claim_lag);
   }
 
   async #watch(limit: Duration, isDone?: (look: Look) => boolean): Promise<Look> {

@@ -6,12 +6,12 @@ import pg from 'pg';
 import { wrapElection } from 'skewwatch/claim';
 import { createGuard, createLease, StaleTokenError } from 'skewwatch/lease';
 
-const { kind, name, ttl, port, leasePort, databasePort } = JSON.parse(process.argv[2]);
+const { kind, name, ttl, port, databasePort } = JSON.parse(process.argv[2]);
 const pause = () => sleep(ttl * 100);
 const ignore = () => {};
 const poolAt = (port) => new pg.Pool({ host: '127.0.0.1', port, user: 'postgres', max: 3 }).on('error', ignore);
 // Only the way to the lease is ever cut, so a deposed holder can still reach the data.
-const [pool, data] = [poolAt(leasePort), poolAt(databasePort)];
+const [pool, data] = [poolAt(Number(process.env.LEASE_PORT)), poolAt(databasePort)];
 const insert = (path, token) => (client) => client.query('INSERT INTO writes VALUES ($1, $2)', [path, token]);
 
 let release = ignore;

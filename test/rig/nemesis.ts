@@ -1,12 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import * as fc from 'fast-check';
+import { configSchema } from '../../src/config/schema.ts';
+import { setUp } from '../../src/drill/setup.ts';
+import { Stage, seenAs } from '../../src/drill/stage.ts';
 import { LEASE_COLUMNS } from '../../src/lib/lease-sql.ts';
-import { startDaemon } from './daemon.ts';
-import { fakeClock, libfaketime } from './faketime.ts';
+import { fakeClock, libfaketime, libfaketimePath } from './faketime.ts';
 import { postgres, startPostgres } from './postgres.ts';
-import { freePort, start, until } from './processes.ts';
-import { startProxy } from './proxy.ts';
+import { freePort, onStop, until } from './processes.ts';
 
 export const nemesisNeeds = [postgres, libfaketime];
 
@@ -14,44 +15,34 @@ const HOLDER = fileURLToPath(new URL('nemesis-holder.mjs', import.meta.url));
 
 /** Each puts the leader out of action. */
 const FAULTS = {
-  blackhole: (holder) => holder.proxy.cut('blackhole'),
-  reset: (holder) => holder.proxy.cut('reset'),
-  pause: (holder) => holder.process.signal('SIGSTOP'),
-  kill: (holder) => holder.process.stop('SIGKILL'),
-  release: (holder) => holder.process.signal('SIGUSR2'),
+  cut: ({ proxy }) => proxy.cut(),
+  reset({ proxy }) {
+    proxy.cut();
+    proxy.reset();
+  },
+  pause: (member) => member.signal('SIGSTOP'),
+  kill: (member) => member.kill(),
+  release: (member) => member.signal('SIGUSR2'),
 };
 
-async function startHolder(name, kind, ttl, db) {
-  const [clock, proxy, port] = [fakeClock(), await startProxy(db.port), await freePort()];
-  const settings = JSON.stringify({ kind, name, ttl, port, leasePort: proxy.port, databasePort: db.port });
-  const url = `http://127.0.0.1:${port}/`;
-  const lives = [];
-  const holder = {
+/** The drill's stage, with three holders on it. */
+async function openStage(kind, ttl, db, onOutput) {
+  const holders = await Promise.all(['a', 'b', 'c'].map(async (name) => ({ name, port: await freePort() })));
+  const members = holders.map(({ name, port }) => ({ name, url: `http://127.0.0.1:${port}/` }));
+  const commands = holders.map(({ name, port }) => ({
     name,
-    url,
-    proxy,
-    step: stepper(clock),
-    refusals: () => lives.reduce((sum, life) => sum + (life.output().match(/^refused$/gm)?.length ?? 0), 0),
-    async heal() {
-      proxy.heal();
-      if (holder.process?.running()) return holder.process.signal('SIGCONT');
-      holder.process = start(process.execPath, [HOLDER, settings], { env: clock.env });
-      lives.push(holder.process);
-      await holder.process.until(async () => (await fetch(url)).json());
-    },
-    /** Any other end is a crash, which healing must not hide. */
-    crashes: () => lives.filter((life) => life.child.exitCode).map((life) => life.output()),
-  };
-  await holder.heal();
-  return holder;
-}
-
-function stepper(clock) {
-  let offset = 0;
-  return (by) => {
-    offset += by;
-    clock.set(offset);
-  };
+    command: [process.execPath, HOLDER, JSON.stringify({ kind, name, ttl, port, databasePort: db.port })],
+    env: { LEASE_PORT: '{store_port}' },
+  }));
+  const config = configSchema.parse({
+    host: 'nemesis',
+    elections: [{ name: 'nemesis', kind: 'http', members }],
+    drill: { lease: `${ttl}s`, store: `127.0.0.1:${db.port}`, members: commands },
+  });
+  const stage = await Stage.open(setUp(config), { folder: '.', libfaketime: libfaketimePath(), onOutput });
+  onStop(() => stage.close());
+  await stage.start();
+  return stage;
 }
 
 /** Judges the writes by the order of commits in PostgreSQL's own log, which no clock and no holder can bend. */
@@ -79,8 +70,9 @@ function auditor(db) {
 }
 
 /**
- * Three processes compete for a lease, `safe` or `wall-clock`, under a real daemon's eye. Each round fells the leader,
- * steps its wall clock (and the database's, if `stepDatabase`), waits for a successor, and heals it.
+ * Three processes compete for a lease, `safe` or `wall-clock`. Each round fells the leader, steps its wall clock (and
+ * the database's, if `stepDatabase`), waits for a successor, and heals it. Unlike a drill's trials, the faults come at
+ * random moments, the steps add up, and a deposed leader is left running.
  */
 export async function runNemesis({ kind = 'safe', handovers, seed, ttl = 1, stepDatabase = false }) {
   const databaseClock = fakeClock();
@@ -88,12 +80,21 @@ export async function runNemesis({ kind = 'safe', handovers, seed, ttl = 1, step
   await db.query(`CREATE TABLE writes (path text, token bigint); CREATE TABLE skewwatch_lease (${LEASE_COLUMNS})`);
   await db.query(`INSERT INTO skewwatch_lease (name, expires_at) VALUES ('nemesis', now())`);
   await db.query(`SELECT pg_create_logical_replication_slot('audit', 'test_decoding')`);
-  const holders = await Promise.all(['a', 'b', 'c'].map((name) => startHolder(name, kind, ttl, db)));
-  const members = holders.map(({ name, url }) => ({ name, url }));
-  const daemon = await startDaemon({ elections: [{ name: 'nemesis', kind: 'http', interval: '100ms', members }] });
-
+  const output = [];
+  const stage = await openStage(kind, ttl, db, (_, line) => output.push(line));
   const audit = auditor(db);
-  const stepDatabaseClock = stepper(databaseClock);
+
+  const offsets = new Map();
+  const step = (clock, by) => clock.set(offsets.set(clock, (offsets.get(clock) ?? 0) + by).get(clock));
+  const crashes = [];
+  /** A member that ended with a failure has crashed, which a restart must not hide. */
+  async function revive() {
+    for (const member of stage.members.filter(({ isRunning }) => !isRunning)) {
+      if (/code [^0]/.test(member.ending)) crashes.push(output.slice(-30).join('\n'));
+      await member.start();
+    }
+    await until(() => stage.members.every((member) => seenAs(stage.look(), member).claim));
+  }
   const lease = async () =>
     (await db.query('SELECT holder, token::int FROM skewwatch_lease WHERE holder IS NOT NULL'))[0];
   const steps = (...sizes) => fc.constantFrom(...sizes.map((size) => size * ttl));
@@ -103,30 +104,33 @@ export async function runNemesis({ kind = 'safe', handovers, seed, ttl = 1, step
     wait: fc.nat(100),
   });
   const faults = Object.values(FAULTS);
+  const terms = new Set();
 
-  for (const [index, plan] of fc.sample(round, { seed, numRuns: handovers, unbiased: true }).entries()) {
+  await revive();
+  for (const [index, plan] of (await fc.sample(round, { seed, numRuns: handovers, unbiased: true })).entries()) {
     await sleep((3 + plan.wait / 25) * ttl * 100);
     const before = await until(lease);
-    const leader = holders.find((holder) => holder.name === before.holder);
+    const leader = stage.members.find(({ name }) => name === before.holder);
     const fell = () => faults[index % faults.length](leader);
     await fell();
-    leader.step(plan.holderStep);
-    if (stepDatabase) stepDatabaseClock(plan.databaseStep);
-    // A holder that has yet to noteAnswer of its win has nothing to release, so the fault is repeated.
+    step(leader.clock, plan.holderStep);
+    if (stepDatabase) step(databaseClock, plan.databaseStep);
+    // A holder that has yet to hear of its win has nothing to release, so the fault is repeated.
     await until(async () => (await lease())?.token > before.token || void (await fell()));
     // Time for a deposed leader to do harm, and to be seen.
-    await sleep(ttl * 500);
-    await leader.heal();
+    for await (const { election } of stage.looks(ttl / 2))
+      for (const { claim } of election.members) if (claim?.leader) terms.add(claim.term);
+    leader.proxy.heal();
+    leader.signal('SIGCONT');
+    await revive();
     await audit();
   }
 
-  const metrics = await daemon.metrics();
-  const total = (name, labels = {}) => metrics.all(name, labels).reduce((sum, { value }) => sum + value, 0);
   return {
     ...(await audit()),
-    refusedWrites: holders.reduce((sum, holder) => sum + holder.refusals(), 0),
-    tenuresSeen: total('skewwatch_tenures_total'),
-    provenOverlaps: total('skewwatch_overlaps_total', { certainty: 'proven' }),
-    crashes: holders.flatMap((holder) => holder.crashes()),
+    refusedWrites: output.filter((line) => line === 'refused').length,
+    tenuresSeen: terms.size,
+    provenOverlaps: stage.look().election.overlaps.length,
+    crashes,
   };
 }
