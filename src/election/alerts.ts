@@ -103,7 +103,7 @@ function splitBrainAlerts(context: Context): ElectionAlert[] {
       summary: "A member claimed the lead while the election's store named another.",
       description:
         'In election {{ $labels.election }}, {{ $labels.member }} claimed the lead {{ humanizeDuration $value }} ago while the store named another holder.',
-      action: 'Run `skewwatch check`; if it still claims, stop or fence it.',
+      action: 'Run `skewwatch check`; if it still claims and the holder is really another member, stop or fence it.',
     },
     {
       alert: 'SupersededLeader',
