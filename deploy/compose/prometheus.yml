@@ -20,3 +20,8 @@ scrape_configs:
       # Up only under the profile `demo`.
       - targets: ["127.0.0.1:19124"]
         labels: { cluster: demo }
+      # The demo is a hub, and serves its two agents on the same port.
+      - targets: ["127.0.0.1:19124"]
+        labels: { cluster: demo, instance: node-a, __metrics_path__: "/agents/node-a/metrics" }
+      - targets: ["127.0.0.1:19124"]
+        labels: { cluster: demo, instance: node-b, __metrics_path__: "/agents/node-b/metrics" }

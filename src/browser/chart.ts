@@ -6,12 +6,13 @@ import {
   isSplitBrain,
   type Lane,
   type Mark,
+  type Overlap,
   type Span,
   type Time,
   touches,
 } from '../fleet/model.ts';
 import { type Hosts, magnitude, withHostJumps } from '../report/clock-marks.ts';
-import { describeBar, describeOverlap, toneOf } from '../report/event-list.ts';
+import { describeBar, describeOverlap, isNegligible, toneOf } from '../report/event-list.ts';
 import { ticks } from './axis.ts';
 import { h, svg } from './dom.ts';
 
@@ -24,12 +25,18 @@ const BAR = 18;
 /** A generous width for one character of a label. */
 const CHARACTER = 7.4;
 
-export const gutterOf = (width: number): number => Math.min(190, Math.round(width / 4));
+/** On a phone a name stands above its lane, on a line of this height, so that both have the whole width. */
+const NAME_LINE = 16;
 
-const clipped = (text: string, room: number) => {
+export const gutterOf = (width: number): number => (width < 600 ? 0 : Math.min(240, Math.round(width / 4)));
+
+/** The cut is in the middle, since the names of pods and hosts differ at their ends. */
+function clipped(text: string, room: number): string {
   const [characters, fit] = [[...text], Math.floor(room / CHARACTER)];
-  return characters.length > fit ? `${characters.slice(0, Math.max(0, fit - 1)).join('')}…` : text;
-};
+  if (characters.length <= fit) return text;
+  const kept = Math.floor((fit - 1) / 2);
+  return kept < 2 ? '' : characters.toSpliced(kept, characters.length - 2 * kept, '…').join('');
+}
 
 const title = (at: Time, text: string) => svg('title', {}, `${stamp(at).slice(11)}  ${text}`);
 const signed = (size: number) => `${size < 0 ? '−' : '+'}${formatDuration(Math.abs(size))}`;
@@ -50,21 +57,32 @@ function shapeOf(mark: Mark): string {
   return mark.type === 'violation' ? 'm-6 0l6 -6l6 6l-6 6z' : 'm-4 0a4 4 0 1 0 8 0a4 4 0 1 0 -8 0';
 }
 
+export interface DrawnOverlap {
+  overlap: Overlap;
+  group: Group;
+  box: SVGElement;
+}
+
 /** Draws one span of the timeline. However much there is to draw, no pixel is drawn more than a few times. */
 class Chart {
   readonly nodes: SVGElement[] = [];
-  /** Text on the bars, drawn over whatever crosses them. */
+  /** Names, and text on the bars, drawn over whatever crosses them. */
   readonly captions: SVGElement[] = [];
+  readonly overlaps: DrawnOverlap[] = [];
   readonly left: number;
   readonly #span: Span;
   readonly #width: number;
   readonly #hosts: Hosts;
+  readonly #nameRoom: number;
+  readonly #nameLine: number;
 
   constructor(span: Span, width: number, hosts: Hosts) {
     this.#span = span;
     this.#width = width;
     this.#hosts = hosts;
     this.left = gutterOf(width);
+    this.#nameRoom = this.left || width;
+    this.#nameLine = this.left ? 0 : NAME_LINE;
   }
 
   x(time: Time): number {
@@ -75,21 +93,23 @@ class Chart {
   /** Returns the height used. */
   group(group: Group, top: number): number {
     const kind = { election: 'election', ttl: 'TTL store', clock: '', probe: '' }[group.kind];
-    const name = clipped(group.name, this.left - 8);
+    const name = clipped(group.name, this.#nameRoom - 8);
     const hint = svg(
       'tspan',
       { class: 'host', dx: 6, 'font-weight': 400 },
-      (name + kind).length * CHARACTER < this.left && kind,
+      (name + kind).length * CHARACTER < this.#nameRoom && kind,
     );
     this.nodes.push(
       svg('line', { class: 'rule', x1: 0, x2: this.#width, y1: top, y2: top }),
       svg('text', { class: 'group', y: top + 18 }, name, hint, svg('title', {}, group.name)),
     );
-    const tops = new Map(group.lanes.map(({ name }, index) => [name, top + HEADING + index * LANE]));
+    const heading = HEADING + (group.overlaps.length > 0 ? this.#nameLine : 0);
+    const pitch = LANE + this.#nameLine;
+    const tops = new Map(group.lanes.map(({ name }, index) => [name, top + heading + this.#nameLine + index * pitch]));
     for (const lane of group.lanes) this.#lane(lane, tops.get(lane.name) ?? 0);
-    this.#overlaps(group, tops, top);
+    this.#overlaps(group, tops, top + heading - HEADING);
     for (const lane of group.lanes) this.#marks(lane, tops.get(lane.name) ?? 0);
-    return HEADING + group.lanes.length * LANE + 6;
+    return heading + group.lanes.length * pitch + 6;
   }
 
   #box({ from, to }: Span, top: number, height: number, className: string, least: number, ...children: SVGElement[]) {
@@ -111,22 +131,23 @@ class Chart {
 
   #lane(lane: Lane, top: number): void {
     const y = top + BAR_TOP;
-    const name = clipped(lane.name, this.left - 20);
-    const host = lane.host !== lane.name && lane.host && clipped(lane.host, this.left - 28 - name.length * CHARACTER);
-    this.nodes.push(
+    const name = clipped(lane.name, this.#nameRoom - 20);
+    const host =
+      lane.host !== lane.name && lane.host && clipped(lane.host, this.#nameRoom - 28 - name.length * CHARACTER);
+    this.captions.push(
       svg(
         'text',
-        { x: 10, y: y + 13 },
+        this.left ? { class: 'lane', x: 10, y: y + 13 } : { class: 'lane', y: top - 2 },
         name,
         svg('tspan', { class: 'host', dx: 6 }, host),
         svg('title', {}, `${lane.name} ${lane.host ?? ''}`),
       ),
-      svg('line', { class: 'rule', x1: this.left, x2: this.#width, y1: y + BAR / 2, y2: y + BAR / 2 }),
     );
+    this.nodes.push(svg('line', { class: 'rule', x1: this.left, x2: this.#width, y1: y + BAR / 2, y2: y + BAR / 2 }));
     for (const bar of this.#thinned(lane.tenures, ({ earliest, latest }) => ({ from: earliest, to: latest }))) {
       const room = this.x(bar.to) - this.x(bar.from);
       if (this.x(bar.latest) - this.x(bar.earliest) > room + 1)
-        this.#box({ from: bar.earliest, to: bar.latest }, y, BAR, 'doubt', 0);
+        this.#box({ from: bar.earliest, to: bar.latest }, y, BAR, 'maybe', 0);
       if (!touches(bar, this.#span)) continue;
       this.#box(bar, y, BAR, room > 6 ? 'tenure' : 'tenure thin', 1.5, title(bar.from, describeBar(lane.name, bar)));
       const label = bar.term === undefined ? 'leader' : `leader, term ${bar.term}`;
@@ -144,11 +165,15 @@ class Chart {
           ),
         );
     }
-    for (const spot of this.#thinned(lane.blind, (spot) => spot))
+    for (const spot of this.#thinned(
+      lane.blind.filter((each) => !isNegligible(each)),
+      (each) => each,
+    ))
       this.#box(spot, y, BAR, 'blind', 3, title(spot.from, spot.why));
   }
 
-  #overlaps({ overlaps }: Group, tops: Map<string, number>, groupTop: number): void {
+  #overlaps(group: Group, tops: Map<string, number>, groupTop: number): void {
+    const { overlaps } = group;
     const taken: [number, number][] = [];
     // Split brains are labelled first and drawn last, so that nothing hides one.
     const shown = [true, false].flatMap((red) =>
@@ -180,6 +205,8 @@ class Chart {
       const top = red ? groupTop + HEADING : Math.min(...rows) - 2;
       const hint = () => title(overlap.from, describeOverlap(overlap));
       this.#box(overlap, top, Math.max(...rows) + BAR + 2 - top, red ? 'band' : 'unproven', 4, hint());
+      if (overlap.certainty !== 'possible')
+        this.overlaps.push({ overlap, group, box: this.nodes.at(-1) as SVGElement });
       if (red) for (const y of rows) this.#box(overlap, y, BAR, 'overlap', 4, hint());
     }
   }
@@ -221,19 +248,18 @@ class Chart {
   }
 }
 
-export function drawChart(groups: readonly Group[], hosts: Hosts, span: Span, width: number): SVGElement {
+export function drawChart(groups: readonly Group[], hosts: Hosts, span: Span, width: number) {
   const chart = new Chart(span, width, hosts);
   const height = groups.reduce((top, group) => top + chart.group(group, top), AXIS);
-  const axis = ticks(span, (width - chart.left) / 105).flatMap(({ at, label }) => {
+  const axis = ticks(span, (width - chart.left) / (chart.left ? 105 : 85)).flatMap(({ at, label }) => {
     const x = chart.x(at);
     const line = svg('line', { class: 'grid', x1: x, x2: x, y1: AXIS - 4, y2: height });
-    const fits = x > chart.left + 20 && x < width - (label.length * CHARACTER) / 2;
+    const fits = x > chart.left + (label.length * CHARACTER) / 2 && x < width - (label.length * CHARACTER) / 2;
     return fits ? [line, svg('text', { class: 'tick', x, y: 13, 'text-anchor': 'middle' }, label)] : [line];
   });
-  const day = svg('text', { class: 'tick', y: 13 }, `${stamp(span.from).slice(0, 10)} UTC`);
-  const drawing = svg('svg', { width, height, 'aria-hidden': 'true' }, day, ...axis);
+  const drawing = svg('svg', { width, height, viewBox: `0 0 ${width} ${height}`, 'aria-hidden': 'true' }, ...axis);
   for (const node of chart.nodes.concat(chart.captions)) drawing.append(node);
-  return drawing;
+  return { drawing, overlaps: chart.overlaps };
 }
 
 /** It also defines the hatching, for the chart too. */
@@ -255,7 +281,7 @@ export function legend(): HTMLElement {
     'div',
     { class: 'legend' },
     key('led', box('tenure')),
-    key('may have led', box('doubt')),
+    key('may have led', box('maybe')),
     key('two leaders, proven', box('overlap')),
     key('unproven or fenced overlap', box('unproven')),
     key('clock step', mark('step')),

@@ -1,4 +1,4 @@
-type Child = Node | string | false | undefined;
+export type Child = Node | string | false | undefined;
 type Attributes = Record<string, string | number | undefined>;
 
 /** Strings become text nodes, so no name is ever read as markup. */
@@ -30,10 +30,10 @@ export const list = (items: readonly string[]) =>
 export const row = (attributes: Attributes, ...cells: Child[]) =>
   h('tr', attributes, ...cells.map((cell) => h('td', {}, cell)));
 
-export const table = (head: string[], rows: Node[]) =>
+export const table = (head: string[], rows: Node[], attributes: Attributes = {}) =>
   h(
     'table',
-    {},
+    attributes,
     h('thead', {}, h('tr', {}, ...head.map((name) => h('th', { scope: 'col' }, name)))),
     h('tbody', {}, ...rows),
   );

@@ -10,18 +10,22 @@ interface Flags {
 /** Not the daemon's port: a Prometheus that scrapes that one would page somebody. */
 const ADDRESS = '127.0.0.1:19124';
 const NOTICE =
-  'This is a demo. The hosts and their wall clocks are simulated; the probes and the proofs are the real ones.';
+  'This is a demo of a hub with two agents. The hosts and their clocks are simulated; the probes and the proofs are real.';
 
 async function demo(flags: Flags): Promise<void> {
   const address = parseListenAddress(flags['web.listenAddress']);
-  const [{ Story }, { createApp }, { createLog }] = await Promise.all([
+  const [{ assembleCast }, { Story }, { createApp }, { createLog }] = await Promise.all([
+    import('./demo/cast.ts'),
     import('./demo/story.ts'),
     import('../web/app.ts'),
     import('../core/log.ts'),
   ]);
-  const story = await Story.stage();
-  const { daemon } = story;
-  const app = createApp({ ...daemon, status: () => ({ ...daemon.status(), notice: NOTICE }) });
+  const cast = await assembleCast();
+  const story = new Story(cast);
+  const { hub, agents } = cast;
+  const app = createApp({ ...hub, status: () => ({ ...hub.status(), notice: `${NOTICE} ${story.progress}` }) });
+  // The agents are on the same port, so that a Prometheus can scrape all three.
+  for (const [host, agent] of Object.entries(agents)) app.use(`/agents/${host}`, createApp(agent));
   const { url } = await listen(app, address, { log: createLog('error') });
   // As process 1 of a container, it would otherwise ignore these.
   for (const signal of ['SIGTERM', 'SIGINT']) process.once(signal, () => process.exit(0));

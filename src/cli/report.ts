@@ -60,6 +60,11 @@ function whenOf(flags: Flags, name: 'since' | 'until'): When | undefined {
   }
 }
 
+async function alertNames(): Promise<string[]> {
+  const { alertsOf, areas } = await import('./rules/render.ts');
+  return [...new Set(alertsOf(Object.values(areas)).map(({ alert }) => alert))];
+}
+
 async function report(given: string[], flags: Flags): Promise<void> {
   const { gather, isUrl } = await import('../report/gather.ts');
   const { prometheus: url, election, output } = flags;
@@ -86,6 +91,7 @@ async function report(given: string[], flags: Flags): Promise<void> {
     sources: given.length > 0 || url !== undefined ? given : [local],
     access,
     prometheus: url === undefined ? undefined : { ...accessOf(flags, 'prometheus.'), url },
+    alertNames: url === undefined ? undefined : await alertNames(),
     groupBy,
     election,
     since: whenOf(flags, 'since'),

@@ -99,6 +99,8 @@ function extent({ readers, groups }: Evidence): Span {
     }
   }
   for (const group of groups.values()) {
+    // An overlap is written down after it began, and may be the first thing that a journal still holds.
+    for (const { base, overlap } of group.overlaps.values()) span.from = Math.min(span.from, base.time(overlap.since));
     for (const { tenures } of group.lanes.values()) {
       for (const { base, tenure } of tenures) span.from = Math.min(span.from, base.time(tenure.start.hi));
     }

@@ -2,7 +2,7 @@ import { formatDuration } from '../core/duration.ts';
 import { count, lengthInWords, subject, verdictOn } from '../findings/words.ts';
 import {
   type Bar,
-  type Group,
+  type BlindSpot,
   isClockJump,
   isSplitBrain,
   type Mark,
@@ -12,9 +12,14 @@ import {
   type Timeline,
   touches,
 } from '../fleet/model.ts';
+import { hostLanes, withoutHostJumps } from './clock-marks.ts';
 
 export interface Entry extends Span {
-  group: Group;
+  where: string;
+  /** It had not ended when it was last seen. */
+  open?: boolean;
+  /** It is about skewwatch or its journal, and no part of an incident's story. */
+  routine?: boolean;
   tone: 'alarm' | 'clock' | 'plain';
   /** Put into words only when it is shown. */
   text(): string;
@@ -29,22 +34,34 @@ export const describeBar = (name: string, { from, to, term, open }: Bar): string
 export const describeOverlap = (overlap: Overlap): string =>
   `${overlap.members.join(' and ')} ${overlap.certainty === 'proven' ? 'both led' : 'may both have led'} ${lengthInWords(overlap)} (${verdictOn(overlap)})`;
 
+/** Journals never begin or end at quite the same moment, and so short a difference hides nothing. */
+export const isNegligible = ({ from, to, edge }: BlindSpot): boolean => edge === true && to - from < 1;
+
 /** All that happened in a span, oldest first. */
 export function eventsIn({ groups }: Pick<Timeline, 'groups'>, span: Span): Entry[] {
   const entries: Entry[] = [];
+  const hosts = hostLanes({ groups });
   for (const group of groups) {
-    const add = (from: number, to: number, tone: Entry['tone'], text: () => string) => {
-      if (touches({ from, to }, span)) entries.push({ from, to, group, tone, text });
+    const add = ({ from, to }: Span, tone: Entry['tone'], text: () => string, more?: Partial<Entry>) => {
+      if (touches({ from, to }, span)) entries.push({ from, to, where: group.name, tone, text, ...more });
     };
-    for (const { name: lane, tenures, marks, blind } of group.lanes) {
-      const name = lane === STORE_LANE ? 'The store' : lane;
-      for (const bar of tenures) add(bar.from, bar.to, 'plain', () => describeBar(name, bar));
-      for (const mark of marks) add(mark.at, mark.at, toneOf(mark), () => subject(name, mark));
-      for (const { from, to, why } of blind)
-        add(from, to, 'plain', () => `${name} could not be seen for ${formatDuration(to - from)}: ${why}`);
+    for (const lane of group.lanes) {
+      const { tenures, blind } = lane;
+      const name = lane.name === STORE_LANE ? 'The store' : lane.name;
+      for (const bar of tenures) add(bar, 'plain', () => describeBar(name, bar), { open: bar.open });
+      for (const mark of withoutHostJumps(lane, hosts.get(lane.host))) {
+        const routine = mark.type === 'start' || mark.type === 'stop';
+        add({ from: mark.at, to: mark.at }, toneOf(mark), () => subject(name, mark), { routine });
+      }
+      for (const spot of blind) {
+        const text = () => `${name} could not be seen for ${formatDuration(spot.to - spot.from)}: ${spot.why}`;
+        if (!isNegligible(spot)) add(spot, 'plain', text, { routine: spot.edge });
+      }
     }
     for (const overlap of group.overlaps)
-      add(overlap.from, overlap.to, isSplitBrain(overlap) ? 'alarm' : 'plain', () => describeOverlap(overlap));
+      add(overlap, isSplitBrain(overlap) ? 'alarm' : 'plain', () => describeOverlap(overlap), {
+        open: overlap.ongoing,
+      });
   }
   return entries.sort((a, b) => a.from - b.from);
 }

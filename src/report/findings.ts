@@ -4,12 +4,15 @@ import { gravestFirst } from '../findings/finding.ts';
 import type { Finding, Report } from '../findings/model.ts';
 import { thresholds } from '../findings/thresholds.ts';
 import { count, moment, some, subject } from '../findings/words.ts';
-import { type Group, isClockJump, type Span, type Timeline } from '../fleet/model.ts';
+import { type BlindSpot, type Group, isClockJump, type Timeline } from '../fleet/model.ts';
 import { type Hosts, hostLanes, magnitude } from './clock-marks.ts';
 import { allClear, electionFindings } from './election-findings.ts';
+import { isNegligible } from './event-list.ts';
 import { ttlFinding } from './ttl-findings.ts';
 
-const MAX_UNSEEN = 200;
+const MAX_UNSEEN = 50;
+/** On a hub, each agent's record begins at a moment of its own. */
+const MAX_EDGES = 5;
 
 function clockFindings({ groups, from }: Timeline, hosts: Hosts): Finding[] {
   const jumps = groups.flatMap(({ lanes }) =>
@@ -41,10 +44,11 @@ function clockFindings({ groups, from }: Timeline, hosts: Hosts): Finding[] {
 
 /** What could not be seen, the longest first. */
 export function unseenIn({ groups, gaps }: Timeline): string[] {
-  const byCause = new Map<string, { lanes: Set<string>; spots: Map<number, Span> }>();
+  const byCause = new Map<string, { lanes: Set<string>; spots: Map<number, BlindSpot> }>();
   for (const { kind, name, lanes } of groups) {
     for (const lane of lanes) {
       for (const spot of lane.blind) {
+        if (isNegligible(spot)) continue;
         const cause = byCause.getOrInsertComputed(spot.why, () => ({ lanes: new Set<string>(), spots: new Map() }));
         cause.lanes.add(
           kind === 'clock' ? `the clock of ${lane.name}` : kind === 'probe' ? lane.name : `${name}/${lane.name}`,
@@ -54,19 +58,22 @@ export function unseenIn({ groups, gaps }: Timeline): string[] {
     }
   }
   const sentences = [...byCause].map(([why, { lanes, spots }]) => {
-    const { from, to } = largest([...spots.values()], (spot) => spot.to - spot.from) as Span;
+    const { from, to, edge } = largest([...spots.values()], (spot) => spot.to - spot.from) as BlindSpot;
     const often = spots.size > 1 ? `${count(spots.size, 'time')}, the longest ` : '';
     return {
       length: to - from,
+      edge,
       text: `${some([...lanes])}, ${often}for ${formatDuration(to - from)} from ${moment(from)}: ${why}.`,
     };
   });
+  let edges = 0;
   const shown = sentences
     .sort((a, b) => b.length - a.length)
+    .filter(({ edge }) => !edge || ++edges <= MAX_EDGES)
     .slice(0, MAX_UNSEEN)
     .map(({ text }) => text);
   const rest = sentences.length - shown.length;
-  return [...gaps, ...shown, ...(rest > 0 ? [`${count(rest, 'shorter blind spot')} besides.`] : [])];
+  return [...gaps, ...shown, ...(rest > 0 ? [`${count(rest, 'more blind spot')} besides.`] : [])];
 }
 
 /** The gravest first. */

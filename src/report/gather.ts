@@ -1,7 +1,6 @@
 import { ProbeError } from '../core/probe.ts';
 import type { Duration } from '../core/time.ts';
 import { UserError } from '../core/user-error.ts';
-import type { Report } from '../findings/model.ts';
 import { printable, some } from '../findings/words.ts';
 import { LOOKBACK } from '../fleet/causes.ts';
 import { clusterKey, Evidence } from '../fleet/evidence.ts';
@@ -11,6 +10,8 @@ import { shown, type Target } from '../systems/access.ts';
 import type { Access } from '../systems/fields.ts';
 import { findDaemons, type KnownDaemon } from '../systems/prometheus/daemons.ts';
 import { reportOn } from './findings.ts';
+import type { IncidentReport } from './model.ts';
+import { firedAlerts } from './sources/alerts.ts';
 import { readDaemon } from './sources/daemon.ts';
 import { readerNow } from './sources/daemon-api.ts';
 import { filesOf, readFiles } from './sources/files.ts';
@@ -25,6 +26,8 @@ export interface Request {
   /** How to get into the daemons. */
   access: Access;
   prometheus?: Target;
+  /** The alerts to ask Prometheus about. */
+  alertNames?: readonly string[];
   /** The target labels that tell one cluster from another. */
   groupBy?: string[];
   election?: string;
@@ -70,7 +73,7 @@ function daemonsToAsk(known: readonly KnownDaemon[], urls: readonly string[]): P
 }
 
 /** Reads every source and makes the report. A daemon that cannot be read is named in it. */
-export async function gather(request: Request): Promise<Report> {
+export async function gather(request: Request): Promise<IncidentReport> {
   const { sources, access, prometheus, groupBy = [], election, timeout, progress } = request;
   const evidence = new Evidence();
   const journals = await filesOf(sources.filter((source) => !isUrl(source)));
@@ -151,5 +154,16 @@ export async function gather(request: Request): Promise<Report> {
       `--election: "${election}" is in no journal that was read. They have: ${printable(some([...new Set(names)], 20)) || 'none'}`,
     );
   }
-  return reportOn(timeline);
+  const { alertNames } = request;
+  if (!prometheus || !alertNames) return reportOn(timeline);
+  // An alert fires some time after its fault, and so perhaps after the window.
+  const afterwards = { from: timeline.from, to: scraped.to };
+  const alerts = await withServer(prometheus, timeout, (ask) => firedAlerts(ask, alertNames, afterwards)).catch(
+    (error: ProbeError) => `When the alerts fired could not be read from Prometheus: ${error.message}.`,
+  );
+  const report = reportOn(timeline);
+  if (typeof alerts === 'string') return { ...report, unseen: [alerts, ...report.unseen] };
+  const isWanted = (name?: string) =>
+    election === undefined || name === undefined || `${name}/`.startsWith(`${election}/`);
+  return { ...report, alerts: alerts.filter((alert) => isWanted(alert.election)) };
 }

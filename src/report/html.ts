@@ -1,6 +1,6 @@
 import { hash } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
-import type { Report } from '../findings/model.ts';
+import type { IncidentReport } from './model.ts';
 import { STYLE } from './style.ts';
 
 const hashOf = (source: string) => `'sha256-${hash('sha256', source, 'base64')}'`;
@@ -24,7 +24,7 @@ ${body}
 }
 
 /** One file that needs nothing else. With no report it is the daemon's page, which asks the API for its data. */
-export async function html(report?: Report): Promise<string> {
+export async function html(report?: IncidentReport): Promise<string> {
   const script = await readFile(new URL('../../dist/browser.js', import.meta.url), 'utf8');
   const data = report && JSON.stringify(report).replaceAll('<', '\\u003c');
   return document({
@@ -32,6 +32,7 @@ export async function html(report?: Report): Promise<string> {
     style: STYLE,
     policy: `script-src ${hashOf(script)}; img-src data:${report ? '' : "; connect-src 'self'"}`,
     body: `<noscript>The timeline needs JavaScript. skewwatch report --format markdown gives the same as text.</noscript>
+<div id="app"></div>
 ${data ? `<script type="application/json" id="report">${data}</script>\n` : ''}<script>${script}</script>`,
   });
 }

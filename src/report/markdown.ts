@@ -1,9 +1,6 @@
-import type { Report } from '../findings/model.ts';
-import { alignmentRow, moment, printable, stamp } from '../findings/words.ts';
-import { LOOKBACK } from '../fleet/causes.ts';
-import { abridge, eventsIn } from './event-list.ts';
-
-const MAX_EVENTS = 200;
+import { moment, printable } from '../findings/words.ts';
+import type { IncidentReport, Section } from './model.ts';
+import { postMortem } from './post-mortem.ts';
 
 /** Names stay text: no markup, no link, no mention, no new line, and no escape sequence for a terminal. */
 const text = (raw: string) =>
@@ -12,29 +9,26 @@ const text = (raw: string) =>
     .replace(/^ +/, '')
     .replace(/^[-+]|(?<=^\d+)[.)](?= )/, '\\$&');
 
-const table = (head: string[], rows: string[][]) =>
+const table = ({ head, rows }: NonNullable<Section['table']>) =>
   [head, head.map(() => '---'), ...rows.map((row) => row.map(text))].map((row) => `| ${row.join(' | ')} |`).join('\n');
 
 const list = (items: string[]) => items.map((item) => `- ${text(item)}`).join('\n');
 
-export function markdown({ findings, unseen, timeline }: Report): string {
-  const { shown, note } = abridge(eventsIn(timeline, { from: timeline.from - LOOKBACK, to: timeline.to }), MAX_EVENTS);
+export function markdown(report: IncidentReport): string {
+  const { findings, sections } = postMortem(report);
   const blocks = [
     '# Incident report',
     ...findings.flatMap(({ headline, details, remedy }) => [
       `**${text(headline)}**`,
       list(details.concat(remedy ?? [])),
     ]),
-    '## What could not be seen',
-    list(unseen) || 'No blind spot is on record.',
-    '## Events',
-    `From ${moment(timeline.from)} to ${moment(timeline.to)}. ${note ?? ''}`.trim(),
-    table(
-      ['Time (UTC)', 'Where', 'What'],
-      shown.map((entry) => [stamp(entry.from), entry.group.name, entry.text()]),
-    ),
-    '## How the hosts were aligned',
-    table(['Host', 'By', 'To within'], timeline.hosts.map(alignmentRow)),
+    `This report covers ${moment(report.timeline.from)} to ${moment(report.timeline.to)}.`,
+    ...sections.flatMap((section) => [
+      `## ${text(section.heading)}`,
+      text(section.note ?? ''),
+      list(section.items ?? []),
+      section.table && table(section.table),
+    ]),
   ];
   return `${blocks.filter(Boolean).join('\n\n')}\n`;
 }

@@ -15,6 +15,9 @@ describeWith([iproute], 'skewwatch demo', () => {
       "skewwatch: node-a's clock stepped back 2 s",
       'In billing, a and b both led for at least',
       'In tokens, ap and us broke the expiry contract',
+      'late, by its clock',
+      'early, by its clock',
+      "The bounds rest on a hub's exchanges",
       'In billing-monotonic the same step did no harm',
     ]) {
       expect(run.output()).toContain(words);
@@ -25,12 +28,16 @@ describeWith([iproute], 'skewwatch demo', () => {
     const address = `127.0.0.1:${await freePort()}`;
     const [program, ...args] = demo(`--web.listen-address=${address}`);
     const run = start(program, args);
-    await run.until(() => run.output().includes('The story is over'));
     const get = async (path) => (await fetch(`http://${address}${path}`)).text();
+    await run.until(() => run.output().includes('Watch it at'));
+    expect(await get('/api/v1/status')).toContain('The story is still playing');
+    await run.until(() => run.output().includes('The story is over'));
     const { value } = parseExposition(await get('/metrics'));
+    const nodeA = parseExposition(await get('/agents/node-a/metrics'));
+    expect(value('skewwatch_agents', { state: 'up' })).toBe(2);
     expect(value('skewwatch_overlaps_total', { election: 'billing', certainty: 'proven' })).toBe(1);
     expect(value('skewwatch_overlaps_total', { election: 'billing-monotonic', certainty: 'proven' })).toBe(0);
-    expect(value('skewwatch_clock_last_step_seconds')).toBeCloseTo(-2, 1);
+    expect(nodeA.value('skewwatch_clock_last_step_seconds')).toBeCloseTo(-2, 1);
     expect(value('skewwatch_ttl_predicted_skew_seconds', { member: 'us' })).toBeCloseTo(40, -0.5);
     expect(await get('/')).toContain('<!doctype html>');
     expect(await get('/api/v1/status')).toContain('This is a demo');

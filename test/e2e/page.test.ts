@@ -1,12 +1,11 @@
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { beforeAll, expect, test } from 'vitest';
-import { chromium, startBrowser } from '../rig/browser.ts';
-import { skewwatch, startDaemon } from '../rig/daemon.ts';
+import { afterEach, beforeAll, expect, test } from 'vitest';
+import { boxOf, chromium, PHONE, startBrowser, texts } from '../rig/browser.ts';
+import { skewwatch } from '../rig/daemon.ts';
 import { leaseIncident, scriptedHost } from '../rig/journals.ts';
-import { startMember } from '../rig/members.ts';
 import { scratchFolder } from '../rig/processes.ts';
-import { election, playOverlap } from '../rig/review.ts';
 import { describeWith } from '../rig/suite.ts';
 
 const MEASURED = { errorBound: 0.001 };
@@ -17,14 +16,10 @@ async function reportFile(hosts) {
   return pathToFileURL(file).href;
 }
 
-const texts = (page, selector) => page.locator(selector).allTextContents();
-/** The chart is drawn afresh on each change, so it is measured in one step. */
-const boxOf = (page, selector) =>
-  page.evaluate((found) => document.querySelector(`.chart ${found}`)?.getBoundingClientRect().toJSON(), selector);
-
-describeWith([chromium], 'the timeline in Chromium', () => {
+describeWith([chromium], 'a report file in Chromium', () => {
   let browser;
   let incident;
+  afterEach(() => browser.closePages());
   beforeAll(async () => {
     browser = await startBrowser();
     const hosts = leaseIncident(MEASURED, MEASURED);
@@ -37,37 +32,6 @@ describeWith([chromium], 'the timeline in Chromium', () => {
       ended: true,
     });
     incident = await reportFile(hosts);
-  });
-
-  test("the daemon's page follows an incident as it happens, and says when the daemon is gone", async () => {
-    const [a, b] = [await startMember('a'), await startMember('b')];
-    const daemon = await startDaemon({ host: 'observer', elections: [election('billing', a, b)] });
-    const { page, errors, requests } = await browser.open(daemon.url);
-    expect(await texts(page, '.summary h3')).toEqual(['No two leaders were seen in billing.']);
-    await playOverlap(a, b, 10);
-    await expect
-      .poll(() => texts(page, '.critical h3'))
-      .toEqual([expect.stringMatching(/^In billing, a and b both led for at least .* and at most/)]);
-    await expect.poll(() => texts(page, '.chip.leads')).toEqual([expect.stringMatching(/^b has led for .*, term 2$/)]);
-    await expect.poll(() => page.locator('.chart .overlap').count()).toBe(2);
-    expect([errors, requests.filter((url) => !url.startsWith(daemon.url))]).toEqual([[], []]);
-    await daemon.stop();
-    await expect
-      .poll(() => page.getByRole('alert').allTextContents())
-      .toEqual([expect.stringContaining('The daemon does not answer')]);
-    await page.close();
-  });
-
-  test('an old incident stands below the present, and older events load on request', async () => {
-    const past = scriptedHost('observer').leads('billing', 'a', 0, 32).leads('billing', 'b', 31, 80);
-    for (let second = 100; second < 10_100; second++) past.add(second, { type: 'stall', size: 0.3 });
-    const daemon = await startDaemon({ host: 'observer' }, { storage: past.write() });
-    const { page } = await browser.open(daemon.url);
-    expect(await texts(page, '.critical h3')).toEqual([]);
-    await page.getByRole('button', { name: 'Load older events' }).click();
-    await expect.poll(() => texts(page, '[aria-label="More findings"] .critical h3')).toHaveLength(1);
-    expect(await texts(page, '.summary .critical')).toEqual([]);
-    await page.close();
   });
 
   test('a report file asks for nothing, and draws each thing in its place', async () => {
@@ -158,5 +122,80 @@ describeWith([chromium], 'the timeline in Chromium', () => {
     expect((await texts(page, '.chart .group'))[0]).toMatch(/^zz/);
     await page.getByRole('searchbox').fill('stale');
     await expect.poll(() => page.locator('.chart .tenure').count()).toBe(2);
+  });
+
+  test('in an election of 200, the filter gives a member its lane, and all lanes can be shown', async () => {
+    const host = scriptedHost('observer');
+    for (let index = 0; index < 200; index++) host.leads('big', `m${index}`, index * 10, index * 10 + 9);
+    const { page } = await browser.open(await reportFile([host]));
+    const lanes = async () => (await texts(page, '.chart .lane > title')).map((title) => title.split(' ')[0]);
+    expect(await lanes()).not.toContain('m177');
+    await page.getByRole('searchbox').fill('m177');
+    expect(await lanes()).toContain('m177');
+    const more = page.getByRole('button', { name: 'Show more lanes' });
+    while (await more.isVisible()) await more.click();
+    expect(await lanes()).toHaveLength(201);
+  });
+
+  test('the address keeps the window, the filter and the finding', async () => {
+    const { page } = await browser.open(incident);
+    await page.getByRole('button', { name: 'Show on the timeline' }).last().click();
+    await page.getByRole('button', { name: 'Zoom in' }).click();
+    await page.getByRole('searchbox').fill('node-a');
+    await expect.poll(() => page.url()).toMatch(/#finding=clock_jump.*&from=2026-03-01T14:00.*&to=.*&filter=node-a$/);
+    const view = async (of) => [await texts(of, '.window, .selected h3'), await of.getByRole('searchbox').inputValue()];
+    const { page: colleague } = await browser.open(page.url());
+    expect(await view(colleague)).toEqual(await view(page));
+    expect(await texts(colleague, '.selected h3')).toEqual([expect.stringContaining('clock stepped back 2 s')]);
+  });
+
+  test.each(['from=9&to=1', 'from=x&to=1e99', 'last=-1h', 'overlap=%3Cimg%3E', '%'])(
+    'the address #%s shows the usual view',
+    async (hash) => {
+      const { page, errors } = await browser.open(`${incident}#${hash}`);
+      expect([errors, await page.locator('.chart .overlap').count()]).toEqual([[], 2]);
+    },
+  );
+
+  test('on a phone, times and pod names are whole, and a tap near the red band tells of it', async () => {
+    const [a, b] = ['billing-api-7c9d8f6b54-x2k4p', 'billing-api-7c9d8f6b54-m9q7z'];
+    const host = scriptedHost('node').leads('billing', a, 0, 32).leads('billing', b, 31.9, 80);
+    const { page } = await browser.open(await reportFile([host]), PHONE);
+    const drawn = await page.locator('.chart .lane').evaluateAll((lanes) => lanes.map((lane) => lane.firstChild.data));
+    expect(drawn).toEqual(expect.arrayContaining([a, b]));
+    const cut = await page
+      .locator('section:not(.screen-only) td')
+      .evaluateAll((cells) => cells.filter((cell) => cell.scrollWidth > cell.clientWidth).length);
+    expect(cut).toBe(0);
+    await page.locator('.chart').scrollIntoViewIfNeeded();
+    const band = await boxOf(page, '.band');
+    await page.touchscreen.tap(band.right + 10, band.y + band.height / 2);
+    expect(await texts(page, '.readout')).toEqual([expect.stringContaining(`${a} and ${b} both led for at least`)]);
+    await page.getByRole('button', { name: 'Open its finding' }).tap();
+    expect(await texts(page, '.selected h3')).toEqual([expect.stringContaining('both led')]);
+  });
+
+  test('printed from a wide window, the whole chart fits the paper, with no controls', async () => {
+    const { page } = await browser.open(incident, { viewport: { width: 1440, height: 900 } });
+    await page.evaluate(() =>
+      addEventListener('beforeprint', () => {
+        window.printedWidth = document.querySelector('.chart svg').viewBox.baseVal.width;
+      }),
+    );
+    await page.pdf({ format: 'A4' });
+    expect(await page.evaluate(() => window.printedWidth)).toBeLessThan(794);
+    await page.emulateMedia({ media: 'print' });
+    await page.setViewportSize({ width: 600, height: 900 });
+    expect((await boxOf(page, 'svg')).right).toBeLessThanOrEqual(600);
+    expect(await page.locator('button:visible, input:visible').count()).toBe(0);
+  });
+
+  test('a copy that the browser has saved shows each thing once', async () => {
+    const { page } = await browser.open(incident);
+    const copy = join(scratchFolder(), 'copy.html');
+    writeFileSync(copy, await page.content());
+    expect(readFileSync(copy, 'utf8')).toContain('<h1>');
+    const { page: saved, errors } = await browser.open(pathToFileURL(copy).href);
+    expect([errors, await texts(saved, 'h1, h2')]).toEqual([[], await texts(page, 'h1, h2')]);
   });
 });

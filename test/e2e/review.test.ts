@@ -46,7 +46,9 @@ describeWith(
         const proven = timeline.groups[0].overlaps.filter(({ certainty }) => certainty === 'proven');
         expect(proven).toMatchObject([{ stale: 'a', successor: 'b', basis: expect.toBeOneOf(bases) }]);
         expect([proven[0].length.lo <= truth, truth <= proven[0].length.hi]).toEqual([true, true]);
-        expect(findings[0].details[1]).toMatch(/^a's clock stepped back 2 s/);
+        expect(findings[0].details).toContainEqual(
+          expect.stringMatching(/^Likely cause: a's clock (stepped back 2 s|was)/),
+        );
       };
       const byPrometheus = await reportAsJson([`--prometheus=${server.url}`, '--election=billing', '--since=1h']);
       expectProof(byPrometheus, ['prometheus', 'live']);
@@ -99,7 +101,7 @@ describeWith(
         ]);
         return timeline.groups
           .filter(({ kind }) => kind === 'election')
-          .map(({ name, overlaps }) => [name, [...new Set(overlaps.flatMap((o) => [o.stale, o.successor]))].sort()]);
+          .map(({ name, overlaps }) => [name, [...new Set(overlaps.flatMap((o) => o.members))].sort()]);
       };
       expect(await rivals()).toEqual([
         ['billing (prod)', ['a', 'b']],
@@ -128,6 +130,22 @@ describeWith(
         expect.stringMatching(/^The daemon gone .* Prometheus no longer scrapes/),
         expect.stringMatching(/^The daemon kept .* another host's daemon answers there/),
       ]);
+    });
+
+    test('says when the alerts fired', async () => {
+      const [a, b] = [await startMember('a'), await startMember('b')];
+      const daemon = await startDaemon({ elections: [election('billing', a, b)] });
+      const server = await startPrometheus({ targets: [daemon] });
+      const report = async () =>
+        (await skewwatch(['report', `--prometheus=${server.url}`, '--election=billing'])).stdout;
+      await server.settle(1);
+      expect(await report()).toContain("no record of skewwatch's alerts firing");
+      await playOverlap(a, b);
+      await server.until(async () => (await server.everFired()).includes('MultipleLeaders'));
+      await server.settle(1);
+      expect(await report()).toMatch(
+        /## Timeline\n[^#]*\| \d{4}-.* or later \| Prometheus \| MultipleLeaders fired for billing \|/,
+      );
     });
 
     test('says what is wrong with Prometheus', async () => {

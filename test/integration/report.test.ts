@@ -70,6 +70,16 @@ describeWith([openssl], 'skewwatch report', () => {
     expect(readFileSync(file, 'utf8')).toMatch(/^<!doctype html>.*both led for at least/s);
   });
 
+  test("a hub's report names an agent that does not answer, and gives no all-clear", async () => {
+    const [a, b] = await Promise.all([startAgent('a'), startAgent('b')]);
+    const gone = `http://127.0.0.1:${await freePort()}`;
+    const hub = await startDaemon({ agents: { urls: [a.url, b.url, gone] } });
+    await expect.poll(() => hub.value('skewwatch_agents', { state: 'up' })).toBe(2);
+    const { findings, unseen } = await reportAsJson([hub.url]);
+    expect(findings).toMatchObject([{ level: 'warning', code: 'no_overlap' }]);
+    expect(unseen[0]).toContain(`no answer from 1 agent: ${gone}`);
+  });
+
   test.each([
     ['--since=60', '--since: expected an age'],
     ['--until=2026-03-01T14:00:00', '--until: expected an age such as 1h, or a time with its zone'],

@@ -5,6 +5,14 @@ import { onStop, scratchFile } from './processes.ts';
 
 export const chromium = debian('chromium', 'fonts-dejavu-core');
 
+export const PHONE = { viewport: { width: 390, height: 800 }, hasTouch: true, isMobile: true };
+
+export const texts = (page, selector) => page.locator(selector).allTextContents();
+
+/** The chart is drawn afresh on each change, so it is measured in one step. */
+export const boxOf = (page, selector) =>
+  page.evaluate((found) => document.querySelector(`.chart ${found}`)?.getBoundingClientRect().toJSON(), selector);
+
 /** Headless Chromium, which can resolve no name and so reaches nothing but loopback. */
 export async function startBrowser() {
   const fonts = `<fontconfig><dir>${join(chromium.root, 'usr/share/fonts')}</dir></fontconfig>`;
@@ -19,16 +27,17 @@ export async function startBrowser() {
   });
   onStop(() => browser.close());
   return {
-    /** Opens a page, and keeps its errors and the addresses that it asked for. */
-    async open(url, options = {}) {
+    closePages: () => Promise.all(browser.contexts().map((context) => context.close())),
+    /** Opens a page, waits for `ready` to show, and keeps its errors and the addresses that it asked for. */
+    async open(url, { ready = 'main:not([aria-busy=true]) .chart .group', ...options } = {}) {
       const page = await browser.newPage({ viewport: { width: 1280, height: 900 }, ...options });
       const [errors, requests] = [[], []];
-      page.setDefaultTimeout(120_000);
+      page.setDefaultTimeout(60_000);
       page.on('pageerror', (error) => errors.push(error.message));
       page.on('console', (message) => message.type() === 'error' && errors.push(message.text()));
       page.on('request', (request) => requests.push(request.url()));
       await page.goto(url);
-      await page.locator('.chart .group').first().waitFor();
+      await page.locator(ready).first().waitFor();
       return { page, errors, requests };
     },
   };

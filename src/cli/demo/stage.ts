@@ -5,21 +5,21 @@ import { createServer, type RequestListener } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import type { Clock, Duration } from '../../core/time.ts';
 
-/** Steps in the first minutes after a boot raise no alert, so the simulated hosts have been up for a day. */
+/** Steps in the first minutes after a boot raise no alert, so the simulated hosts have been up for over a day. */
 const BOOTED_AGO: Duration = 86_400;
 const NTP_ERA = 2_208_988_800;
-const EPOCH = `demo-${randomBytes(3).toString('hex')}`;
 
-/** Real monotonic time, under a wall clock that can be set without touching the machine's. */
+/** One host's clocks: an uptime of its own that runs in real time, and a wall clock that can be set without touching the machine's. */
 export class SimulatedClock implements Clock {
-  readonly epoch = EPOCH;
+  readonly epoch = `demo-${randomBytes(3).toString('hex')}`;
+  readonly #bootedAgo = BOOTED_AGO * (1 + Math.random());
   ahead: Duration;
 
   constructor(ahead: Duration = 0) {
     this.ahead = ahead;
   }
 
-  now = (): number => BOOTED_AGO + performance.now() / 1000;
+  now = (): number => this.#bootedAgo + performance.now() / 1000;
 
   wall = (): number => (performance.timeOrigin + performance.now()) / 1000 + this.ahead;
 }

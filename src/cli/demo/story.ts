@@ -1,8 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { configSchema } from '../../config/schema.ts';
-import { createLog } from '../../core/log.ts';
 import type { Duration, Instant } from '../../core/time.ts';
-import { type Daemon, startDaemon } from '../../daemon/daemon.ts';
 import type { Report } from '../../findings/model.ts';
 import { atLeast, describe, subject } from '../../findings/words.ts';
 import { Evidence } from '../../fleet/evidence.ts';
@@ -12,19 +9,19 @@ import { isSplitBrain } from '../../fleet/model.ts';
 import type { StoredRecord } from '../../journal/model.ts';
 import { reportOn } from '../../report/findings.ts';
 import { readerNow } from '../../report/sources/daemon-api.ts';
-import { LeaseHolder } from './leases.ts';
-import { SimulatedClock, serveTime } from './stage.ts';
-import { FIRST_LIFETIME, LIFETIME, serveIssuer, serveValidator } from './tokens.ts';
+import { type Cast, STEP } from './cast.ts';
+import { FIRST_LIFETIME, LIFETIME } from './tokens.ts';
 
 const LEASE: Duration = 30;
-const STEP: Duration = 2;
-const SITES = { eu: 0, us: -40, ap: 25 };
+const STEPS_AT: Duration = 16;
 /** The late site drops the first token at 45 s. */
 const ENDS_AT: Duration = 48;
 const REPEAT_EVERY: Duration = 300;
+const KEPT_BETWEEN_PLAYS = 200;
 
 /** What a journal record is worth saying in the terminal, if anything, and what it is news about. */
-function newsOf({ host, event }: StoredRecord): [topic: string, text: string] | undefined {
+function newsOf({ host, event }: Omit<StoredRecord, 'seq'>): [topic: string, text: string] | undefined {
+  if (event.type === 'relayed') return newsOf(event.record);
   if (event.type === 'overlap') {
     const { members, proven, ongoing, length } = event.overlap;
     const bounds = ongoing ? '' : `, for at least ${atLeast(length)}`;
@@ -38,68 +35,38 @@ function newsOf({ host, event }: StoredRecord): [topic: string, text: string] | 
   return [topic, subject(name, describe(event) ?? { text: '' })];
 }
 
-/** Both incidents, played by small servers and watched by the real daemon. Only the wall clocks are made up. */
+/** Plays both incidents, and tells what the hub makes of them. */
 export class Story {
   readonly #records: StoredRecord[] = [];
   readonly #told = new Set<string>();
-  #began: Instant = 0;
+  #began: Instant = performance.now() / 1000;
   #term = 0;
-  readonly daemon: Daemon;
-  private readonly nodeA: SimulatedClock;
-  private readonly pairs: readonly { a: LeaseHolder; b: LeaseHolder }[];
+  #isPlaying = true;
+  readonly #cast: Cast;
 
-  private constructor(daemon: Daemon, nodeA: SimulatedClock, pairs: readonly { a: LeaseHolder; b: LeaseHolder }[]) {
-    this.daemon = daemon;
-    this.nodeA = nodeA;
-    this.pairs = pairs;
+  constructor(cast: Cast) {
+    this.#cast = cast;
   }
 
-  static async stage(): Promise<Story> {
-    const [nodeA, nodeB] = [new SimulatedClock(STEP), new SimulatedClock()];
-    const pair = (name: string, read: 'wall' | 'now') => ({
-      name,
-      a: new LeaseHolder(nodeA, read),
-      b: new LeaseHolder(nodeB, read),
-    });
-    const pairs = [pair('billing', 'wall'), pair('billing-monotonic', 'now')];
-    const elections = pairs.map(async ({ name, a, b }) => ({
-      name,
-      kind: 'http',
-      interval: '50ms',
-      members: [
-        { name: 'a', host: 'node-a', url: await a.serve() },
-        { name: 'b', host: 'node-b', url: await b.serve() },
-      ],
-    }));
-    const sites = Object.entries(SITES).map(async ([name, ahead]) => ({
-      name,
-      host: `site-${name}`,
-      url: await serveValidator(ahead),
-    }));
-    const config = configSchema.parse({
-      clock: { daemon: 'none', ntp_servers: [await serveTime()], ntp_interval: '15s' },
-      elections: await Promise.all(elections),
-      ttl: [
-        {
-          name: 'tokens',
-          kind: 'http',
-          interval: '1s',
-          issuer: { url: await serveIssuer() },
-          canary: { ttl: `${LIFETIME}s`, interval: '10s' },
-          members: await Promise.all(sites),
-        },
-      ],
-    });
-    const daemon = await startDaemon({ ...config, host: 'node-a' }, { clock: nodeA, log: createLog('error') });
-    return new Story(daemon, nodeA, pairs);
+  /** How far the story has come, for the page. */
+  get progress(): string {
+    if (!this.#isPlaying) return 'The story is over.';
+    const second = Math.round(this.#elapsed);
+    return `The story is still playing: second ${second} of ${ENDS_AT}. node-a's clock steps at second ${STEPS_AT}, and two members lead at second ${LEASE + 1}.`;
+  }
+
+  get #elapsed(): Duration {
+    return performance.now() / 1000 - this.#began;
   }
 
   /** Returns whether skewwatch caught both incidents, and raised no alarm on the sound lease. */
   async play(): Promise<boolean> {
-    const { nodeA, pairs } = this;
-    this.#began = nodeA.now();
+    const { nodeA, pairs } = this.#cast;
+    this.#began = performance.now() / 1000;
+    this.#isPlaying = true;
     this.#told.clear();
     const since = readerNow();
+    this.#say('An agent on node-a watches a, and one on node-b watches b. Only their hub sees both.');
     this.#say(`Three sites check tokens. The clock of us is 40 s behind, and that of ap is 25 s ahead.`);
     this.#say(
       `Tokens live ${LIFETIME} s here, and the first only ${FIRST_LIFETIME} s, so that the story fits in a minute.`,
@@ -108,7 +75,7 @@ export class Story {
     for (const { a } of pairs) a.take(this.#term, LEASE);
     this.#say(`a takes two ${LEASE} s leases. It checks billing against its wall clock, which is ${STEP} s ahead,`);
     this.#say('and billing-monotonic against its monotonic clock.');
-    await this.#until(16);
+    await this.#until(STEPS_AT);
     nodeA.ahead -= STEP;
     this.#say(`NTP steps node-a's clock back ${STEP} s.`);
     await this.#until(LEASE);
@@ -118,6 +85,7 @@ export class Story {
     for (const { b } of pairs) b.take(this.#term, Infinity);
     this.#say('b takes both leases. The database is right throughout: it names one holder.');
     await this.#until(ENDS_AT);
+    this.#isPlaying = false;
     return this.#conclude(this.#report(since));
   }
 
@@ -125,21 +93,21 @@ export class Story {
   async rewind(): Promise<void> {
     await this.#until(REPEAT_EVERY - 20);
     this.#say(`To play it again, node-a's clock is put ${STEP} s ahead, and b will hand the leases back.`);
-    this.nodeA.ahead += STEP;
+    this.#cast.nodeA.ahead += STEP;
     await this.#until(REPEAT_EVERY - 1);
-    for (const { b } of this.pairs) b.release();
+    for (const { b } of this.#cast.pairs) b.release();
     await this.#until(REPEAT_EVERY);
-    this.#records.splice(0, this.#records.length - 1);
+    this.#records.splice(0, this.#records.length - KEPT_BETWEEN_PLAYS);
   }
 
   #say(text: string): void {
-    console.log(`${(this.nodeA.now() - this.#began).toFixed(1).padStart(6)} s  ${text}`);
+    console.log(`${this.#elapsed.toFixed(1).padStart(6)} s  ${text}`);
   }
 
-  /** Tells what the daemon writes down meanwhile. */
+  /** Tells what the hub writes down meanwhile. */
   async #until(second: Duration): Promise<void> {
-    for (let left = 1; left > 0; left = this.#began + second - this.nodeA.now()) {
-      const { entries } = await this.daemon.journal.read({ after: this.#records.at(-1)?.seq ?? 0, limit: 1000 });
+    for (let left = 1; left > 0; left = second - this.#elapsed) {
+      const { entries } = await this.#cast.hub.journal.read({ after: this.#records.at(-1)?.seq ?? 0, limit: 1000 });
       for (const { json } of entries) {
         const record = JSON.parse(json) as StoredRecord;
         this.#records.push(record);
@@ -155,7 +123,7 @@ export class Story {
     const evidence = new Evidence();
     const reader = new JournalReader(evidence);
     for (const record of this.#records) reader.add(record);
-    reader.finish({ sent: readerNow(), value: this.daemon.status(), received: readerNow() });
+    reader.finish({ sent: readerNow(), value: this.#cast.hub.status(), received: readerNow() });
     return reportOn(merge(evidence, { from }));
   }
 

@@ -1,4 +1,6 @@
 import type { Duration, Timed } from '../../core/time.ts';
+import { count, some } from '../../findings/words.ts';
+import { inCluster } from '../../fleet/evidence.ts';
 import type { EventsReply, StatusReply, StoredRecord } from '../../journal/model.ts';
 
 /** Asks one daemon for the JSON at a path under its address. */
@@ -19,8 +21,18 @@ export async function askStatus(ask: Ask): Promise<Timed<StatusReply>> {
   return { sent, received: readerNow() + GRAIN, value };
 }
 
-export async function askEvents(ask: Ask, position: { after: number } | { before?: number }): Promise<EventsReply> {
-  const query = Object.entries(position).flatMap(([key, seq]) => (seq === undefined ? [] : `&${key}=${seq}`));
+/** A hub's agents that do not answer. What they see now is missing, and so no all-clear can be given. */
+export function silentAgents({ agents = [] }: StatusReply): string[] {
+  const silent = agents.filter(({ fresh, sameAs }) => !fresh && !sameAs);
+  const names = silent.map(({ name, cluster, status }) => inCluster(status?.host ?? name, cluster));
+  return names.length > 0 ? [`The hub has no answer from ${count(names.length, 'agent')}: ${some(names, 20)}.`] : [];
+}
+
+/** With `grave`, only the records of faults and clock jumps. */
+type Backward = { before?: number; grave?: boolean };
+
+export async function askEvents(ask: Ask, position: { after: number } | Backward): Promise<EventsReply> {
+  const query = Object.entries(position).flatMap(([key, value]) => (value === undefined ? [] : `&${key}=${value}`));
   const reply = (await ask(`api/v1/events?limit=5000&unsaved=true${query.join('')}`)) as EventsReply;
   if (!Array.isArray(reply?.records)) throw new NotADaemon();
   return reply;
@@ -30,11 +42,11 @@ export async function askEvents(ask: Ask, position: { after: number } | { before
 export async function askBackward(
   ask: Ask,
   enough: (page: StoredRecord[], total: number) => boolean,
-  before?: number,
+  { before, grave }: Backward = {},
 ): Promise<EventsReply> {
   const pages: StoredRecord[][] = [];
   for (let total = 0, unsaved: StoredRecord[] | undefined; ; ) {
-    const reply = await askEvents(ask, { before });
+    const reply = await askEvents(ask, { before, grave });
     const oldest = reply.records[0]?.seq ?? 0;
     if (oldest >= (before ?? Infinity)) throw new NotADaemon();
     unsaved ??= reply.unsaved;

@@ -4,7 +4,7 @@ import type { Evidence } from '../../fleet/evidence.ts';
 import { JournalReader } from '../../fleet/journal-reader.ts';
 import type { ClusterLabels } from '../../fleet/model.ts';
 import type { StoredRecord } from '../../journal/model.ts';
-import { type Ask, askBackward, askStatus } from './daemon-api.ts';
+import { type Ask, askBackward, askStatus, silentAgents } from './daemon-api.ts';
 
 /** Reads a running daemon's journal as far back as `age`. With `host`, a daemon of another host is refused. */
 export async function readDaemon(
@@ -33,9 +33,12 @@ export async function readDaemon(
   };
   const { records, unsaved = [] } = await askBackward(ask, isOldEnough);
   // The quickest of a few readings pins the daemon's uptime best.
-  const readings = [await askStatus(ask), await askStatus(ask), await askStatus(ask)];
+  const readings = [await askStatus(ask)];
+  // A hub's status is large, and its exchanges place the agents better than this could.
+  if (!first.agents) readings.push(await askStatus(ask), await askStatus(ask));
   const [present] = readings.sort((a, b) => a.received - a.sent - (b.received - b.sent));
   const reader = new JournalReader(evidence, { cluster: clusterOf(first.host) });
   for (const record of records.concat(unsaved)) reader.add(record);
   reader.finish(present);
+  evidence.gaps.push(...silentAgents(present?.value ?? first));
 }
