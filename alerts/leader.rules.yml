@@ -63,7 +63,7 @@ groups:
           severities: ""
         annotations:
           summary: A member claimed the lead while the election's store named another.
-          description: In election {{ $labels.election }}, {{ $labels.member }} claimed the lead {{ humanizeDuration $value }} ago while the store named another holder. Run `skewwatch check`; if it still claims, stop or fence it.
+          description: In election {{ $labels.election }}, {{ $labels.member }} claimed the lead {{ humanizeDuration $value }} ago while the store named another holder. Run `skewwatch check`; if it still claims and the holder is really another member, stop or fence it.
           runbook_url: http://127.0.0.1:19123/runbooks/StaleLeader.md
           dashboard_url: http://127.0.0.1:3000/d/skewwatch-leaders?from=now-1h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.election }}&var-election={{ urlquery . }}{{ end }}{{ with $labels.store }}&var-store={{ urlquery . }}{{ end }}{{ with $labels.host }}&var-host={{ urlquery . }}{{ end }}
       # The system refuses the writes of an older term, so this is no split brain unless it lingers.

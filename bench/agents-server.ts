@@ -44,7 +44,7 @@ function feed(agent, cursor) {
         expectedMembers: 3,
         normallyFree: false,
         floor: 0.51,
-        bestFloor: 0.5,
+        floorRatio: 1.01,
         members: [{ name: member, host, claim: { leader }, stale: false }],
         tenures: leader ? [tenureOf(turns)] : [],
       },

@@ -140,8 +140,8 @@ export interface ElectionStatus extends Fencing {
   leaseMargin?: Duration;
   /** Any longer overlap is proven. Absent with no member. */
   floor?: Duration;
-  /** What the floor would be if every answer came at once. */
-  bestFloor?: Duration;
+  /** How many times higher than with prompt answers the floor has stayed of late. */
+  floorRatio?: number;
   /** Time since a term of one member, or of the store, went backward. */
   termRegressionAge?: Duration;
   /** It has a store, whether or not that can be read now. */

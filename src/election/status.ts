@@ -12,13 +12,18 @@ const RECENT: Duration = 3600;
 export const recentAge = (at: Instant | undefined, now: Instant): Duration | undefined =>
   at !== undefined && now - at < RECENT ? now - at : undefined;
 
-function floors({ watched, rules }: Election, now: Instant): Pick<ElectionStatus, 'floor' | 'bestFloor'> {
+/** A floor this small is never worth a warning, however much smaller it could be. */
+const NEGLIGIBLE_FLOOR: Duration = 0.25;
+
+function floors({ watched, rules }: Election, now: Instant): Pick<ElectionStatus, 'floor' | 'floorRatio'> {
   if (watched.length === 0) return {};
   const polled = watched.some(({ tracker }) => !tracker.reportsEdges);
   const bestFloor = 2 * ((polled ? rules.interval : 0) + rules.claimLag);
   return {
     floor: watched.reduce((most, { tracker }) => Math.max(most, tracker.pace.floor(now)), bestFloor),
-    bestFloor,
+    floorRatio:
+      watched.reduce((most, { tracker }) => Math.max(most, tracker.pace.lastingFloor), 0) /
+      Math.max(bestFloor, NEGLIGIBLE_FLOOR),
   };
 }
 

@@ -1,5 +1,5 @@
 import { formatDuration } from '../core/duration.ts';
-import type { Duration, Instant } from '../core/time.ts';
+import type { Instant } from '../core/time.ts';
 import { about, unsettled } from '../findings/finding.ts';
 import type { Finding } from '../findings/model.ts';
 import { incidentFinding, incidentsOf } from '../findings/overlap.ts';
@@ -12,12 +12,6 @@ export const UNRENEWED = 'unrenewed_lease';
 const OVERLAPS_TOLD = 10;
 
 const names = (members: readonly MemberStatus[]) => members.map(({ name }) => name).join(', ');
-
-/** A floor this small is never worth a warning, however much smaller it could be. */
-const NEGLIGIBLE_FLOOR: Duration = 0.25;
-
-export const floorRatio = ({ floor = 0, bestFloor = 0 }: FleetElection): number =>
-  floor / Math.max(bestFloor, NEGLIGIBLE_FLOOR);
 
 /** The share of the lease's margin that skew has used. NaN if that cannot be told, and undefined with no margin. */
 export function marginUsed({ leaseMargin, clockSkew, unclocked }: FleetElection): number | undefined {
@@ -38,7 +32,7 @@ function* healthFindings(election: FleetElection, found: ReturnType<typeof about
     const message = `two members' clocks are at least ${formatDuration(clockSkew)} apart, near or past ${margin}; slew the wrong one back, and do not step it while its member leads`;
     yield found('warning', 'lease_margin_low', message);
   }
-  if (floorRatio(election) > thresholds.floorFactor) {
+  if ((election.floorRatio ?? 0) > thresholds.floorFactor) {
     const message = `answers come so late that an overlap of up to ${formatDuration(floor)} could be missed; look for a slow member, or a daemon that is short of CPU`;
     yield found('unknown', 'floor_high', message);
   }

@@ -1,4 +1,4 @@
-import { firstWhere } from '../core/collections.ts';
+import { firstWhere, largest } from '../core/collections.ts';
 import type { Duration } from '../core/time.ts';
 import { compareTerms } from '../election/trackers/overlap.ts';
 import type { Evidence, GroupEvidence, SeenTenure } from './evidence.ts';
@@ -52,7 +52,10 @@ function partyOf(
   const positions = positionsOf(run);
   const before = positions[firstWhere(positions, ({ at }) => at > overlap.from) - 1]?.value ?? first.position?.from;
   const after = positions.find(({ at }) => at >= overlap.to)?.value ?? last.position?.to;
-  const since = (from?: number) => (from === undefined || after === undefined ? undefined : Math.max(0, after - from));
+  // A server that restarted may count from 0 again, and then nothing tells how far it has come since.
+  const since = (from?: number) =>
+    from === undefined || after === undefined || after < from ? undefined : after - from;
+  const moved = since(parted);
   return {
     member: lane.name,
     host: lane.host,
@@ -62,13 +65,14 @@ function partyOf(
     backAfter: silence && silence.to - beginning(other).hi,
     term: tenure.timeline === undefined ? tenure.term : undefined,
     timeline: tenure.timeline,
-    moved: since(parted),
-    wrote: since(before === undefined ? undefined : Math.max(before, parted ?? before)),
+    moved,
+    wrote: before === undefined ? undefined : Math.min(since(before) ?? 0, moved ?? Infinity),
   };
 }
 
 function holdersAt({ lanes }: GroupEvidence, time: number): string[] | undefined {
-  return lanes.get(STORE_LANE)?.marks.findLast(({ base, at }) => base.time(at) <= time)?.holders;
+  const told = lanes.get(STORE_LANE)?.marks.filter(({ base, at }) => base.time(at) <= time) ?? [];
+  return largest(told, ({ base, at }) => base.time(at))?.holders;
 }
 
 /** Names the stale member where there is evidence, and gives the facts about both either way. */

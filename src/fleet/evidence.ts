@@ -57,6 +57,8 @@ export interface GroupEvidence extends Fencing {
   /** Each cluster may have an election of this name. */
   cluster?: ClusterLabels;
   expectedMembers?: number;
+  /** The labels that its alerts are routed by. */
+  routing?: Record<string, string>;
   lanes: Map<string, LaneEvidence>;
   /** As a daemon proved them and wrote them down. */
   overlaps: Map<string, Moment & { overlap: RecordedOverlap }>;
@@ -71,6 +73,14 @@ export const inCluster = (name: string, cluster?: ClusterLabels): string =>
 
 export const groupKey = (kind: Group['kind'], name: string, cluster?: ClusterLabels): string =>
   `${kind} ${name}\n${clusterKey(cluster)}`;
+
+/** Whether more than one member has a tenure, without which there is nothing to prove. */
+export const isContested = ({ lanes }: GroupEvidence): boolean =>
+  !lanes
+    .values()
+    .filter(({ tenures }) => tenures.length > 0)
+    .drop(1)
+    .next().done;
 
 /** Keeps the latest account of each tenure. Serials start again when a daemon forgets a member; a start never moves. */
 export function noteTenure({ tenures, byStart }: LaneEvidence, seen: SeenTenure): void {

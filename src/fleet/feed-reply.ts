@@ -9,7 +9,9 @@ import { isFreeLabel } from '../systems/routing-fields.ts';
 const number = z.number();
 const text = z.string().max(1024);
 
-const members = z.array(z.object({ name: text, host: text.optional() }));
+const members = z.array(
+  z.object({ name: text, host: text.optional(), clockOffset: number.optional(), clockErrorBound: number.optional() }),
+);
 
 const status = z.object({
   host: text,
@@ -33,6 +35,9 @@ const status = z.object({
         )
         .optional(),
       floor: number.optional(),
+      floorRatio: number.optional(),
+      leaseMargin: number.optional(),
+      termRegressionAge: number.optional(),
       members,
       store: z.object({ holders: z.array(text) }).optional(),
       tenures: z.array(tenureShape),

@@ -62,7 +62,9 @@ export class Follower {
       this.flush(received);
       this.#owed = EXCHANGES_CONSIDERED;
     }
-    if (missed) this.#write(received, { exchange, missed });
+    // These two bear on how the records are read, so they go first.
+    const isRewound = this.#last?.exchange?.epoch === epoch && uptime < this.#last.exchange.uptime;
+    if (missed || isRewound) this.#write(received, { exchange, missed: true });
     for (const record of records)
       if (isUsable(record)) this.#emit({ type: 'relayed', ...this.#stamp(received), record });
     this.#complete = !more;

@@ -3,7 +3,15 @@ import type { Duration } from '../core/time.ts';
 import { thresholds } from '../findings/thresholds.ts';
 import type { TimeBase } from './alignment.ts';
 import { LONGEST_LOOKBACK } from './causes.ts';
-import type { Coverage, Evidence, GroupEvidence, LaneEvidence, Moment, SeenTenure } from './evidence.ts';
+import {
+  type Coverage,
+  type Evidence,
+  type GroupEvidence,
+  isContested,
+  type LaneEvidence,
+  type Moment,
+  type SeenTenure,
+} from './evidence.ts';
 import type { JournalReader } from './journal-reader.ts';
 import { isClockJump, type Time } from './model.ts';
 import type { Found } from './overlaps.ts';
@@ -65,7 +73,13 @@ export function forgetTenures(
     group.overlaps.delete(id);
 }
 
-function forgetInLane(lane: LaneEvidence, now: Time, gone: ReadonlySet<Coverage>, settled: Time): void {
+function forgetInLane(
+  lane: LaneEvidence,
+  now: Time,
+  gone: ReadonlySet<Coverage>,
+  settled: Time,
+  contested: boolean,
+): void {
   for (const reader of lane.readers) if (gone.has(reader)) lane.readers.delete(reader);
   const newest = lane.tenures.at(-1);
   const firstOfRun = lane.tenures.find(({ tenure }) => newest?.tenure.open && tenure.run === newest.tenure.run);
@@ -73,7 +87,8 @@ function forgetInLane(lane: LaneEvidence, now: Time, gone: ReadonlySet<Coverage>
   keepTenures(lane, (seen) => {
     const end = seen.base.time(seen.tenure.end.hi);
     return (
-      seen === firstOfRun || (end > now - LONGEST_PARTITION && (seen === newest || seen.tenure.open || end > settled))
+      seen === firstOfRun ||
+      (end > now - LONGEST_PARTITION && (seen === newest || seen.tenure.open || contested || end > settled))
     );
   });
   for (const { positions = [] } of lane.tenures) {
@@ -109,18 +124,11 @@ export function forgetOld(evidence: Evidence, own: JournalReader, now: Time): vo
 
   const neededFrom = new Map<TimeBase, number[]>();
   for (const [key, group] of evidence.groups) {
-    const contested =
-      group.lanes
-        .values()
-        .filter(({ tenures }) => tenures.length > 0)
-        .toArray().length > 1;
-    const settled = contested
-      ? -Infinity
-      : Math.max(Math.min(heardUntil(group), now) - thresholds.overlapHold, now - LONGEST_PARTITION);
+    const settled = Math.max(Math.min(heardUntil(group), now) - thresholds.overlapHold, now - LONGEST_PARTITION);
     for (const [id, { base, overlap }] of group.overlaps)
       if (base.time(overlap.until) < now - thresholds.overlapExported) group.overlaps.delete(id);
     for (const [name, lane] of group.lanes) {
-      forgetInLane(lane, now, gone, group.kind === 'election' ? settled : now);
+      forgetInLane(lane, now, gone, group.kind === 'election' ? settled : now, isContested(group));
       if (lane.readers.size === 0 && group.overlaps.size === 0) group.lanes.delete(name);
       for (const { base, tenure } of lane.tenures)
         neededFrom.getOrInsert(base, []).push(tenure.start.lo, tenure.start.hi, tenure.end.lo, tenure.end.hi);

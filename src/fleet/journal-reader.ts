@@ -50,6 +50,8 @@ export class JournalReader {
   readonly #stillBlind = new Map<string, Absence>();
   readonly #retold = new Map<string, object>();
   #stopped = false;
+  #lastExchange?: Pick<Exchange, 'epoch' | 'uptime' | 'sent'> & { hub: TimeBase };
+  #rewinds = 0;
   #lastSeq = Infinity;
   /** Records are missing after the last one read. */
   #skipped = false;
@@ -131,6 +133,12 @@ export class JournalReader {
 
   /** Places this agent's clock on a hub's. */
   exchange(hub: TimeBase, { host, epoch, uptime, wall, sent, received }: Exchange): { base: TimeBase; anchor: Anchor } {
+    const last = this.#lastExchange;
+    if (last?.hub !== hub || sent > last.sent) {
+      // A VM that was restored from a snapshot lives through the same uptimes again, so its clock counts as a new one.
+      if (last?.epoch === epoch && uptime < last.uptime && last.hub === hub) this.#rewinds++;
+      this.#lastExchange = { hub, epoch, uptime, sent };
+    }
     const base = this.#base(epoch, host);
     base.seeWall(uptime, wall);
     return { base, anchor: base.exchange(hub, { at: uptime, lo: sent - uptime, hi: received - uptime }) };
@@ -154,7 +162,9 @@ export class JournalReader {
 
   observeElection(base: TimeBase, at: Instant, election: ElectionStatus): void {
     const { name, members, tenures, store } = election;
-    this.#evidence.group('election', name, this.cluster).expectedMembers = election.expectedMembers;
+    const group = this.#evidence.group('election', name, this.cluster);
+    group.expectedMembers = election.expectedMembers;
+    group.routing = election.routing;
     for (const member of members) this.#lane('election', name, member.name, member.host, election);
     if (store) this.#lane('election', name, STORE_LANE, undefined, election);
     for (const tenure of tenures) this.#tenure(name, this.#lane('election', name, tenure.member), base, tenure, at);
@@ -198,7 +208,10 @@ export class JournalReader {
   }
 
   #base(epoch: string, host: string): TimeBase {
-    return this.#evidence.base(epoch, this.#options.agent === undefined ? '' : `\n${host}\n${this.#options.agent}`);
+    return this.#evidence.base(
+      epoch,
+      this.#options.agent === undefined ? '' : `\n${host}\n${this.#options.agent}${this.#rewinds}`,
+    );
   }
 
   #fromAgent(hub: TimeBase, event: AgentEvent): void {
@@ -265,10 +278,11 @@ export class JournalReader {
     return lane;
   }
 
-  #overlap(base: TimeBase, { at, election, cluster, overlap }: Omit<OverlapEvent, 'type'>): void {
+  #overlap(base: TimeBase, { at, election, cluster, routing, overlap }: Omit<OverlapEvent, 'type'>): void {
     // What is only possible is found again from the tenures. A proof is kept in case they have left the journal.
     if (!overlap.proven) return;
     const group = this.#evidence.group('election', election, cluster ?? this.cluster);
+    group.routing = routing ?? group.routing;
     // Format 1 allows an overlap with no `members`. Its `stale` is then a guess, and is not taken over.
     const { stale = '', successor = '', ...rest } = overlap;
     const guessed = { members: [stale, successor] as [string, string], until: overlap.since + overlap.length.lo };

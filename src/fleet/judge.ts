@@ -6,12 +6,12 @@ import { thresholds } from '../findings/thresholds.ts';
 import { atLeast, atMost } from '../findings/words.ts';
 import type { OverlapEvent } from '../journal/model.ts';
 import type { TimeBase } from './alignment.ts';
-import { clusterKey, Evidence, type GroupEvidence } from './evidence.ts';
+import { clusterKey, Evidence, type GroupEvidence, isContested } from './evidence.ts';
 import { forgetOld, forgetTenures, heardUntil } from './forgetting.ts';
 import { JournalReader } from './journal-reader.ts';
 import { isSplitBrain, type Overlap, type RecordedOverlap, type Time } from './model.ts';
-import { type Found, onAxis, overlapsIn, termRegressionIn } from './overlaps.ts';
-import { runsIn } from './runs.ts';
+import { type Found, onAxis, overlapsIn } from './overlaps.ts';
+import { runsIn, termRegressionIn } from './runs.ts';
 
 /** A freeze shows only at a later NTP sample, so an overlap's account is open to correction for this long. */
 const REVISED_FOR: Duration = 130;
@@ -97,18 +97,13 @@ export class Judge {
     this.reader.advance(host, { base: this.base, at: now });
     for (const group of [...this.#changed]) {
       if (now < (this.cases.get(group)?.restsUntil ?? 0)) continue;
-      const contested =
-        group.lanes
-          .values()
-          .filter(({ tenures }) => tenures.length > 0)
-          .take(2)
-          .toArray().length > 1;
+      const contested = isContested(group);
       const own = contested && !clusterKey(group.cluster) ? elections.get(group.name)?.() : undefined;
       if (own) this.reader.observeElection(this.base, now, own);
       const known = this.cases.get(group);
-      const isOpen = known?.overlaps.length !== group.overlaps.size && group.overlaps.size > 0;
-      const judged =
-        contested || isOpen || known?.overlaps.some(({ live }) => live) ? this.#judge(group, now) : undefined;
+      const hasUnread = group.overlaps.size > (known?.overlaps.length ?? 0);
+      const isLive = known?.overlaps.some(({ live }) => live);
+      const judged = contested || hasUnread || isLive ? this.#judge(group, now) : undefined;
       // Our own members' open tenures grow with no event, and an agent may fall silent in the middle of an overlap.
       if (!own && !judged?.firstSeen.size && !judged?.overlaps.some(({ live }) => live)) this.#changed.delete(group);
     }
@@ -151,6 +146,25 @@ export class Judge {
       present,
       revises: (it) => present - writtenAt(it) < REVISED_FOR,
     });
+    this.#record(known, found, now, toUptime);
+    const heard = heardUntil(group);
+    this.#countPossible(
+      known,
+      found,
+      (overlap) => (!overlap.ongoing && heard > overlap.to + 0.5) || present - overlap.from > PATIENCE,
+      toUptime,
+    );
+    const regressed = termRegressionIn(runs);
+    if (regressed !== undefined) known.termRegressedAt = toUptime(regressed);
+    forgetTenures(group, runs, found, Math.min(heard, present) - REVISED_FOR);
+    const took = (performance.now() - began) / 1000;
+    known.restsUntil = took > 0.005 ? now + Math.min(took / TIME_SHARE, 2) : 0;
+    return known;
+  }
+
+  /** Gives each proven overlap its id and its incident, and writes down those that are new or have changed. */
+  #record(known: Case, found: Found[], now: Instant, toUptime: (time: Time) => Instant): void {
+    const { group } = known;
     const proven = found.filter(({ overlap }) => overlap.certainty === 'proven');
     const waiting = new Map<string | undefined, Instant>();
     known.overlaps = [];
@@ -167,7 +181,7 @@ export class Judge {
         overlap.incident = incidentNear(overlap, proven) ?? overlap.id;
         known.counts.proven++;
       }
-      overlap.provenAfter ??= overlap.ongoing ? 0 : Math.max(0, present - overlap.to);
+      overlap.provenAfter ??= overlap.ongoing ? 0 : Math.max(0, now - toUptime(overlap.to));
       const isNews = !recorded?.id || gist(recorded) !== gist(overlap);
       // What the journal says of a finished overlap is what everyone says.
       const { from, to, ...rest } = isNews || overlap.ongoing ? overlap : recorded;
@@ -179,23 +193,11 @@ export class Judge {
           at: now,
           election: group.name,
           cluster: group.cluster,
+          routing: group.routing,
           overlap: account,
         });
     }
     known.firstSeen = waiting;
-    const heard = heardUntil(group);
-    this.#countPossible(
-      known,
-      found,
-      (overlap) => (!overlap.ongoing && heard > overlap.to + 0.5) || present - overlap.from > PATIENCE,
-      toUptime,
-    );
-    const regressed = termRegressionIn(runs);
-    if (regressed !== undefined) known.termRegressedAt = toUptime(regressed);
-    forgetTenures(group, runs, found, Math.min(heard, present) - REVISED_FOR);
-    const took = (performance.now() - began) / 1000;
-    known.restsUntil = took > 0.005 ? now + Math.min(took / TIME_SHARE, 2) : 0;
-    return known;
   }
 
   /** A daemon that sees both members gives the overlap an id by itself. Waiting for its account makes ours the same. */

@@ -55,7 +55,7 @@ export const verdictMetrics = {
   floorExcess: gauge(
     'skewwatch_election_detection_floor_ratio',
     ELECTION,
-    'The floor over what it would be with prompt answers, or over 250 ms if that is more. Absent while under 2.',
+    'How many times higher the floor has stayed of late than with prompt answers, or than 250 ms if that is more. Absent while under 2.',
   ),
   termRegressionAge: gauge(
     'skewwatch_election_term_regression_age_seconds',

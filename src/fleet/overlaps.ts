@@ -1,29 +1,18 @@
-import { middle } from '../core/bracket.ts';
 import { firstWhere } from '../core/collections.ts';
 import type { Duration, Instant } from '../core/time.ts';
-import { compareTerms } from '../election/trackers/overlap.ts';
-import { REFERENCES, type TimeBase } from './alignment.ts';
 import { blame } from './blame.ts';
 import { causesOf } from './causes.ts';
-import type { Evidence, GroupEvidence, SeenTenure } from './evidence.ts';
+import { encountersOf } from './encounters.ts';
+import type { Evidence, GroupEvidence } from './evidence.ts';
 import type { Overlap, RecordedOverlap, Time } from './model.ts';
 import { type Account, type Encounter, prove } from './proof.ts';
 import { gaveWay, type Run } from './runs.ts';
 
-/** Tenures drawn this near to each other are put to the proof. */
-const NEAR: Duration = 0.1;
-/** With very many claimants the pairs grow as the square, so each tenure is compared with only so many others. */
-const MAX_COMPARED = 16;
 /** A tenure this near to an overlap, and shorter than a gap between answers, shows that the election flaps. */
 const FLAPPING_NEAR: Duration = 120;
 
 /** Last yeses no older than this are of the present. */
 const LIVE_WITHIN: Duration = 15;
-
-interface Piece {
-  run: Run;
-  seen: SeenTenure;
-}
 
 /** An overlap, with the runs of yeses that show it where those are still known. */
 export interface Found {
@@ -33,59 +22,6 @@ export interface Found {
   key?: string;
   /** What a daemon last wrote down of it. */
   recorded?: Overlap;
-}
-
-/** Calls `visit` for each handover, and for each two tenures that come near each other on this axis. */
-function sweep(
-  pieces: readonly Piece[],
-  time: (base: TimeBase, at: Instant) => Time,
-  visit: (a: Piece, b: Piece) => void,
-) {
-  const spans = pieces
-    .map((piece) => {
-      const { base, tenure } = piece.seen;
-      return {
-        piece,
-        from: time(base, tenure.start.lo),
-        to: time(base, tenure.end.hi),
-        lastYes: time(base, tenure.end.lo),
-      };
-    })
-    .sort((a, b) => a.from - b.from);
-  let active: typeof spans = [];
-  for (const span of spans) {
-    // The last to end stays however long ago that was: poorly aligned hosts may have overlapped all the same.
-    const lastEnd = active.reduce((last, { to }) => Math.max(last, to), -Infinity);
-    active = active.filter(({ to }) => to >= Math.min(lastEnd, span.from - NEAR));
-    if (active.length > MAX_COMPARED) active = active.sort((a, b) => b.lastYes - a.lastYes).slice(0, MAX_COMPARED);
-    for (const { piece } of active) if (piece.run.lane !== span.piece.run.lane) visit(piece, span.piece);
-    active.push(span);
-  }
-}
-
-function encountersOf(runs: readonly Run[]): Encounter[] {
-  const encounters = new Map<Run, Map<Run, Encounter>>();
-  const visit = (one: Piece, other: Piece) => {
-    const [a, b] = one.run.lane.name < other.run.lane.name ? [one, other] : [other, one];
-    const { pairs } = encounters
-      .getOrInsertComputed(a.run, () => new Map())
-      .getOrInsertComputed(b.run, () => ({ runs: [a.run, b.run], pairs: [] }));
-    if (isFirstSweep || !pairs.some(([x, y]: Encounter['pairs'][number]) => x === a.seen && y === b.seen))
-      pairs.push([a.seen, b.seen]);
-  };
-  const pieces = runs.flatMap((run) => run.pieces.map((seen) => ({ run, seen })));
-  let isFirstSweep = true;
-  sweep(pieces, (base, at) => base.time(at), visit);
-  isFirstSweep = false;
-  // The reference that a host is drawn by may be wrong, so each of the others gets its own look.
-  const bases = [...new Set(runs.map(({ base }) => base))];
-  for (const reference of REFERENCES) {
-    const measured = bases.filter((base) => base.anchors.has(reference));
-    if (measured.length < 2 || measured.every((base) => base.basis === reference)) continue;
-    const placeable = pieces.filter(({ run }) => run.base.anchors.has(reference));
-    sweep(placeable, (base, at) => middle(base.place(reference, at)), visit);
-  }
-  return [...encounters.values()].flatMap((each) => [...each.values()]);
 }
 
 function flapsNear(runs: readonly Run[], { runs: pair }: Encounter, gap: Duration): boolean {
@@ -163,20 +99,6 @@ function knowsMore(fresh: Overlap, recorded: Overlap, revising: boolean): boolea
   return !provesMore(recorded, fresh) && (revising || recorded.ongoing || recorded.id === undefined);
 }
 
-/** The latest time that a new leader had a lower term than the one before it. */
-export function termRegressionIn(runs: readonly Run[]): Time | undefined {
-  const starts = runs
-    .flatMap(({ pieces }) => pieces.filter(({ tenure }, index) => tenure.term !== pieces[index - 1]?.tenure.term))
-    .map(({ base, tenure }) => ({ tenure, lo: base.time(tenure.start.lo), hi: base.time(tenure.start.hi) }))
-    .sort((a, b) => a.hi - b.hi);
-  // Only the tenure before it counts: after a reset of the terms, each new one is lower than some old one.
-  return starts.findLast(({ tenure, lo }, index) => {
-    const before = starts[index - 1];
-    const isLater = before && before.tenure.member !== tenure.member && before.hi < lo && !tenure.unseenStart;
-    return isLater && compareTerms(tenure, before.tenure) < 0;
-  })?.hi;
-}
-
 interface Viewpoint {
   /** Now, if a running daemon has told. */
   present?: Time;
@@ -184,50 +106,57 @@ interface Viewpoint {
   revises?(recorded: Overlap): boolean;
 }
 
+/** Sets each overlap that a daemon wrote down beside the one found afresh. Those whose tenures are gone stand alone. */
+function withRecorded(byPair: Map<string, Found[]>, { overlaps }: GroupEvidence): Found[] {
+  const alone: Found[] = [];
+  for (const { base, overlap } of overlaps.values()) {
+    const recorded = onAxis(overlap, (at) => base.time(at));
+    const isIt = (found: Found) => pairOf(found.overlap) === pairOf(recorded) && isSame(found.overlap, recorded);
+    const ofPair = byPair.get(pairOf(recorded)) ?? [];
+    const next = firstWhere(ofPair, (found) => found.overlap.from > recorded.from);
+    // An overlap that has an id of its own is no other's, however close the two lie.
+    const isFree = (found: Found) =>
+      !found.recorded?.id || found.recorded.id === recorded.id || found.recorded.basis !== recorded.basis;
+    const near = ofPair.slice(Math.max(0, next - 2), next + 2).filter(isIt);
+    const twin =
+      near.find((found) => found.overlap.certainty === 'proven' && isFree(found)) ??
+      near[0] ??
+      (recorded.id === undefined ? alone.findLast(isIt) : undefined);
+    if (!twin) alone.push({ overlap: recorded, recorded });
+    else if (!twin.recorded || isBetter(recorded, twin.recorded)) twin.recorded = recorded;
+  }
+  return [...byPair.values()].flat().concat(alone);
+}
+
+/** The overlap with who is stale and why it came about, from the fresh account or the recorded one. */
+function explained(evidence: Evidence, group: GroupEvidence, found: Found, { present, revises }: Viewpoint): Overlap {
+  const { account, recorded } = found;
+  if (found.overlap.certainty === 'possible' && !recorded) return found.overlap;
+  const isFresh =
+    !recorded || (account !== undefined && knowsMore(found.overlap, recorded, revises?.(recorded) ?? false));
+  const { id, incident, provenAfter, causes: known } = recorded ?? {};
+  const overlap =
+    isFresh && account
+      ? { ...found.overlap, ...blame(evidence, group, account), id, incident, provenAfter }
+      : (recorded as Overlap);
+  const live = (overlap.ongoing && present !== undefined && present - overlap.to < LIVE_WITHIN) || undefined;
+  // The daemon may have read further back than this reader, and this reader may have sources that the daemon lacked.
+  const searched = causesOf(evidence, group, overlap, account);
+  const gain = (searched.causes?.length ?? 0) - (known?.length ?? -1);
+  return { ...overlap, ...((isFresh || gain > 0) && searched), ...(gain < 0 && { causes: known }), live };
+}
+
 /** Every overlap in one election, oldest first, whichever daemons saw the two members. */
 export function overlapsIn(
   evidence: Evidence,
   group: GroupEvidence,
   runs: readonly Run[],
-  { present, revises = () => false }: Viewpoint,
+  viewpoint: Viewpoint,
 ): Found[] {
   const accounts = encountersOf(runs).flatMap(
     (encounter) => prove(encounter, group, (gap) => flapsNear(runs, encounter, gap)) ?? [],
   );
-  const byPair = withoutRepeats(accounts);
-  const unmatched: Found[] = [];
-  for (const { base, overlap } of group.overlaps.values()) {
-    const recorded = onAxis(overlap, (at) => base.time(at));
-    const ofPair = byPair.get(pairOf(recorded)) ?? [];
-    const next = firstWhere(ofPair, (found) => found.overlap.from > recorded.from);
-    const near = ofPair.slice(Math.max(0, next - 2), next + 2).filter((found) => isSame(found.overlap, recorded));
-    const match = near.find((found) => found.overlap.certainty === 'proven') ?? near[0];
-    const twin =
-      match ??
-      unmatched.findLast(
-        (found) =>
-          pairOf(found.overlap) === pairOf(recorded) && recorded.id === undefined && isSame(found.overlap, recorded),
-      );
-    if (!twin) unmatched.push({ overlap: { ...recorded }, recorded });
-    else if (!twin.recorded || isBetter(recorded, twin.recorded)) twin.recorded = recorded;
-  }
-  const all = [...byPair.values()].flat().concat(unmatched);
-  for (const found of all) {
-    const { account, recorded } = found;
-    if (account && found.overlap.certainty !== 'possible')
-      Object.assign(found.overlap, blame(evidence, group, account));
-    const isFresh = account !== undefined && (!recorded || knowsMore(found.overlap, recorded, revises(recorded)));
-    if (!isFresh && recorded) found.overlap = { ...recorded };
-    else if (recorded)
-      Object.assign(found.overlap, { id: recorded.id, incident: recorded.incident, provenAfter: recorded.provenAfter });
-    if (found.overlap.certainty === 'possible') continue;
-    const explained = causesOf(evidence, group, found.overlap, account);
-    // The daemon may have read further back than this reader, and this reader may have sources that the daemon lacked.
-    const [ours, theirs] = [explained.causes?.length ?? 0, recorded?.causes?.length ?? -1];
-    if (isFresh || ours > theirs)
-      Object.assign(found.overlap, explained, ours < theirs && { causes: recorded?.causes });
-    const { ongoing, to } = found.overlap;
-    found.overlap.live = (ongoing && present !== undefined && present - to < LIVE_WITHIN) || undefined;
-  }
+  const all = withRecorded(withoutRepeats(accounts), group);
+  for (const found of all) found.overlap = explained(evidence, group, found, viewpoint);
   return all.sort((a, b) => a.overlap.from - b.overlap.from);
 }

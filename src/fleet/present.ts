@@ -31,6 +31,8 @@ const least = (a?: number, b?: number) => (a === undefined || b === undefined ? 
 interface Merged extends Omit<FleetElection, 'unclocked'> {
   byName: Map<string, MemberStatus>;
   clocks: Map<string, Bracket>;
+  /** The first member that leads as each server. */
+  servers: Map<string, string>;
 }
 
 function absorb(
@@ -57,11 +59,17 @@ function absorb(
     if (clock) merged.clocks.set(member.name, clock);
   }
   if (!fresh) return;
-  for (const { member, since } of election.tenures) merged.ledFor[member] = status.uptime - since;
+  for (const { member, since, identity } of election.tenures) {
+    merged.ledFor[member] = status.uptime - since;
+    // Two agents may each watch one address of the same server.
+    const [first, known] = [identity && merged.servers.getOrInsert(identity, member), merged.byName.get(member)];
+    if (first && first !== member && known && merged.byName.get(first)?.aliasOf !== member)
+      merged.byName.set(member, { aliasOf: first, ...known });
+  }
   merged.store ??= election.store;
   // Placing an edge on the hub's clock can cost the round trip of an exchange.
   merged.floor = most(merged.floor, election.floor && election.floor + 2 * (wall.hi - wall.lo));
-  merged.bestFloor = most(merged.bestFloor, election.bestFloor);
+  merged.floorRatio = most(merged.floorRatio, election.floorRatio);
   merged.termRegressionAge = least(merged.termRegressionAge, election.termRegressionAge);
 }
 
@@ -100,12 +108,13 @@ export function fleetElections(status: Status): FleetElection[] {
           ledFor: Object.create(null),
           byName: new Map(),
           clocks: new Map(),
+          servers: new Map(),
         };
       });
       absorb(merged, election, view, hosts);
     }
   }
-  return [...all.values()].map(({ byName, clocks, ...election }) => ({
+  return [...all.values()].map(({ byName, clocks, servers: _, ...election }) => ({
     ...election,
     members: [...byName.values()],
     clockSkew: provenSkew([...clocks.values()]),

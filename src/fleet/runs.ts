@@ -1,7 +1,9 @@
 import type { Tenure } from '../election/model.ts';
+import { compareTerms } from '../election/trackers/overlap.ts';
 import { runOf } from '../election/trackers/tenures.ts';
 import type { TimeBase } from './alignment.ts';
 import type { GroupEvidence, LaneEvidence, SeenTenure } from './evidence.ts';
+import type { Time } from './model.ts';
 
 /** One member's yeses with no "no" between them, as one daemon saw them. Gaps may have cut it into several tenures. */
 export interface Run {
@@ -54,3 +56,17 @@ const sameRun = (runs: readonly Run[], { base, tenure }: SeenTenure) =>
 
 /** It ended with a "no", and not because it went out of view. */
 export const gaveWay = ({ last }: Run): boolean => !last.open && !last.unseenEnd;
+
+/** The latest time that a new leader had a lower term than the one before it. */
+export function termRegressionIn(runs: readonly Run[]): Time | undefined {
+  const starts = runs
+    .flatMap(({ pieces }) => pieces.filter(({ tenure }, index) => tenure.term !== pieces[index - 1]?.tenure.term))
+    .map(({ base, tenure }) => ({ tenure, lo: base.time(tenure.start.lo), hi: base.time(tenure.start.hi) }))
+    .sort((a, b) => a.hi - b.hi);
+  // Only the tenure before it counts: after a reset of the terms, each new one is lower than some old one.
+  return starts.findLast(({ tenure, lo }, index) => {
+    const before = starts[index - 1];
+    const isLater = before && before.tenure.member !== tenure.member && before.hi < lo && !tenure.unseenStart;
+    return isLater && compareTerms(tenure, before.tenure) < 0;
+  })?.hi;
+}

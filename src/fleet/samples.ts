@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Samples } from '../core/metric.ts';
 import type { Duration } from '../core/time.ts';
 import type { Status } from '../daemon/model.ts';
-import { floorRatio, marginUsed } from '../election/verdict.ts';
+import { marginUsed } from '../election/verdict.ts';
 import { withinBytes } from '../findings/finding.ts';
 import { incidentFinding, membersIn } from '../findings/overlap.ts';
 import type { Case, Judge } from './judge.ts';
@@ -77,7 +77,7 @@ export class VerdictSamples {
         samples.add(metrics.overlaps, labels.possible, judged?.counts.possible ?? 0);
       }
       samples.add(metrics.detectionFloor, plain, election.floor || undefined);
-      const ratio = floorRatio(election);
+      const ratio = election.floorRatio ?? 0;
       if (ratio >= 2) samples.add(metrics.floorExcess, plain, ratio);
       samples.add(metrics.termRegressionAge, plain, election.termRegressionAge);
       samples.add(metrics.clockSkew, plain, election.clockSkew);
@@ -85,12 +85,7 @@ export class VerdictSamples {
       samples.add(metrics.unclocked, plain, election.unclocked.length || undefined);
     }
     // An overlap is exported even if its election has gone since, as when its agents' pods were deleted.
-    for (const judged of this.#judge.cases.values()) {
-      // It keeps its labels then, or its alert would page again as a new one.
-      const last = known.get(judged.group.key);
-      if (last) this.#labels.getOrInsert(judged.group.key, last);
-      this.#collectCase(samples, judged, status.uptime, knownWords);
-    }
+    for (const judged of this.#judge.cases.values()) this.#collectCase(samples, judged, status.uptime, knownWords);
     if (!status.agents) return;
     const states = Map.groupBy(status.agents, ({ fresh, sameAs }) => (sameAs ? 'duplicate' : fresh ? 'up' : 'down'));
     for (const [state, labels] of Object.entries(STATES))

@@ -17,6 +17,8 @@ export interface OverlapEvent {
   at: Instant;
   election: string;
   cluster?: ClusterLabels;
+  /** With other labels after a restart, its alert would page again as a new one. */
+  routing?: Record<string, string>;
   overlap: RecordedOverlap;
 }
 

@@ -196,7 +196,7 @@ describeWith([prometheus, dnsmasq, openssl], "a hub's sources", () => {
     const web = { tls_server_config: ca.issue(), basic_auth_users: { hub: hashSync('secret', 4) } };
     const { agents } = await startSite('', { args: [`--web.config.file=${scratchFile('web.yml', stringify(web))}`] });
     const dns = await startDns(['host-record=agents.test,127.0.0.1']);
-    const files = [scratchFile('agents.json', JSON.stringify([{ targets: [agents[1].address] }]))];
+    const targets_file = scratchFile('agents.json', JSON.stringify([{ targets: [agents[1].address] }]));
     const access = { username: 'hub', password: 'secret', tls: { ca_file: ca.ca_file } };
     const hub = await startDaemon({
       agents: [
@@ -204,7 +204,7 @@ describeWith([prometheus, dnsmasq, openssl], "a hub's sources", () => {
           ...access,
           discovery: { dns: { name: 'agents.test', servers: [dns.address] }, scheme: 'https', port: agents[0].port },
         },
-        { ...access, discovery: { file_sd: { files }, scheme: 'https' } },
+        { ...access, discovery: { file_sd: { targets_file }, scheme: 'https' } },
       ],
     });
     await judges(hub, 2);

@@ -269,6 +269,15 @@ describe('the words', () => {
     expect(last.stale_member).toBe('');
   });
 
+  test('do not blame a leader whose every answer is slow, or whose probes keep failing', async () => {
+    const flaky = Array.from({ length: 30 }, (_, turn) => [2 + turn * 4.2, 5 + turn * 4.2]);
+    for (const a of [{ answerTakes: () => [0.1, 1.4] }, { silent: { a: flaky } }])
+      for (const at of [99, 100, 100.5, 101])
+        expect((await told({ truth: { ...split, b: [[at, Infinity]] }, agents: { a, b: {} } })).last.stale_member).toBe(
+          '',
+        );
+  });
+
   test("do not blame a leader for its agent's restart", async () => {
     expect((await told({ truth: split, agents: { a: { restarts: [[80, 120]] }, b: {} } })).last.stale_member).toBe('');
   });

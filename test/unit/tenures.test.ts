@@ -345,6 +345,7 @@ describe('the claim reply', () => {
       {
         leader: false,
         term: 12,
+        uptime: 5,
         edges: { uptime: 5, tenures: [] },
       },
     );

@@ -1,5 +1,5 @@
 import { FASTEST_SLEW } from '../../clock/trackers/remote.ts';
-import { type Bracket, intersect, shift } from '../../core/bracket.ts';
+import { type Bracket, intersect, radius, shift } from '../../core/bracket.ts';
 import { type Anchor, offsetBetween } from '../../core/placement.ts';
 import type { Duration, Instant, Timed } from '../../core/time.ts';
 import type { Claim, ReportedEdges, Tenure } from '../model.ts';
@@ -19,6 +19,7 @@ const WANDER = 100e-6;
 const BRIEF_GAP: Duration = 10;
 /** A shorter wait for an answer is no pause of the member. */
 const SHORTEST_SILENCE: Duration = 1;
+const SILENCES_APART: Duration = 30;
 const SILENCES_KEPT = 4;
 
 /** Turns one member's answers into tenures. */
@@ -31,6 +32,7 @@ export class TenureTracker {
   /** This daemon, and not an earlier one, has had an answer. */
   #asked = false;
   #failedSinceAnswer = false;
+  #lastSilence?: Bracket;
   #position?: number;
   #anchor?: MemberClock & { identity?: string };
   readonly #replyAge = new ReplyAge();
@@ -79,13 +81,16 @@ export class TenureTracker {
     const gap = Math.max(0, window.hi - window.lo - lag);
     // A gap in which we asked nothing is our own stall, and says nothing of the member.
     const wasSilent =
-      this.#failedSinceAnswer || received - sent >= SHORTEST_SILENCE || before?.identity !== value.identity;
+      gap >= SHORTEST_SILENCE &&
+      (this.#failedSinceAnswer ||
+        received - sent >= SHORTEST_SILENCE ||
+        (before && before.identity !== value.identity));
+    const standsOut = Boolean(wasSilent) && this.#standsOut(window);
     const changed =
       bracketed && anchor
         ? this.#reported(value, window, askedAt, previous, anchor)
         : this.#polled(value, window, askedAt, gap);
-    if (before && this.open && runOf(this.open) === runOf(before))
-      this.#carryOn(before, this.open, window, wasSilent && gap >= SHORTEST_SILENCE);
+    if (before && this.open && runOf(this.open) === runOf(before)) this.#carryOn(before, this.open, window, standsOut);
     this.#noteFacts(value);
     // The first answer, and the first after failed probes, end a blind spot. That is reported, and is no floor.
     if (this.#asked && !(this.#failedSinceAnswer && gap > BRIEF_GAP))
@@ -198,6 +203,13 @@ export class TenureTracker {
     const serial = Math.max((this.#newest?.serial ?? 0) + 1, Math.floor(tenure.start.hi * 1000));
     this.#newest = { member: this.#member, serial, ...tenure, run: tenure.run ?? serial, open: true };
     return this.#newest;
+  }
+
+  /** A member that is silent again and again is merely slow or hard to reach, and any takeover would fall in a silence. */
+  #standsOut(silence: Bracket): boolean {
+    const last = this.#lastSilence;
+    this.#lastSilence = silence;
+    return !last || silence.lo - last.hi > SILENCES_APART || radius(silence) > 3 * radius(last);
   }
 
   /** Keeps what is known of a run of yeses, whether this yes lengthened its piece or began another. */
