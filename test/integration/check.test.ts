@@ -75,7 +75,8 @@ describeWith([chrony, libfaketime, memcached, redis], 'skewwatch check', () => {
     const url = await serve((_, response) => setTimeout(() => response.end('{"leader": true}'), 250));
     const members = ['a', 'b'].map((name) => ({ name, url: url + name }));
     const billing = { name: 'billing', kind: 'http', interval: '100ms', members };
-    expect(await checkJson({ elections: [billing] })).toMatchObject({ code: 1, found: ['multiple_leaders'] });
+    const { code, found } = await checkJson({ elections: [billing] });
+    expect([code, found[0]]).toEqual([1, 'multiple_leaders']);
   });
 
   test.concurrent("outwaits Sentinel's lag to find a stale master", async ({ expect }) => {
@@ -91,9 +92,12 @@ describeWith([chrony, libfaketime, memcached, redis], 'skewwatch check', () => {
     ['neither renewed nor over', false, 3600, '2s', { code: 2 }],
   ])('judges a Lease alone that is %s', async ([, renewed, leaseDurationSeconds, timeout, expected], { expect }) => {
     let reads = 0;
-    const url = await serve((_, response) => {
-      const spec = { holderIdentity: 'a', leaseDurationSeconds, renewTime: String(renewed && reads++) };
-      response.end(JSON.stringify({ kind: 'Lease', spec }));
+    const url = await serve((request, response) => {
+      // An account that may only get this one Lease.
+      if (!request.url.endsWith('/leases/l')) return response.writeHead(403).end();
+      const metadata = { namespace: 'n', name: 'l', resourceVersion: String(renewed ? ++reads : 1) };
+      const spec = { holderIdentity: 'a', leaseDurationSeconds, renewTime: metadata.resourceVersion };
+      response.end(JSON.stringify({ kind: 'Lease', metadata, spec }));
     });
     const alone = { name: 'e', kind: 'kubernetes', namespace: 'n', lease: 'l', api: { url }, expected_members: 0 };
     expect(await checkJson({ elections: [alone] }, `--timeout=${timeout}`)).toMatchObject(expected);

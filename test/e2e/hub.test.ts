@@ -181,7 +181,7 @@ describeWith([prometheus, dnsmasq, openssl], "a hub's sources", () => {
       ...labelled('ops', [{ address: `127.0.0.1:${port}` }]),
     ];
     const server = await startPrometheus({ targets });
-    await until(async () => (await server.query('skewwatch_host_info')).length === 4);
+    await until(async () => (await server.query('skewwatch_daemon_info')).length === 4);
     const hub = await startDaemon({ host: 'hub', agents: { prometheus: { url: server.url } } }, { port });
     for (const cluster of ['eu', 'us']) await judges(hub, 2, { agent_cluster: cluster });
     await overlap(us);
@@ -215,7 +215,7 @@ describeWith([prometheus, dnsmasq, openssl], "a hub's sources", () => {
     const logins = [];
     const target = createServer(({ url, headers }, response) => {
       if (url !== '/metrics') logins.push(headers.authorization);
-      response.setHeader('content-type', 'text/plain').end('skewwatch_host_info{host="x"} 1\n');
+      response.setHeader('content-type', 'text/plain').end('skewwatch_daemon_info{host="x"} 1\n');
     });
     const server = await startPrometheus({ targets: [{ address: `127.0.0.1:${await listen(target)}` }] });
     await startDaemon({
