@@ -20,7 +20,12 @@ import { kindOf, kinds } from '../systems/table.ts';
 
 export type MemberConfig = Endpoint & Access;
 
-export type StoreConfig = Access & { kind: string; interval?: Duration; [field: string]: unknown };
+export type StoreConfig = Access & {
+  kind: string;
+  interval?: Duration;
+  longest_hold?: Duration;
+  [field: string]: unknown;
+};
 
 /** The kind's own fields stand beside these. */
 export type ElectionConfig = Access &
@@ -65,17 +70,25 @@ const routing = routingFields([
   'TermWentBackward',
   'StoreConflict',
   'LeaseMarginLow',
+  'LockTimeWrong',
+  'LockHeldTooLong',
+  'LockRenewedLate',
+  'LockNotFound',
   'SkewwatchBlind',
 ]);
 
 const storeSchema = byKind(
   kinds('store').map(([kindName, kind]) =>
-    section({ kind: z.literal(kindName), interval: period.optional(), ...accessFields, ...kind.fields }).superRefine(
-      (store, context) => {
-        const fault = kind.check?.(store);
-        if (fault) context.addIssue({ code: 'custom', path: [fault[0]], message: fault[1] });
-      },
-    ),
+    section({
+      kind: z.literal(kindName),
+      interval: period.optional(),
+      longest_hold: duration.refine((seconds) => seconds > 0, 'expected more than 0s').optional(),
+      ...accessFields,
+      ...kind.fields,
+    }).superRefine((store, context) => {
+      const fault = kind.check?.(store);
+      if (fault) context.addIssue({ code: 'custom', path: [fault[0]], message: fault[1] });
+    }),
   ),
 );
 

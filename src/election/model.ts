@@ -55,6 +55,28 @@ export interface Holding {
   holders: string[];
   term?: number;
   leaseLeft?: Duration;
+  /** It is held with no lease at all. */
+  endless?: true;
+  /** How long ago the lock says that it was taken, by the store's clock. Negative is in the future. */
+  age?: Duration;
+  /** Differs for each taking, and stays the same through a renewal. */
+  stamp?: string;
+  /** The store has no record of that name. Some stores delete the record of a lock that is free. */
+  missing?: 'never_taken' | 'maybe_free';
+  /** The holder may be a random token. That it is not a member's name then shows nothing. */
+  mayBeToken?: true;
+  /** Only in a status. */
+  faults?: LockFaults;
+}
+
+/** What is wrong with a lock itself, whoever holds it. */
+export interface LockFaults {
+  /** When it says that it was taken, minus the store's time then. */
+  timeError?: Duration;
+  overlong?: { reason: 'lease' | 'held' | 'no_expiry'; size: Duration };
+  /** The most that was left of the lease at a late renewal. */
+  renewedWith?: Duration;
+  missing?: Holding['missing'];
 }
 
 /** A stretch in which one member led. It certainly covers `start.hi` to `end.lo`, and possibly `start.lo` to `end.hi`. */

@@ -4,6 +4,7 @@ import type { Samples } from '../core/metric.ts';
 import { routingLabels } from '../core/routing.ts';
 import type { Clock, Instant } from '../core/time.ts';
 import type { ElectionConfig } from './config.ts';
+import { exportLockFaults } from './lock-faults.ts';
 import { LEADERLESS, leaderMetrics as metrics } from './metrics.ts';
 import type { Holding, Tenure } from './model.ts';
 import { clockOffset, presentHolding, recentAge } from './status.ts';
@@ -101,4 +102,5 @@ export function exportElection(samples: Samples, election: Election, config: Ele
   for (const holder of holding?.holders ?? []) samples.add(metrics.storeHolder, { ...plain, holder }, 1);
   samples.add(metrics.storeTerm, plain, holding?.term);
   samples.add(metrics.leaseLeft, plain, holding?.leaseLeft);
+  exportLockFaults(samples, plain, holding?.faults);
 }

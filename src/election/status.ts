@@ -8,6 +8,7 @@ import type { Member } from './trackers/member.ts';
 
 /** How long the age of an event stays in the metrics. */
 const RECENT: Duration = 3600;
+const LONGEST_HOLD: Duration = 86_400;
 
 export const recentAge = (at: Instant | undefined, now: Instant): Duration | undefined =>
   at !== undefined && now - at < RECENT ? now - at : undefined;
@@ -46,6 +47,11 @@ export function presentHolding(election: Election, config: ElectionConfig, now: 
     holders,
     term,
     leaseLeft: leaseLeft === undefined ? undefined : Math.max(0, leaseLeft - (now - read.received)),
+    mayBeToken: election.mayHoldTokens || undefined,
+    faults: election.lock.faults(now, {
+      longestHold: config.store?.longest_hold ?? LONGEST_HOLD,
+      normallyFree: config.normally_free,
+    }),
   };
 }
 

@@ -6,6 +6,7 @@ import { incidentFinding, incidentsOf } from '../findings/overlap.ts';
 import { thresholds } from '../findings/thresholds.ts';
 import { some } from '../findings/words.ts';
 import type { FleetElection, Overlap, Time } from '../fleet/model.ts';
+import { lockFindings } from './lock-faults.ts';
 import type { MemberStatus } from './model.ts';
 
 export const UNRENEWED = 'unrenewed_lease';
@@ -111,6 +112,12 @@ export function* electionFindings(
     const named = `${name} claims while the store names ${holders?.join(', ') || 'nobody'}`;
     if (stale)
       yield found('critical', 'stale_leader', `${named}; stop it, or set its "holder" if that is its name there`);
+    else if (store?.mayBeToken && holders?.length)
+      yield found(
+        'ok',
+        'unnamed_holder',
+        `the lock's value names no member, so whether ${name} holds it cannot be told`,
+      );
     else if (holders && !holders.includes(name))
       yield unsettled(found('unknown', 'unconfirmed_leader', `${named}; check again`));
   }
@@ -135,4 +142,5 @@ export function* electionFindings(
     yield found('unknown', 'underwatched', message);
   }
   yield* healthFindings(election, found);
+  yield* lockFindings(store?.faults, found);
 }

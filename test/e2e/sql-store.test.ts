@@ -43,7 +43,7 @@ for (const sql of FLAVOURS) {
 
     test('follows the example query from free to held to two active rows', async () => {
       const source = store();
-      expect(await source.holding()).toEqual({ holders: [] });
+      expect(await source.holding()).toEqual({ holders: [], missing: 'maybe_free' });
       await lease(`'old'`, -1);
       await lease('NULL', 2);
       expect(await source.holding()).toEqual({ holders: [] });
@@ -106,18 +106,21 @@ for (const sql of FLAVOURS) {
       const [{ id }] = await db.query(sessions);
       await db.query(sql.either(`SELECT pg_terminate_backend(${id})`, `KILL ${id}`));
       await held;
-      expect(await source.holding()).toEqual({ holders: [] });
+      expect((await source.holding()).holders).toEqual([]);
     });
 
     test('reads ShedLock', async () => {
-      await table('shedlock', 'name varchar(64) PRIMARY KEY, lock_until timestamp(3), locked_by varchar(255)');
-      await db.query(`INSERT INTO shedlock VALUES
+      await table(
+        'shedlock',
+        'name varchar(64) PRIMARY KEY, lock_until timestamp(3), locked_by varchar(255), locked_at timestamp(3) NULL',
+      );
+      await db.query(`INSERT INTO shedlock (name, lock_until, locked_by) VALUES
         ('billing', ${hours(1, utc)}, 'a'), ('it''s done?', ${hours(-1, utc)}, 'b'), ('it''s on?', ${hours(1, utc)}, 'c')`);
       const preset = (lock) => read({ query: undefined, preset: 'shedlock', lock });
       expect(await preset('billing')).toEqual({ holders: ['a'], leaseLeft: anHour });
       expect(await preset("it's done?")).toEqual({ holders: [] });
       expect((await preset("it's on?")).holders).toEqual(['c']);
-      expect(await preset("x' OR name = 'billing")).toEqual({ holders: [] });
+      expect(await preset("x' OR name = 'billing")).toEqual({ holders: [], missing: 'never_taken' });
     });
 
     test('reads Spring Integration, with and without EXPIRED_AFTER', async () => {
@@ -129,11 +132,16 @@ for (const sql of FLAVOURS) {
         ('${BILLING}', 'west', 'b', ${utc}, ${hours(1, utc)});
         INSERT INTO OLD_LOCK VALUES ('${BILLING}', 'DEFAULT', 'c', ${hours(-1, utc)})`);
       const spring = { query: undefined, preset: 'spring', lock: 'billing' };
-      expect(await read(spring)).toEqual({ holders: ['a'], leaseLeft: anHour });
+      // A ttl that was left in the config after an upgrade of Spring must not make a held lock read as free.
+      for (const ttl of [undefined, 10])
+        expect(await read({ ...spring, ttl })).toMatchObject({ holders: ['a'], leaseLeft: anHour });
       expect((await read({ ...spring, lock: BILLING.toUpperCase(), region: 'west' })).holders).toEqual(['b']);
       await fails({ ...spring, table: 'OLD_LOCK' }, 'not_found');
-      expect(await read({ ...spring, table: 'OLD_LOCK', ttl: 7200 })).toEqual({ holders: ['c'], leaseLeft: anHour });
-      expect(await read({ ...spring, table: 'OLD_LOCK', ttl: 10 })).toEqual({ holders: [] });
+      expect(await read({ ...spring, table: 'OLD_LOCK', ttl: 7200 })).toMatchObject({
+        holders: ['c'],
+        leaseLeft: anHour,
+      });
+      expect(await read({ ...spring, table: 'OLD_LOCK', ttl: 10 })).toMatchObject({ holders: [] });
     });
 
     if (sql.kind !== 'postgres') return;

@@ -4,6 +4,7 @@ import { KEPT_LABELS, severityTemplate } from '../../core/routing.ts';
 import type { AlertRule, Rule, RuleArea, RuleContext } from '../../core/rule.ts';
 import { daemonRules } from '../../daemon/alerts.ts';
 import { leaderRules } from '../../election/alerts.ts';
+import { lockRules } from '../../election/lock-alerts.ts';
 import { CLUSTER_PREFIX } from '../../fleet/metrics.ts';
 import { ttlRules } from '../../ttl/alerts.ts';
 
@@ -11,6 +12,7 @@ import { ttlRules } from '../../ttl/alerts.ts';
 export const areas: Record<string, RuleArea> = {
   clock: clockRules,
   leader: leaderRules,
+  lock: lockRules,
   ttl: ttlRules,
   daemon: daemonRules,
 };

@@ -1,5 +1,6 @@
 import type { Clock, Duration, Instant, Timed } from '../../core/time.ts';
 import type { Claim, Fencing, Holding, LeaderEvent, Tenure } from '../model.ts';
+import { LockHealth } from './lock-health.ts';
 import { Member, type MemberIdentity } from './member.ts';
 import type { PaceRules } from './pace.ts';
 import { StoreRecord, sameHolders } from './store-record.ts';
@@ -35,6 +36,9 @@ export class Election {
   readonly store: StoreRecord;
   termRegressedAt?: Instant;
   #holding?: Holding;
+  readonly lock = new LockHealth();
+  /** The store has named a member, so its holders are names and not tokens. */
+  #namesMembers = false;
   #tidiedAt: Instant = 0;
   readonly name: string;
   readonly rules: ElectionRules;
@@ -154,11 +158,17 @@ export class Election {
     const holding = read.value;
     this.#holding = holding;
     this.store.observe(read);
+    this.lock.observe(read);
+    if (holding.mayBeToken) this.#namesMembers ||= holding.holders.some((holder) => this.#called(holder).length > 0);
     if (holding.term !== undefined && holding.term < (previous?.term ?? holding.term))
       this.termRegressedAt = read.received;
     if (!previous || !sameHolders(previous, holding))
       this.#emit({ type: 'holder', holders: this.holderNames(holding) });
     for (const member of this.members.values()) this.#checkAgainstStore(member);
+  }
+
+  get mayHoldTokens(): boolean {
+    return this.#holding?.mayBeToken === true && !this.#namesMembers;
   }
 
   missStore(): void {
@@ -259,7 +269,10 @@ export class Election {
 
   #checkAgainstStore(member: Member): void {
     for (let claim = member.unchecked[0]; claim; claim = member.unchecked[0]) {
-      const stale = this.store.namedAnother(claim.moment, (holder) => this.isHolder(member, holder));
+      const stale = this.store.namedAnother(
+        claim.moment,
+        (holder) => this.mayHoldTokens || this.isHolder(member, holder),
+      );
       if (stale === undefined) return;
       member.unchecked.shift();
       member.stale = stale && claim.tenure.open;

@@ -11,7 +11,7 @@ const BY_REPLY: [reply: RegExp, reason: Reason, message: string][] = [
   [/^LOADING/, 'unavailable', 'the server is loading its data; wait for it'],
   [/^MASTERDOWN/, 'unavailable', 'the replica has lost its primary and serves nothing; check the link'],
   [/^(CLUSTERDOWN|TRYAGAIN)/, 'unavailable', 'the cluster is down on this node; check CLUSTER INFO'],
-  [/^(MOVED|ASK)/, 'moved', "the canary's slot is served elsewhere; expected during a failover or a resharding"],
+  [/^(MOVED|ASK)/, 'moved', "the key's slot is served by another node; expected during a failover or a resharding"],
   [
     /^(READONLY|NOREPLICAS|OOM|MISCONF|BUSY)/,
     'unavailable',
