@@ -1,11 +1,11 @@
-import { statSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { chromium, startBrowser } from '../test/rig/browser.ts';
-import { command, startDaemon } from '../test/rig/daemon.ts';
+import { startDaemon } from '../test/rig/daemon.ts';
 import { scriptedHost } from '../test/rig/journals.ts';
-import { scratchFolder, start } from '../test/rig/processes.ts';
+import { scratchFolder } from '../test/rig/processes.ts';
 import { mebibytes, quantile } from './measure.ts';
+import { seconds, timedReport } from './timed-report.ts';
 
 export const needs = [chromium];
 
@@ -30,29 +30,6 @@ function journal(index, events, zero = undefined) {
   return host.write();
 }
 
-async function seconds(work) {
-  const began = performance.now();
-  await work();
-  return Number(((performance.now() - began) / 1000).toFixed(3));
-}
-
-const TELL_USAGE = 'data:text/javascript,process.on("exit",()=>console.error(JSON.stringify(process.resourceUsage())))';
-
-async function report(folders, output) {
-  let run;
-  const took = await seconds(async () => {
-    run = start(process.execPath, ['--import', TELL_USAGE, command, 'report', ...folders, '--output', output]);
-    if ((await run.exited) !== 0) throw new Error(run.output());
-  });
-  const { maxRSS, userCPUTime, systemCPUTime } = JSON.parse(run.output().trim().split('\n').at(-1));
-  return {
-    seconds: took,
-    'CPU seconds': Math.round((userCPUTime + systemCPUTime) / 1e4) / 100,
-    'peak MiB': Math.round(maxRSS / 1024),
-    'file MiB': Number((statSync(output).size / 2 ** 20).toFixed(1)),
-  };
-}
-
 export async function run() {
   const rows = [];
   const out = scratchFolder();
@@ -60,7 +37,7 @@ export async function run() {
   const sizes = { '4 journals, 40,000 events': folders.slice(0, 4), '100 journals, a million events': folders };
   for (const [size, some] of Object.entries(sizes)) {
     for (const format of ['md', 'json', 'html'])
-      rows.push({ work: `report, ${size}, ${format}`, ...(await report(some, join(out, `${some.length}.${format}`))) });
+      rows.push({ work: `report, ${size}, ${format}`, ...(await timedReport(some, join(out, `${some.length}.${format}`))) });
   }
 
   const browser = await startBrowser();

@@ -20,8 +20,8 @@ import { matching } from './visible.ts';
 import { watched } from './watched.ts';
 
 const REFRESH_MS = 2000;
-/** A daemon that has not begun to answer by then is shown as silent. */
-const SILENT_AFTER_MS = 1500;
+/** A daemon that sends nothing for this long is shown as silent. */
+const SILENT_AFTER_MS = 2500;
 /** The present does not wait longer for the journal, whose disk may hang. */
 const JOURNAL_WAIT_MS = 1000;
 /** On a large hub the page rests this many times as long as it worked, so that it can still be scrolled. */
@@ -92,14 +92,19 @@ export class LivePage {
 
   /** Returns the milliseconds that the drawing took. */
   async #refresh(): Promise<number> {
-    const timer = setTimeout(() => this.#showSilence('it hangs, or the network does'), SILENT_AFTER_MS + this.#wait);
+    let timer: number | undefined;
+    const expectMore = () => {
+      clearTimeout(timer);
+      timer = setTimeout(() => this.#showSilence('it hangs, or the network does'), SILENT_AFTER_MS);
+    };
+    expectMore();
     let status: StatusReply;
     let isCurrent = false;
     try {
       // The first drawing is of the status alone, which holds the last day's overlaps.
       if (this.#overview)
-        isCurrent = await Promise.race([this.#readJournal(), sleep(this.#wait)]).then(() => !this.#reading);
-      ({ value: status } = await askStatus(asker(() => clearTimeout(timer))));
+        isCurrent = await Promise.race([this.#readJournal(), sleep(JOURNAL_WAIT_MS)]).then(() => !this.#reading);
+      ({ value: status } = await askStatus(asker(expectMore)));
     } catch (error) {
       this.#showSilence(error instanceof TypeError ? 'no connection' : (error as Error).message || 'a wrong reply');
       return 0;
@@ -111,10 +116,6 @@ export class LivePage {
     this.#show(status, isCurrent && this.#journal === 'read');
     if (isFirst || (isCurrent && this.#journal === 'read' && this.#lacksOlder())) this.#wake();
     return performance.now() - began;
-  }
-
-  get #wait(): number {
-    return this.#overview ? JOURNAL_WAIT_MS : 0;
   }
 
   #readJournal(): Promise<void> {

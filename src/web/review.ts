@@ -1,13 +1,11 @@
-import { promisify } from 'node:util';
-import { constants, gzip } from 'node:zlib';
-import { type Response, Router } from 'express';
+import { Router } from 'express';
 import type { Daemon } from '../daemon/daemon.ts';
 import type { Entry } from '../journal/format.ts';
 import type { Query } from '../journal/segments.ts';
+import { sendJson } from './json-reply.ts';
 
 const DEFAULT_LIMIT = 1000;
 const MAX_LIMIT = 5000;
-const PACKED_FROM = 64 * 1024;
 
 /** The query, or what is wrong with it. */
 function readQuery({ unsaved, grave, ...numbers }: Record<string, unknown>): Query | string {
@@ -23,16 +21,6 @@ function readQuery({ unsaved, grave, ...numbers }: Record<string, unknown>): Que
   return query.limit >= 1 && query.limit <= MAX_LIMIT ? query : `limit: expected 1 to ${MAX_LIMIT}`;
 }
 
-const list = (entries: Entry[]) => `[${entries.map(({ json }) => json).join(',')}]`;
-
-/** A large hub's replies run to megabytes, which a phone would wait for. The packing is done off the main thread. */
-async function sendJson(response: Response, json: string): Promise<void> {
-  response.type('json').vary('accept-encoding');
-  if (json.length < PACKED_FROM || !response.req.acceptsEncodings('gzip')) return void response.send(json);
-  const packed = await promisify(gzip)(json, { level: constants.Z_BEST_SPEED });
-  response.set('content-encoding', 'gzip').send(packed);
-}
-
 /** The page, and the API behind it. */
 export function reviewRoutes(daemon: Daemon): Router {
   let page: Promise<string> | undefined;
@@ -45,7 +33,7 @@ export function reviewRoutes(daemon: Daemon): Router {
       response.set({ 'cache-control': 'no-store', 'x-content-type-options': 'nosniff' });
       next();
     })
-    .get('/api/v1/status', (_, response) => sendJson(response, JSON.stringify(daemon.status())))
+    .get('/api/v1/status', (_, response) => sendJson(response, daemon.status()))
     .get('/api/v1/feed', async ({ query: { epoch, uptime } }, response) => {
       const isCursor = typeof epoch === 'string' && typeof uptime === 'string' && Number.isFinite(Number(uptime));
       if (!isCursor && (epoch ?? uptime) !== undefined)
@@ -61,7 +49,7 @@ export function reviewRoutes(daemon: Daemon): Router {
         response.status(503).json({ error: `cannot read the journal (${error.code})` });
       });
       if (!page) return;
-      const unsaved = request.query.unsaved ? `,"unsaved":${list(daemon.journal.unsaved())}` : '';
-      await sendJson(response, `{"more":${page.more},"records":${list(page.entries)}${unsaved}}`);
+      const unsaved = request.query.unsaved ? daemon.journal.unsaved() : undefined;
+      await sendJson(response, { more: page.more, records: page.entries, unsaved }, ({ json }: Entry) => json);
     });
 }
