@@ -17,7 +17,6 @@ const RUNS = 5;
 
 /** Runs in the page. A task that is queued from a frame's callback runs once that frame is painted. */
 function noteDrawings() {
-  const { document, requestAnimationFrame, MutationObserver } = globalThis as any;
   const drawn = (selector) =>
     new Promise((resolve) => {
       const observer = new MutationObserver(() => {

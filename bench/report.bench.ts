@@ -37,7 +37,10 @@ export async function run() {
   const sizes = { '4 journals, 40,000 events': folders.slice(0, 4), '100 journals, a million events': folders };
   for (const [size, some] of Object.entries(sizes)) {
     for (const format of ['md', 'json', 'html'])
-      rows.push({ work: `report, ${size}, ${format}`, ...(await timedReport(some, join(out, `${some.length}.${format}`))) });
+      rows.push({
+        work: `report, ${size}, ${format}`,
+        ...(await timedReport(some, join(out, `${some.length}.${format}`))),
+      });
   }
 
   const browser = await startBrowser();

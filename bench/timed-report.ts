@@ -24,4 +24,3 @@ export async function timedReport(args, output) {
     'file MiB': Number((statSync(output).size / 2 ** 20).toFixed(1)),
   };
 }
-

@@ -1,8 +1,11 @@
+import type { Duration } from '../core/time.ts';
 import type { Finding } from '../findings/model.ts';
-import { count } from '../findings/words.ts';
-import type { Time } from '../fleet/model.ts';
+import { count, stamp } from '../findings/words.ts';
+import type { Span } from '../fleet/model.ts';
 import { button, h, list, refill } from './dom.ts';
 
+/** What an all-clear speaks for. Over a whole journal, one restart last month would spoil it. */
+export const RECENT: Duration = 3600;
 const SHOWN_AT_FIRST = 3;
 const MORE_AT_A_TIME = 50;
 
@@ -18,12 +21,12 @@ export const sentenceOf = ({ subject, headline }: Finding): string =>
   headline.endsWith('.') ? headline : `${subject === 'check' ? '' : `${subject}: `}${headline}`;
 
 /** Coarse, so that a card does not change under the reader at each refresh. */
-function whenOf(finding: Finding, now: Time): string {
+function whenOf(finding: Finding, { from, to: now }: Span): string {
   const { focus, overlap } = finding;
-  if (isAllClear(finding)) return 'in the last hour';
+  if (isAllClear(finding)) return now - from < RECENT ? `since ${stamp(from).slice(11, 19)} UTC` : 'in the last hour';
   if (!focus || focus.to >= now || overlap?.live) return 'now';
   const minutes = Math.floor((now - focus.to) / 60);
-  if (minutes < 1) return 'under a minute ago';
+  if (minutes < 1) return 'just now';
   if (minutes < 120) return `${minutes} min ago`;
   return minutes < 48 * 60 ? `${Math.floor(minutes / 60)} h ago` : `${Math.floor(minutes / (24 * 60))} days ago`;
 }
@@ -42,12 +45,12 @@ export class FindingList {
     addEventListener('beforeprint', () => this.#showMore(Infinity));
   }
 
-  /** `now` is given on the daemon's page. */
-  update(findings: readonly Finding[], selected?: Finding, now?: Time): void {
+  /** `onRecord` is given on the daemon's page, and ends at the present. */
+  update(findings: readonly Finding[], selected?: Finding, onRecord?: Span): void {
     this.#draw = () => {
       const cards = findings
         .slice(0, this.#limit)
-        .map((finding, index) => this.#card(finding, index === 0, finding === selected, now));
+        .map((finding, index) => this.#card(finding, index === 0, finding === selected, onRecord));
       const rest = findings.slice(this.#limit);
       const critical = rest.filter(({ level }) => level === 'critical').length;
       const label = `Show ${count(rest.length, 'more finding')}${critical > 0 ? `, ${critical} critical` : ''}`;
@@ -62,11 +65,11 @@ export class FindingList {
     this.#draw();
   }
 
-  #card(finding: Finding, isFirst: boolean, isSelected: boolean, now?: Time): HTMLElement {
+  #card(finding: Finding, isFirst: boolean, isSelected: boolean, onRecord?: Span): HTMLElement {
     const { level, details, remedy, focus } = finding;
     const key = keyOf(finding);
     const show = focus && button('Show on the timeline', () => this.#onShow(key), { class: 'push', 'data-key': key });
-    const when = now !== undefined && h('span', { class: 'muted' }, whenOf(finding, now));
+    const when = onRecord && h('span', { class: 'muted' }, whenOf(finding, onRecord));
     const headline = h('h3', {}, sentenceOf(finding));
     const points = list(details.concat(remedy ?? []));
     let body: HTMLElement = headline;

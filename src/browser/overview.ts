@@ -1,4 +1,3 @@
-import type { Duration } from '../core/time.ts';
 import { diagnose } from '../daemon/diagnose.ts';
 import { gravestFirst } from '../findings/finding.ts';
 import type { Finding } from '../findings/model.ts';
@@ -11,11 +10,8 @@ import type { Time, Timeline } from '../fleet/model.ts';
 import type { StatusReply } from '../journal/model.ts';
 import { findingsIn } from '../report/findings.ts';
 import { silentAgents } from '../report/sources/daemon-api.ts';
-import { isAllClear, keyOf, sentenceOf } from './finding-list.ts';
+import { isAllClear, keyOf, RECENT } from './finding-list.ts';
 import type { History } from './history.ts';
-
-/** What an all-clear speaks for. Over a whole journal, one restart last month would spoil it. */
-export const RECENT: Duration = 3600;
 
 /** All that the daemon's page shows at one moment. */
 export interface Overview {
@@ -71,7 +67,7 @@ export function overviewOf(status: StatusReply, history: History, now: Time): Ov
       pastFaults.find(({ subject, level }) => level === finding.level && finding.subject.startsWith(`${subject}/`));
     if (!ofStore) presentFaults.push(finding);
     else {
-      ofStore.details.push(`Now, ${sentenceOf(finding)}.`);
+      ofStore.details.push(`Still so on ${finding.subject.slice(ofStore.subject.length + 1)}: ${finding.headline}.`);
       ofStore.focus &&= { ...ofStore.focus, to: now };
     }
   }

@@ -1,5 +1,5 @@
 import type { ClockStatus } from '../clock/model.ts';
-import { middle } from '../core/bracket.ts';
+import { type Bracket, middle } from '../core/bracket.ts';
 import { formatDuration } from '../core/duration.ts';
 import type { Status } from '../daemon/model.ts';
 import { gravestFirst } from '../findings/finding.ts';
@@ -36,6 +36,11 @@ const MORE_AT_A_TIME = 200;
 const off = (seconds: number, ifPositive: string, ifNegative: string) =>
   `${formatDuration(Math.abs(seconds))} ${seconds < 0 ? ifNegative : ifPositive}`;
 
+const expiryOf = (skew: Bracket) =>
+  skew.lo <= 0 && skew.hi >= 0
+    ? `expires within ${formatDuration(Math.max(-skew.lo, skew.hi))} of the deadline`
+    : `expires ${off(middle(skew), 'late', 'early')}`;
+
 function electionRow({ name: election, cluster, members, store, ledFor }: FleetElection): Row {
   const chips = members.map(({ name, host, claim }): Chip => {
     const names = [name, host];
@@ -56,10 +61,13 @@ const ttlRow = ({ name: store, members }: TtlStatus, on: string): Row => ({
   subject: `ttl ${store}${on}`,
   chips: members.map(({ name, host, observed, predicted, clockOffset = 0 }) => {
     const skew = predicted ?? observed;
-    const expiry = skew ? `expires ${off(middle(skew), 'late', 'early')}` : 'is not measured';
     const clock =
       Math.abs(clockOffset) > thresholds.clockOffset ? `, clock ${off(clockOffset, 'behind', 'ahead')}` : '';
-    return { names: [name, host], subject: `ttl ${store}/${name}${on}`, text: `${name} ${expiry}${clock}` };
+    return {
+      names: [name, host],
+      subject: `ttl ${store}/${name}${on}`,
+      text: `${name} ${skew ? expiryOf(skew) : 'is not measured'}${clock}`,
+    };
   }),
 });
 

@@ -66,7 +66,7 @@ export class ReportView {
       const ordered = selected ? [selected, ...findings.filter((each) => keyOf(each) !== keyOf(selected))] : findings;
       this.isSelectionMissing = key !== undefined && !selected;
       this.filter.value = filter;
-      this.findings.update(ordered, selected, now);
+      this.findings.update(ordered, selected, now === undefined ? undefined : { from: timeline.from, to: now });
       const [first] = ordered;
       this.panel.update(timeline, selected ?? (first?.level === 'ok' ? undefined : first), now !== undefined);
     };

@@ -24,7 +24,7 @@ const STILL_NEWS: Duration = 300;
 /** A finger may miss a thin band by this many pixels. */
 const FINGER = 20;
 /** The width of a sheet of paper within its margins, in CSS pixels. */
-const PAPER = 760;
+const PAPER = 700;
 
 const titleOf = (target: Element | null) => target?.querySelector(':scope > title')?.textContent;
 

@@ -49,7 +49,13 @@ export function eventsIn({ groups }: Pick<Timeline, 'groups'>, span: Span): Entr
       const { tenures, blind } = lane;
       const name = lane.name === STORE_LANE ? 'The store' : lane.name;
       for (const bar of tenures) add(bar, 'plain', () => describeBar(name, bar), { open: bar.open });
+      let predicted: string | undefined;
       for (const mark of withoutHostJumps(lane, hosts.get(lane.host))) {
+        // A prediction that stands is written down again and again.
+        if (mark.type === 'prediction' && mark.at >= span.from) {
+          if (mark.text === predicted) continue;
+          predicted = mark.text;
+        }
         const routine = mark.type === 'start' || mark.type === 'stop';
         add({ from: mark.at, to: mark.at }, toneOf(mark), () => subject(name, mark), { routine });
       }

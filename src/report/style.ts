@@ -63,8 +63,10 @@ button { cursor: pointer; white-space: nowrap; }
 button:hover { border-color: var(--lead); color: var(--lead); }
 :focus-visible { outline: 2px solid var(--lead); outline-offset: 2px; }
 .toolbar h2 { margin: 0 8px 0 0; }
-.chip { border: 1px solid var(--tone, var(--line)); color: var(--tone, var(--muted)); border-radius: 12px; padding: 0 9px; }
-.chip.leads, .chip.critical { background: var(--tone); color: var(--on-fill); font-weight: 600; }
+.chip { border: 1px solid var(--tone, var(--line)); color: var(--tone, var(--muted)); border-radius: 12px; padding: 0 9px;
+  font-size: 13px; }
+.chip.leads, .chip.critical { background: var(--tone); color: var(--on-fill); }
+.chip.leads { font-weight: 600; }
 table { border-collapse: collapse; width: 100%; }
 th, td { text-align: left; vertical-align: top; padding: 4px 16px 4px 0; font-weight: 400; }
 th { white-space: nowrap; }
@@ -104,6 +106,7 @@ svg .label { fill: var(--tone, var(--muted)); font-weight: 600; pointer-events: 
   body { padding: 8px 8px 40px; }
   section, .finding, .notice { padding: 8px 10px; }
   header input { order: 1; flex: 1 0 100%; font-size: 16px; }
+  .finding > div { font-size: 12px; gap: 4px 6px; margin-bottom: 2px; }
   .toolbar h2 { flex: 1 0 100%; }
   .toolbar { gap: 6px 3px; } .toolbar button { padding: 3px 5px; font-size: 13px; } .toolbar .push { margin: 0; }
   td:last-child { min-width: 5em; } .now .level { display: inline; margin-left: 6px; }
@@ -114,6 +117,7 @@ svg .label { fill: var(--tone, var(--muted)); font-weight: 600; pointer-events: 
   .events td:nth-child(3) { color: var(--muted); }
   .events td:last-child { flex: 1 0 100%; }
 }
+@page { margin: 12mm; }
 @media print {
   body { padding: 0 8px; background: none; font-size: 12px; print-color-adjust: exact; }
   button:not(.time), input, header a, .readout, .screen-only { display: none !important; }

@@ -2,7 +2,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { afterEach, beforeAll, expect, test } from 'vitest';
-import { boxOf, chromium, PHONE, startBrowser, texts } from '../rig/browser.ts';
+import { boxOf, chromium, PHONE, PUBLIC_NAME, startBrowser, texts } from '../rig/browser.ts';
 import { startDaemon } from '../rig/daemon.ts';
 import { scriptedHost } from '../rig/journals.ts';
 import { startMember } from '../rig/members.ts';
@@ -13,13 +13,13 @@ import { describeWith } from '../rig/suite.ts';
 
 const nginx = debian('nginx');
 
-/** Puts a daemon under /ops/skew, in the way that leaves a doubled slash on the paths below it. */
-async function startNginx(port, daemon) {
+/** Passes /ops/skew on. With a slash at the end of `upstream`, nginx strips the path and leaves a doubled slash. */
+async function startNginx(port, upstream) {
   const folder = scratchFolder();
   const paths = ['client_body', 'proxy', 'fastcgi', 'uwsgi', 'scgi'].map((name) => `${name}_temp_path ${folder};`);
   const config = `daemon off; master_process off; pid ${folder}/pid; events {}
     http { access_log off; ${paths.join(' ')} proxy_buffering off;
-      server { listen 127.0.0.1:${port}; location /ops/skew { proxy_pass ${daemon.url}/; } } }`;
+      server { listen 127.0.0.1:${port}; location /ops/skew { proxy_pass ${upstream}; proxy_set_header Host $host; } } }`;
   const args = ['-e', 'stderr', '-p', folder, '-c', scratchFile('nginx.conf', config)];
   const server = start(nginx.bin('nginx'), args, { env: nginx.env });
   await server.until(() => fetch(`http://127.0.0.1:${port}/ops/skew`));
@@ -53,6 +53,7 @@ describeWith([chromium, nginx], "the daemon's page in Chromium", () => {
     const daemon = await startDaemon({ host: 'observer', elections: [election('billing', a, b)] });
     const { page, errors, requests } = await browser.open(daemon.url);
     await expect.poll(() => texts(page, '.summary h3')).toEqual(['No two leaders were seen in billing.']);
+    expect(await texts(page, '.finding.ok .muted')).toEqual([expect.stringMatching(/^since [\d:]{8} UTC$/)]);
     await playOverlap(a, b, 10);
     await expect
       .poll(() => texts(page, '.critical h3'))
@@ -115,7 +116,7 @@ describeWith([chromium, nginx], "the daemon's page in Chromium", () => {
     const [a, b, c] = await Promise.all(['a', 'b', 'c'].map((name) => startAgent(name)));
     const args = [`--web.external-url=${external}`];
     const hub = await startDaemon({ host: 'hub', agents: { urls: [a.url, b.url, c.url] } }, { args });
-    await startNginx(port, hub);
+    await startNginx(port, `${hub.url}/`);
     await expect.poll(() => hub.value('skewwatch_agents', { state: 'up' })).toBe(3);
     await playOverlap(a.member, b.member);
     await c.stop();
@@ -160,6 +161,20 @@ describeWith([chromium, nginx], "the daemon's page in Chromium", () => {
     const runbook = await browser.open(`${external}/runbooks/MultipleLeaders.md`, { ...PHONE, ready: 'h1' });
     const overflow = await runbook.page.evaluate(() => document.documentElement.scrollWidth - 390);
     expect([runbook.errors, overflow]).toEqual([[], 0]);
+  });
+
+  test('behind an nginx that passes its path and its public name on, it needs the external URL', async () => {
+    const behindNginx = async (...args) => {
+      const [port, daemon] = [await freePort(), await startDaemon({ host: 'observer' }, { args })];
+      await startNginx(port, daemon.url);
+      return `http://${PUBLIC_NAME}:${port}/ops/skew`;
+    };
+    const refused = await browser.open(await behindNginx(), { ready: 'body' });
+    expect(await refused.page.textContent('body')).toContain('set --web.external-url');
+    const { page, errors } = await browser.open(await behindNginx(`--web.external-url=http://${PUBLIC_NAME}/ops/skew`));
+    await page.getByRole('link', { name: 'Help' }).click();
+    await page.waitForURL(/ops\/skew\/report\.md$/);
+    expect([errors, await texts(page, 'h1')]).toEqual([[], ['The page, the report and the demo']]);
   });
 
   test('every row and every member of the present can be opened', async () => {

@@ -73,14 +73,17 @@ test.each(['/ops/skew', '/ops/skew/', '/ops/skew/runbooks/NoLeader.md', '/ops/sk
   async (path) => expect((await askAs(daemon, 'localhost', path)).status).toBe(200),
 );
 
-test.each(['gzip', 'identity'])('a long reply is whole as %s, also after a client has left halfway', async (encoding) => {
-  const host = scriptedHost('observer').start(0);
-  for (let second = 1; second <= 1000; second++) host.add(second, { type: 'stall', size: 0.3 });
-  const { url } = await startDaemon({ host: 'observer' }, { storage: host.write() });
-  const ask = () => fetch(`${url}/api/v1/events?after=0&limit=401`, { headers: { 'accept-encoding': encoding } });
-  await (await ask()).body.cancel();
-  const response = await ask();
-  const { records, ...rest } = await response.json();
-  expect([response.headers.get('content-encoding') ?? 'identity', rest]).toEqual([encoding, { more: true }]);
-  expect(records.map(({ seq }) => seq)).toEqual(Array.from({ length: 401 }, (_, index) => index + 1));
-});
+test.each(['gzip', 'identity'])(
+  'a long reply is whole as %s, also after a client has left halfway',
+  async (encoding) => {
+    const host = scriptedHost('observer').start(0);
+    for (let second = 1; second <= 1000; second++) host.add(second, { type: 'stall', size: 0.3 });
+    const { url } = await startDaemon({ host: 'observer' }, { storage: host.write() });
+    const ask = () => fetch(`${url}/api/v1/events?after=0&limit=401`, { headers: { 'accept-encoding': encoding } });
+    await (await ask()).body.cancel();
+    const response = await ask();
+    const { records, ...rest } = await response.json();
+    expect([response.headers.get('content-encoding') ?? 'identity', rest]).toEqual([encoding, { more: true }]);
+    expect(records.map(({ seq }) => seq)).toEqual(Array.from({ length: 401 }, (_, index) => index + 1));
+  },
+);

@@ -7,13 +7,16 @@ export const chromium = debian('chromium', 'fonts-dejavu-core');
 
 export const PHONE = { viewport: { width: 390, height: 800 }, hasTouch: true, isMobile: true };
 
+/** The browser takes this name for 127.0.0.1, without asking DNS. */
+export const PUBLIC_NAME = 'ops.test';
+
 export const texts = (page, selector) => page.locator(selector).allTextContents();
 
 /** The chart is drawn afresh on each change, so it is measured in one step. */
 export const boxOf = (page, selector) =>
   page.evaluate((found) => document.querySelector(`.chart ${found}`)?.getBoundingClientRect().toJSON(), selector);
 
-/** Headless Chromium, which can resolve no name and so reaches nothing but loopback. */
+/** Headless Chromium, which asks DNS for no name and reaches nothing but loopback. */
 export async function startBrowser() {
   const fonts = `<fontconfig><dir>${join(chromium.root, 'usr/share/fonts')}</dir></fontconfig>`;
   // PulseAudio keeps a private library at an absolute path.
@@ -22,7 +25,11 @@ export async function startBrowser() {
     .join(':');
   const browser = await playwright.launch({
     executablePath: join(chromium.root, 'usr/lib/chromium/chromium'),
-    args: ['--disable-gpu', '--disable-quic', '--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1'],
+    args: [
+      '--disable-gpu',
+      '--disable-quic',
+      `--host-resolver-rules=MAP ${PUBLIC_NAME} 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1`,
+    ],
     env: { ...process.env, LD_LIBRARY_PATH, FONTCONFIG_FILE: scratchFile('fonts.conf', fonts) },
   });
   onStop(() => browser.close());
