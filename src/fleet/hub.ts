@@ -7,7 +7,7 @@ import { syncByName } from '../core/sync.ts';
 import type { Duration, Timed } from '../core/time.ts';
 import type { AgentStatus } from '../daemon/model.ts';
 import type { FeedReply } from '../journal/model.ts';
-import { expectStatus, HttpClient, jsonOf } from '../systems/http/client.ts';
+import { expectStatus, HttpClient, type HttpReply, jsonOf } from '../systems/http/client.ts';
 import { type AgentTarget, agentFinders, listedAgents } from './agent-sources.ts';
 import type { AgentSource } from './config.ts';
 import { inCluster } from './evidence.ts';
@@ -32,9 +32,13 @@ interface Followed {
   failing: boolean;
 }
 
-async function askFeed(client: HttpClient, { cursor }: Follower): Promise<FeedReply> {
+function askFeed(client: HttpClient, { cursor }: Follower): Promise<HttpReply> {
   const query = cursor ? `?${new URLSearchParams({ epoch: cursor.epoch, uptime: String(cursor.uptime) })}` : '';
-  const reply = await client.request({ path: `/api/v1/feed${query}`, maxBytes: limits.largeReplyBytes });
+  return client.request({ path: `/api/v1/feed${query}`, maxBytes: limits.largeReplyBytes });
+}
+
+/** This is done after the exchange has been timed, so that it does not widen the bracket. */
+function feedOf(reply: HttpReply): FeedReply {
   if (reply.status === 404)
     throw new ProbeError(
       'too_old',
@@ -154,7 +158,7 @@ export class Hub {
         timeout: agent.timeout,
         ask: () => askFeed(client, follower),
         abort: () => client.close(),
-        onAnswer: (answer) => this.#take(followed, answer),
+        onAnswer: (answer) => this.#take(followed, { ...answer, value: feedOf(answer.value) }),
         onFailure: () => {
           followed.failing = true;
           follower.flush(clock.now());
