@@ -33,6 +33,8 @@ async function startAgent(member, origin, names, sick, otlp) {
   const storage = scratchFolder();
   const daemon = await startDaemon(config, {
     storage,
+    // On loopback a daemon answers only to its own names.
+    args: [`--web.external-url=http://${HEALTHY_NAME}`],
     wrapper: ['unshare', '-rm', 'sh', '-c', 'mount -t tmpfs -o size=16m tmpfs "$0" && exec "$@"', storage],
     env: { ...clock.env, ...otlp, OTEL_METRIC_EXPORT_INTERVAL: '2000' },
   });
