@@ -10,7 +10,7 @@ const named = process.argv.slice(2);
 const unknown = named.find((name) => !all.includes(name));
 if (unknown) throw new Error(`No benchmark "${unknown}". There are: ${all.join(', ')}`);
 
-process.once('SIGINT', () => stopAll().then(() => process.exit(130)));
+for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => stopAll().then(() => process.exit(130)));
 console.log(`${cpus().length} x ${cpus()[0].model}, Node ${process.versions.node}`);
 for (const name of named.length > 0 ? named : all) {
   const bench = await import(`./${name}.bench.ts`);

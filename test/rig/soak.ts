@@ -1,4 +1,5 @@
-import { readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { execFileSync } from 'node:child_process';
+import { closeSync, openSync, readdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as fc from 'fast-check';
@@ -17,6 +18,19 @@ const reloadsOf = (daemon, config) => ({
   reload: () => daemon.reload(config),
   ...Object.fromEntries(Object.entries(BAD_CONFIGS).map(([name, text]) => [name, () => daemon.reload(text)])),
 });
+
+/** Puts a pipe in the place of the newest journal file for a while, and asks the events API to read it. */
+async function hangDisk({ pid, storage, url }, milliseconds) {
+  const folder = `/proc/${pid}/root${storage}`;
+  const journalFiles = readdirSync(folder).filter((name) => name.endsWith('.jsonl'));
+  const newest = `${folder}/${journalFiles.sort().at(-1)}`;
+  execFileSync('sh', ['-c', 'mkfifo "$0.pipe" && ln "$0" "$0.aside" && mv "$0.pipe" "$0"', newest]);
+  const reads = Array.from({ length: 5 }, () => fetch(`${url}/api/v1/events`).then((reply) => reply.arrayBuffer()));
+  await Promise.allSettled([...reads, sleep(milliseconds)]);
+  const otherEnd = openSync(newest, 'r+');
+  renameSync(`${newest}.aside`, newest);
+  closeSync(otherEnd);
+}
 
 /** An agent whose wall clock and disk are its own, and which also watches every sort of sick target. */
 async function startAgent(member, origin, names, sick, otlp) {
@@ -41,7 +55,7 @@ async function startAgent(member, origin, names, sick, otlp) {
   const filler = `/proc/${daemon.pid}/root${storage}/filler`;
   const troubles = {
     ...reloadsOf(daemon, config),
-    step: (roll) => clock.set(roll(-3600, 3600).toFixed(3)),
+    step: (roll) => clock.set(roll(-3600, 3600)),
     'reload with another election': () =>
       daemon.reload({ ...config, elections: [...config.elections, election('extra')] }),
     'disk full'() {
@@ -135,9 +149,8 @@ export async function soak(seconds, seed) {
     // When the overlap was last proven, by the scrape's time. The old one's proof can be no later than `from`.
     const provenAt = `max(timestamp(skewwatch_overlap_age_seconds{election="${name}"}) - skewwatch_overlap_age_seconds)`;
     const since = (performance.timeOrigin + from) / 1000;
-    await until(async () => (await sleep(500, monitor.query(`${provenAt} > ${since}`))).length > 0, 45_000).catch(() =>
-      result.missed.push(`${name} at ${since}`),
-    );
+    const isProven = async () => (await sleep(500).then(() => monitor.query(`${provenAt} > ${since}`))).length > 0;
+    await until(isProven, 45_000).catch(() => result.missed.push(`${name} at ${since}`));
   }
 
   await Promise.all([
@@ -148,15 +161,24 @@ export async function soak(seconds, seed) {
       await sleep(roll(500, 2500));
     }),
     repeat(async () => {
+      await hangDisk(pick(daemons).daemon, roll(1000, 8000));
+      result.faults++;
+      await sleep(roll(5000, 15_000));
+    }),
+    // Some of these connections close just as a request leaves.
+    repeat(() => sleep(roll(50, 1000)).then(() => server.closeIdleConnections())),
+    repeat(async () => {
       const usage = async ({ daemon }) => ({
         mebibytes: (await daemon.value('process_resident_memory_bytes')) / 2 ** 20,
         descriptors: readdirSync(`/proc/${daemon.pid}/fd`).length,
       });
-      result.usage.push(await Promise.all(daemons.map(usage)));
+      // A daemon that has just crashed cannot be read. `crashed` tells of it.
+      result.usage.push(await Promise.all(daemons.map(usage)).catch(() => result.usage.at(-1)));
       await sleep(1000);
     }),
   ]);
-  const crashed = daemons.filter(({ daemon }) => !daemon.running()).map(({ daemon }) => daemon.output().slice(-2000));
+  const crashed = daemons.filter(({ daemon }) => !daemon.running()).map(({ daemon }) => daemon.output().slice(-4000));
+  if (crashed.length > 0) return { crashed };
   await monitor.settle(2);
   const paged = await monitor.query('count_over_time(ALERTS{alertname="MultipleLeaders"}[1d])');
   const pages = [...new Set(paged.map((page) => page.labels.election))];
