@@ -1,7 +1,7 @@
 import type { Duration } from './time.ts';
 
 const UNITS: Record<string, Duration> = { d: 86_400, h: 3600, m: 60, s: 1, ms: 1e-3, us: 1e-6, µs: 1e-6 };
-const PART = /(\d+(?:\.\d+)?) ?(ms|us|µs|[dhms]) ?/g;
+const PART = /(\d+(?:\.\d+)?) ?(ms|us|µs|[dhms]) ?/gy;
 
 /** Reads `250ms`, `1.5s` or `1m30s`. Anything else, a bare number included, gives undefined. */
 export function parseDuration(text: string): Duration | undefined {
