@@ -1,9 +1,10 @@
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { command } from '../test/rig/daemon.ts';
+import { command, startDaemon } from '../test/rig/daemon.ts';
 import { iproute } from '../test/rig/namespaces.ts';
 import { scratchFolder, start } from '../test/rig/processes.ts';
-import { cpuSeconds, mebibytes, quantile, wrk } from './measure.ts';
+import { cpuSeconds, hammer, mebibytes, median, wrk } from './measure.ts';
+import { FOREVER, startMembers } from './members.ts';
 
 export const needs = [wrk, iproute];
 
@@ -23,30 +24,44 @@ async function startAlone() {
   return { ...daemon, readyMs: performance.now() - began };
 }
 
+const SETTLE = 30;
+const SECONDS = 60;
+
 export async function run() {
   const starts = [];
-  for (let i = 0; i < 7; i++) {
+  for (let i = 0; i < 5; i++) {
     const { readyMs, stop } = await startAlone();
     starts.push(readyMs);
     await stop();
   }
-  const { pid } = await startAlone();
-  await sleep(20_000);
-  const idle = mebibytes(pid);
-  const cpu = cpuSeconds(pid);
-  await sleep(30_000);
-  const share = (cpuSeconds(pid) - cpu) / 30;
-  const inside = ['-t', `${pid}`, '-U', '-n', '--preserve-credentials'];
-  const load = start('nsenter', [...inside, wrk.bin('wrk'), '-t1', '-c4', '-d15s', 'http://127.0.0.1:19123/metrics'], {
-    env: wrk.env,
+  console.log(`Ready after ${Math.round(median(starts))} ms, the median of ${starts.length} starts`);
+
+  const url = `${await startMembers({ '/a': { tenures: [[0, FOREVER]] } })}/a`;
+  const followed = await startDaemon({ host: 'followed' });
+  const agent = await startDaemon({
+    host: 'agent',
+    elections: [{ name: 'e', kind: 'http', members: [{ name: 'a', url }] }],
   });
-  if ((await load.exited) !== 0) throw new Error(load.output());
-  return [
-    {
-      'ready, ms (median of 7)': Math.round(quantile(starts, 0.5)),
-      'idle, % of a core': (share * 100).toFixed(3),
-      'MiB after 20 s': idle,
-      'MiB, peak under scrape load': mebibytes(pid, 'VmHWM'),
-    },
-  ];
+  const daemons = {
+    'no config': await startAlone(),
+    'a one-line config': await startDaemon(),
+    'the same, followed by a hub': followed,
+    'one member, followed by a hub': agent,
+    'the hub of those two': await startDaemon({ agents: { urls: [followed.url, agent.url] } }),
+  };
+  await sleep(SETTLE * 1000);
+  const before = Object.values(daemons).map(({ pid }) => cpuSeconds(pid));
+  await sleep(SECONDS * 1000);
+  const rows = Object.entries(daemons).map(([daemon, { pid }], i) => ({
+    daemon,
+    '% of a core': ((100 * (cpuSeconds(pid) - before[i])) / SECONDS).toFixed(2),
+    MiB: mebibytes(pid),
+  }));
+  for (const row of rows) {
+    const { url, pid } = daemons[row.daemon];
+    if (!url) continue;
+    await hammer(`${url}/metrics`, 10);
+    row['peak MiB under scrape load'] = mebibytes(pid, 'VmHWM');
+  }
+  return rows;
 }

@@ -45,14 +45,14 @@ async function watch(count) {
     const own = elections.filter(({ overlap }) => overlap > 0 === overlapping);
     return `${own.filter(({ name }) => metrics.value('skewwatch_overlap_seconds', { election: name }) !== undefined).length} of ${own.length}`;
   };
-  const memory = mebibytes(daemon.pid);
+  const memory = mebibytes(daemon.pid, 'VmHWM');
   await daemon.stop();
   const checkBegan = monotonic();
   await skewwatch(['check', `--config.file=${daemon.configFile}`]);
   return {
     members: count,
     cores: share.toFixed(2),
-    MiB: memory,
+    'peak MiB': memory,
     'missed rounds': metrics.value('skewwatch_probe_missed_rounds_total') - missedBefore,
     series: metrics.samples.length,
     '/metrics p50, ms': quantile(latencies, 0.5).toFixed(1),

@@ -18,3 +18,15 @@ export async function startMembers(script) {
   await server.until(() => server.output().includes('ready'));
   return `http://127.0.0.1:${port}`;
 }
+
+/** A histogram-heavy exposition with the gauge at its very end, where it costs the most to find. */
+export function exposition(bytes) {
+  const lines = [];
+  for (let size = 0; size < bytes; size += lines.at(-1).length) {
+    const i = lines.length;
+    lines.push(
+      `rest_client_request_duration_seconds_bucket{host="node-${i % 97}",verb="GET",le="${i % 13}.5"} ${i * 7}\n`,
+    );
+  }
+  return `${lines.join('')}leader_election_master_status{name="x"} 0\n`;
+}

@@ -1,31 +1,20 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { startDaemon } from '../test/rig/daemon.ts';
-import { debian } from '../test/rig/packages.ts';
+import { debian, debianTesting } from '../test/rig/packages.ts';
 import { freePort, scratchFile, start } from '../test/rig/processes.ts';
 import { cpuSeconds, hammer, wrk } from './measure.ts';
-import { startMembers } from './members.ts';
+import { exposition, startMembers } from './members.ts';
 
-const blackbox = debian('prometheus-blackbox-exporter');
-export const needs = [blackbox, wrk];
+const PEER = 'prometheus-blackbox-exporter';
+const builds = [debian(PEER), debianTesting(PEER)];
+export const needs = [...builds, wrk];
 
 const MEMBERS = 200;
 const SECONDS = 10;
 
-/** A histogram-heavy exposition with the gauge at its very end, where it costs the most to find. */
-function exposition(bytes) {
-  const lines = [];
-  for (let size = 0; size < bytes; size += lines.at(-1).length) {
-    const i = lines.length;
-    lines.push(
-      `rest_client_request_duration_seconds_bucket{host="node-${i % 97}",verb="GET",le="${i % 13}.5"} ${i * 7}\n`,
-    );
-  }
-  return `${lines.join('')}leader_election_master_status{name="x"} 0\n`;
-}
-
 async function ours(election) {
   const daemon = await startDaemon({ elections: [{ name: 'e', ...election }] });
-  await sleep(4000);
+  await sleep(6000);
   const reading = async () => [await daemon.value('skewwatch_probe_runs_total'), cpuSeconds(daemon.pid)];
   const [runs, cpu] = await reading();
   await sleep(SECONDS * 1000);
@@ -36,15 +25,13 @@ async function ours(election) {
   return (cpuAfter - cpu) / (runsAfter - runs);
 }
 
-async function theirs(target, regexp) {
+async function costIn(blackbox, target, regexp) {
   const address = `127.0.0.1:${await freePort()}`;
   const module = { prober: 'http', http: { preferred_ip_protocol: 'ip4', fail_if_body_not_matches_regexp: [regexp] } };
   const config = scratchFile('blackbox.yml', JSON.stringify({ modules: { claim: module } }));
-  const peer = start(
-    blackbox.bin('prometheus-blackbox-exporter'),
-    [`--config.file=${config}`, `--web.listen-address=${address}`],
-    { env: blackbox.env },
-  );
+  const peer = start(blackbox.bin(PEER), [`--config.file=${config}`, `--web.listen-address=${address}`], {
+    env: blackbox.env,
+  });
   const url = `http://${address}/probe?module=claim&target=${target}`;
   await peer.until(async () => (await (await fetch(url)).text()).includes('probe_success 1'));
   await hammer(url, 1);
@@ -53,6 +40,13 @@ async function theirs(target, regexp) {
   const cost = (cpuSeconds(peer.pid) - cpu) / requests;
   await peer.stop();
   return cost;
+}
+
+/** The cost in the faster of the peer's builds. */
+async function theirs(target, regexp) {
+  const costs = [];
+  for (const build of builds) costs.push(await costIn(build, target, regexp));
+  return Math.min(...costs);
 }
 
 export async function run() {

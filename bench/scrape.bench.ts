@@ -1,11 +1,12 @@
 import { parseExposition, startDaemon } from '../test/rig/daemon.ts';
-import { debian } from '../test/rig/packages.ts';
+import { debian, debianTesting } from '../test/rig/packages.ts';
 import { freePort, start } from '../test/rig/processes.ts';
 import { hammer, quantile, wrk } from './measure.ts';
 import { FOREVER, startMembers } from './members.ts';
 
-const nodeExporter = debian('prometheus-node-exporter');
-export const needs = [nodeExporter, wrk];
+const PEER = 'prometheus-node-exporter';
+const builds = { 'Debian 12': debian(PEER), testing: debianTesting(PEER) };
+export const needs = [...Object.values(builds), wrk];
 
 const SIZES = {
   'clock collectors only': ['--collector.disable-defaults', '--collector.time', '--collector.timex'],
@@ -34,27 +35,28 @@ export async function run() {
     Object.fromEntries(Array.from({ length: 500 }, (_, i) => [`/${i}`, { tenures: i === 0 ? [[0, FOREVER]] : [] }])),
   );
   const rows = [];
-  for (const [size, flags] of Object.entries(SIZES)) {
-    const address = `127.0.0.1:${await freePort()}`;
-    const peer = start(nodeExporter.bin('prometheus-node-exporter'), [`--web.listen-address=${address}`, ...flags], {
-      env: nodeExporter.env,
-    });
-    const theirs = `http://${address}/metrics`;
-    const daemon = await daemonWith(await peer.until(() => seriesAt(theirs)), origin);
-    const ours = `${daemon.url}/metrics`;
-    const rates = { [ours]: [], [theirs]: [] };
-    for (const seconds of [2, 4, 4, 4])
-      for (const url of [ours, theirs]) rates[url].push((await hammer(url, seconds)).perSecond);
-    const [own, other] = [ours, theirs].map((url) => Math.round(quantile(rates[url].slice(1), 0.5)));
-    rows.push({
-      node_exporter: size,
-      'its series': await seriesAt(theirs),
-      'our series': await seriesAt(ours),
-      'its scrapes/s': other,
-      'our scrapes/s': own,
-      ratio: (own / other).toFixed(1),
-    });
-    await Promise.all([peer.stop(), daemon.stop()]);
-  }
+  for (const [size, flags] of Object.entries(SIZES))
+    for (const [build, nodeExporter] of Object.entries(builds)) {
+      const address = `127.0.0.1:${await freePort()}`;
+      const peer = start(nodeExporter.bin(PEER), [`--web.listen-address=${address}`, ...flags], {
+        env: nodeExporter.env,
+      });
+      const theirs = `http://${address}/metrics`;
+      const daemon = await daemonWith(await peer.until(() => seriesAt(theirs)), origin);
+      const ours = `${daemon.url}/metrics`;
+      const rates = { [ours]: [], [theirs]: [] };
+      for (const seconds of [5, 3, 3, 3])
+        for (const url of [ours, theirs]) rates[url].push((await hammer(url, seconds)).perSecond);
+      const [own, other] = [ours, theirs].map((url) => Math.round(quantile(rates[url].slice(1), 0.5)));
+      rows.push({
+        node_exporter: `${build}, ${size}`,
+        'its series': await seriesAt(theirs),
+        'our series': await seriesAt(ours),
+        'its scrapes/s': other,
+        'our scrapes/s': own,
+        ratio: (own / other).toFixed(1),
+      });
+      await Promise.all([peer.stop(), daemon.stop()]);
+    }
   return rows;
 }
