@@ -1,10 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { setFlagsFromString } from 'node:v8';
 import { Command, Option } from 'commander';
 import { loadConfig } from '../config/load.ts';
-import type { Config } from '../config/schema.ts';
 import { createLog, LOG_FORMATS, LOG_LEVELS } from '../core/log.ts';
 import { version } from '../daemon/process.ts';
+import { limitBacktracking, optimiseOnceBusy, sizeHeapFor, stopOptimising } from '../daemon/v8-tuning.ts';
 import { DEFAULT_SIZE, defaultFolder, parseSize } from '../journal/settings.ts';
 import { exitAtOnce } from '../systems/kernel/exit.ts';
 import { checkWebConfig, DEFAULT_LISTEN_ADDRESS, listen, parseExternalUrl, parseListenAddress } from '../web/server.ts';
@@ -24,27 +23,13 @@ interface Flags {
 /** A hung disk or collector must not hold up the exit. */
 const SHUTDOWN_MS = 800;
 
-/**
- * Under scrapes V8 would grow its young generation to 48 MiB and its old one fourfold, on every host of a fleet. Only
- * two sorts of daemon gain from the room: one with many members, whose reading of its metrics does not fit in the
- * smallest young generation, and one that reads expositions, whose buffers would force a full collection every few probes.
- */
-async function sizeHeapFor({ elections, ttl }: Pick<Config, 'elections' | 'ttl'>): Promise<void> {
-  const isLarge =
-    elections.some(({ discovery }) => discovery) ||
-    [...elections, ...ttl].flatMap(({ members }) => members).length > 20;
-  const table = elections.length > 0 ? await import('../systems/table.ts') : undefined;
-  const readsExpositions = elections.some(({ kind }) => table?.kindOf('election', kind).largeReplies);
-  setFlagsFromString(`--semi-space-growth-factor=${isLarge ? 2 : 1}`);
-  // V8 counts up to 32 MiB of dead buffers against the old generation. 0 leaves the growth to it.
-  setFlagsFromString(`--heap-growing-percent=${readsExpositions ? 300 : isLarge ? 0 : 50}`);
-}
-
 async function serve(flags: Flags): Promise<void> {
-  await sizeHeapFor({ elections: [], ttl: [] });
+  stopOptimising();
+  limitBacktracking();
+  sizeHeapFor({ elections: [], ttl: [] });
   const load = async () => {
     const loaded = await loadConfig(flags['config.file'], { apart: !flags['config.check'] });
-    await sizeHeapFor(loaded);
+    sizeHeapFor(loaded);
     return loaded;
   };
   // Unheard, a SIGHUP during the start would end the process.
@@ -89,6 +74,7 @@ async function serve(flags: Flags): Promise<void> {
   process.once('SIGTERM', shutDown).once('SIGINT', shutDown);
   reload = () => void daemon.reload(load);
   if (reloadWanted) reload();
+  optimiseOnceBusy();
   log.info({ version, host: config.host }, `listening on ${server.url}`);
 }
 

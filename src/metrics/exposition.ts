@@ -1,5 +1,12 @@
-import { Counter, Gauge, Registry } from 'prom-client';
+import { createRequire } from 'node:module';
+import type * as PromClient from 'prom-client';
 import type { Labels, Metric, Samples } from '../core/metric.ts';
+
+// The package's index would load five times as many modules, OpenTelemetry's API among them, for 3 MiB.
+const require = createRequire(import.meta.url);
+const Counter: typeof PromClient.Counter = require('prom-client/lib/counter.js');
+const Gauge: typeof PromClient.Gauge = require('prom-client/lib/gauge.js');
+const Registry: typeof PromClient.Registry = require('prom-client/lib/registry.js');
 
 export const EXPOSITION_TYPE = Registry.PROMETHEUS_CONTENT_TYPE;
 
@@ -12,7 +19,10 @@ class FamilyText {
   readonly lineStarts = new WeakMap<Labels, string>();
   readonly #metric: Metric;
   /** One for each list of label names, since users can add labels of their own. */
-  readonly #writers = new Map<string, { registry: Registry; series: Counter | Gauge }>();
+  readonly #writers = new Map<
+    string,
+    { registry: PromClient.Registry; series: PromClient.Counter | PromClient.Gauge }
+  >();
 
   constructor(metric: Metric) {
     this.#metric = metric;

@@ -74,8 +74,6 @@ export interface ElectionKind<Shape extends z.ZodRawShape = z.ZodRawShape> {
   fenced: boolean;
   /** How soon a fenced leader gives up. One that goes on answering yes for longer has a quorum of its own, and pages. */
   resignsWithin?: Duration;
-  /** Its members' replies can be megabytes, for which the daemon gives its heap more room. */
-  largeReplies?: boolean;
   /** How old an answer can be. */
   claimLag?: Duration;
   /** Whether members that do not lead report the current term too. If not, only a leader's term is followed. */

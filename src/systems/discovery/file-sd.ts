@@ -1,10 +1,8 @@
 import { readdir, readFile, stat } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
-import { parseDocument } from 'yaml';
 import { z } from 'zod';
 import { limits } from '../../core/limits.ts';
 import { ProbeError } from '../../core/probe.ts';
-import { expandAliases } from '../../core/yaml.ts';
 import { name, section, text } from '../fields.ts';
 import { type Finder, type Found, splitAddress } from './address.ts';
 
@@ -43,7 +41,8 @@ interface Parsed {
   groups: z.infer<typeof groupsSchema>;
 }
 
-function parseYaml(source: string): unknown {
+async function parseYaml(source: string): Promise<unknown> {
+  const [{ parseDocument }, { expandAliases }] = await Promise.all([import('yaml'), import('../../core/yaml.ts')]);
   // The failsafe schema reads every scalar as text, which is what a label is.
   const document = parseDocument(source, { schema: 'failsafe', merge: true, uniqueKeys: false, logLevel: 'error' });
   if (document.errors[0]) throw document.errors[0];
@@ -58,7 +57,10 @@ async function readGroups(file: string, last?: Parsed): Promise<Parsed> {
   const source = new TextDecoder().decode(await readFile(file).catch(unreadable));
   if (source === last?.source) return last;
   try {
-    return { source, groups: groupsSchema.parse(file.endsWith('.json') ? JSON.parse(source) : parseYaml(source)) };
+    return {
+      source,
+      groups: groupsSchema.parse(file.endsWith('.json') ? JSON.parse(source) : await parseYaml(source)),
+    };
   } catch {
     throw malformed('expected a list of groups, each with "targets" and perhaps "labels"');
   }

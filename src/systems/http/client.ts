@@ -1,3 +1,4 @@
+import { createRequire } from 'node:module';
 import type { Client, Dispatcher } from 'undici';
 import { limits } from '../../core/limits.ts';
 import { ProbeError } from '../../core/probe.ts';
@@ -47,13 +48,17 @@ interface Link {
   connector: Connector;
 }
 
-let undici: Promise<typeof import('undici')> | undefined;
+// Only these two files, and on first use. undici's index would load fetch, WebSocket, mocks and a cache too.
+const require = createRequire(import.meta.url);
+const undici = (): Pick<typeof import('undici'), 'Client' | 'buildConnector'> => ({
+  Client: require('undici/lib/dispatcher/client.js'),
+  buildConnector: require('undici/lib/core/connect.js'),
+});
 
 /** One kept-alive connection to one server. It follows no redirect, so credentials reach no other. */
 export class HttpClient implements Connection {
   readonly #url: URL;
   #link?: Link;
-  #closings = 0;
   #credentials?: { headers: Record<string, string>; until: number };
   readonly #target: Target;
   readonly #tls: () => TlsOptions;
@@ -73,7 +78,7 @@ export class HttpClient implements Connection {
     maxBytes = limits.replyBytes,
     reader,
   }: HttpRequest = {}): Promise<HttpReply> {
-    const link = this.#link ?? (await this.#connect());
+    const link = this.#link ?? this.#connect();
     const { pathname, search } = this.#url;
     const options = {
       method,
@@ -103,15 +108,10 @@ export class HttpClient implements Connection {
     this.#link?.connector.close();
     this.#link = undefined;
     this.#credentials = undefined;
-    this.#closings++;
   }
 
-  async #connect(): Promise<Link> {
-    const closings = this.#closings;
-    undici ??= import('undici');
-    const { Client, buildConnector } = await undici;
-    if (closings !== this.#closings) throw new ProbeError('timeout', 'the connection was closed');
-    if (this.#link) return this.#link;
+  #connect(): Link {
+    const { Client, buildConnector } = undici();
     const connector = new Connector(buildConnector, this.#url.protocol === 'https:' ? this.#tls() : {});
     // Deadlines are the scheduler's.
     const client = new Client(this.#url.origin, { connect: connector.connect, headersTimeout: 0, bodyTimeout: 0 });

@@ -67,7 +67,6 @@ const election = electionKind({
   schemes: ['http', 'https'],
   interval: 1,
   fenced: false,
-  largeReplies: true,
   storeNamesDeadHolder: true,
   check,
   // The owner's pods are all that compete, however few they are.

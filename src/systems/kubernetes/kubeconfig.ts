@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
 import { dirname, resolve } from 'node:path';
-import { parse } from 'yaml';
 import { z } from 'zod';
 import { ProbeError } from '../../core/probe.ts';
 import { readTls, type Target, type TlsOptions } from '../access.ts';
@@ -50,6 +50,8 @@ const fault = (message: string) => new ProbeError('credentials', message);
 
 function readFile(file: string): z.infer<typeof fileSchema> {
   try {
+    // Loaded here, so that a daemon with no kubeconfig does not carry it.
+    const { parse }: typeof import('yaml') = createRequire(import.meta.url)('yaml');
     return fileSchema.parse(parse(readFileSync(file, 'utf8'), { logLevel: 'error' }));
   } catch (error) {
     const { syscall, code } = error as NodeJS.ErrnoException;

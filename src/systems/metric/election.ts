@@ -72,6 +72,5 @@ export const metricElection = electionKind({
   schemes: ['http', 'https'],
   interval: 1,
   fenced: false,
-  largeReplies: true,
   connect: metricClaim,
 });
