@@ -2,76 +2,15 @@
 groups:
   - name: skewwatch-clock-events
     rules:
-      - record: skewwatch:clock_boot_earliest_timestamp_seconds
-        expr: timestamp(skewwatch_uptime_seconds) - skewwatch_uptime_seconds
-      - record: skewwatch:clock_boot_latest_timestamp_seconds
-        expr: |-
-          (timestamp(skewwatch_uptime_seconds) - skewwatch_uptime_seconds + ignoring (epoch) group_left () scrape_duration_seconds)
-          or
-          (skewwatch:clock_boot_latest_timestamp_seconds + (time() - timestamp(skewwatch:clock_boot_latest_timestamp_seconds)) * 0.0005 and ignoring (epoch) (up == 0))
-      - record: skewwatch:clock_boot_moved_seconds
-        expr: |-
-          max without (epoch) (skewwatch:clock_boot_earliest_timestamp_seconds - min_over_time(skewwatch:clock_boot_latest_timestamp_seconds[3m]) >= 0.5)
-          unless ignoring (kind, slot)
-          ((skewwatch_clock_event_size_seconds{kind="slew"} < 0) and (skewwatch_clock_event_uptime_seconds{kind="slew"} > ignoring (kind, slot, epoch) group_left () (skewwatch_uptime_seconds unless ignoring (epoch) count without (epoch) (skewwatch_uptime_seconds) > 1) - 300))
-      - record: skewwatch:clock_boots_moved:count
-        expr: (count by (cluster) (skewwatch:clock_boot_moved_seconds) > 1) > count by (cluster) (skewwatch:clock_boot_earliest_timestamp_seconds) / 2
-      - record: skewwatch:clock_freeze_size_seconds
-        labels:
-          kind: freeze
-          slot: scrape-last
-        expr: |-
-          max without (kind, slot) (skewwatch:clock_freeze_size_seconds{slot="scrape-last"}) > skewwatch:clock_boot_moved_seconds
-          or
-          skewwatch:clock_boot_moved_seconds
-      - record: skewwatch:clock_freeze_timestamp_seconds
-        labels:
-          kind: freeze
-          slot: scrape-last
-        expr: (skewwatch:clock_freeze_timestamp_seconds{slot="scrape-last"} and ignoring (kind, slot) skewwatch:clock_boot_moved_seconds) or ignoring (kind, slot) (skewwatch:clock_boot_moved_seconds * 0 + time())
-      - record: skewwatch:clock_freeze_timestamp_seconds
-        labels:
-          kind: freeze
-          slot: scrape-longest
-        expr: skewwatch:clock_freeze_timestamp_seconds{slot="scrape-last"} and (skewwatch:clock_freeze_size_seconds{slot="scrape-last"} >= max_over_time(skewwatch:clock_freeze_size_seconds{slot="scrape-last"}[1h]))
-      - record: skewwatch:clock_freeze_size_seconds
-        labels:
-          kind: freeze
-          slot: scrape-longest
-        expr: skewwatch:clock_freeze_size_seconds{slot="scrape-last"} >= max_over_time(skewwatch:clock_freeze_size_seconds{slot="scrape-last"}[1h])
-      - record: skewwatch:clock_event_timestamp_seconds
-        expr: |-
-          (((skewwatch_clock_event_uptime_seconds + ignoring (kind, slot, epoch) group_left () (skewwatch:clock_boot_earliest_timestamp_seconds unless ignoring (epoch) count without (epoch) (skewwatch:clock_boot_earliest_timestamp_seconds) > 1)) or skewwatch:clock_freeze_timestamp_seconds)
-          * ignoring (kind, slot, host, exported_host) group_left (host, exported_host) skewwatch_daemon_info
-                  or
-                  (skewwatch:clock_event_timestamp_seconds > time() - 3600))
-                  unless
-                  (((skewwatch:clock_freeze_timestamp_seconds)
-          * ignoring (kind, slot, host, exported_host) group_left (host, exported_host) skewwatch_daemon_info or skewwatch:clock_event_timestamp_seconds{slot=~"scrape-.*"})
-                  and on (cluster) last_over_time(skewwatch:clock_boots_moved:count[5m]))
-      - record: skewwatch:clock_event_size_seconds
-        expr: |-
-          ((skewwatch_clock_event_size_seconds or skewwatch:clock_freeze_size_seconds)
-          * ignoring (kind, slot, host, exported_host) group_left (host, exported_host) skewwatch_daemon_info
-                  or
-                  skewwatch:clock_event_size_seconds)
-                  and skewwatch:clock_event_timestamp_seconds
-      - record: skewwatch:clock_event_alerting_seconds
-        expr: |-
-          (skewwatch:clock_event_size_seconds and ((skewwatch:clock_event_timestamp_seconds > time() - 900) or (skewwatch:clock_event_size_seconds unless skewwatch:clock_event_size_seconds == last_over_time(skewwatch:clock_event_size_seconds[1h] offset 15m))))
-          unless ignoring (host, exported_host) (last_over_time(skewwatch_clock_event_uptime_seconds{kind=~"step|slew"}[1h]) < 300)
-      - record: skewwatch:clock_host_last_led_timestamp_seconds
-        expr: |-
-          max by (cluster, host) (
-          label_replace((skewwatch_member_info and ignoring (host, exported_host) (skewwatch_is_leader == 1)) * time(), "host", "$1", "exported_host", "(.+)"))
-      - record: skewwatch:clock_step_on_leader_seconds
-        expr: |-
-          (skewwatch:clock_event_alerting_seconds{kind="step"} <= -1)
-          and
-          (skewwatch:clock_step_on_leader_seconds or (((skewwatch:clock_event_timestamp_seconds > time() - 120) or (skewwatch:clock_event_size_seconds unless skewwatch:clock_event_size_seconds == last_over_time(skewwatch:clock_event_size_seconds[1h] offset 2m)))
-          and ignoring (host) ((skewwatch:clock_event_timestamp_seconds - 60 <= on (cluster, host) group_left () skewwatch:clock_host_last_led_timestamp_seconds) or (label_replace(skewwatch:clock_event_timestamp_seconds, "host", "$1", "exported_host", "(.+)") - 60 <= on (cluster, host) group_left () skewwatch:clock_host_last_led_timestamp_seconds))))
+      # The daemon marks a step with led="true" if a member on its host led then. Steps just after boot are normal.
+      # An event fires until it is long known here, so one during a partition still alerts, once. Its uptime identifies it.
       - alert: ClockStep
-        expr: min without (slot) (skewwatch:clock_step_on_leader_seconds)
+        expr: |-
+          min without (slot, led) (
+            last_over_time(skewwatch_clock_event_size_seconds{led="true"}[15m]) <= -1
+            and last_over_time(skewwatch_clock_event_uptime_seconds[15m]) >= 300
+            unless last_over_time(skewwatch_clock_event_uptime_seconds[15m]) == last_over_time(skewwatch_clock_event_uptime_seconds[1d] offset 15m)
+          )
         labels:
           severity: critical
         annotations:
@@ -79,21 +18,30 @@ groups:
           description: The clock of {{ $labels.host }} was stepped by {{ $value | humanizeDuration }} while it led, so it may lead past the end of its lease. Check its elections for a second leader, then find what set the clock.
           runbook_url: http://127.0.0.1:19123/runbooks/ClockStep.md
           dashboard_url: http://127.0.0.1:3000/d/skewwatch-clock?from=now-1h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.election }}&var-election={{ urlquery . }}{{ end }}{{ with $labels.store }}&var-store={{ urlquery . }}{{ end }}{{ with $labels.host }}&var-host={{ urlquery . }}{{ end }}
+      # As above, for every other step. topk picks the largest either way, and the first line restores its sign.
       - alert: ClockStep
         expr: |-
-          (min without (slot) (skewwatch:clock_event_alerting_seconds{kind=~"step|leap"} <= -0.1) or max without (slot) (skewwatch:clock_event_alerting_seconds{kind=~"step|leap"} >= 0.1))
-          unless ignoring (slot) skewwatch:clock_step_on_leader_seconds
+          last_over_time(skewwatch_clock_event_size_seconds[15m]) and topk without (slot, led) (1,
+            abs(last_over_time(skewwatch_clock_event_size_seconds{kind=~"step|leap"}[15m])) >= 0.1
+            and last_over_time(skewwatch_clock_event_uptime_seconds[15m]) >= 300
+            unless last_over_time(skewwatch_clock_event_uptime_seconds[15m]) == last_over_time(skewwatch_clock_event_uptime_seconds[1d] offset 15m)
+            unless last_over_time(skewwatch_clock_event_size_seconds{led="true"}[15m]) <= -1
+          )
         labels:
           severity: warning
+          slot: ""
+          led: ""
         annotations:
           summary: A host's clock was stepped.
           description: The clock of {{ $labels.host }} was stepped by {{ $value | humanizeDuration }}{{ if eq $labels.kind "leap" }} for a leap second{{ end }}. Find what set the clock in the time daemon's log.
           runbook_url: http://127.0.0.1:19123/runbooks/ClockStep.md
           dashboard_url: http://127.0.0.1:3000/d/skewwatch-clock?from=now-1h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.election }}&var-election={{ urlquery . }}{{ end }}{{ with $labels.store }}&var-store={{ urlquery . }}{{ end }}{{ with $labels.host }}&var-host={{ urlquery . }}{{ end }}
+      # A host may step several times as it boots, so one of the steps must have come later.
       - alert: ClockStepsRepeated
         expr: |-
-          (skewwatch_clock_recent_steps >= 3 and ((skewwatch_uptime_seconds unless ignoring (epoch) count without (epoch) (skewwatch_uptime_seconds) > 1) - ignoring (epoch) skewwatch_clock_last_step_age_seconds >= 300))
+          (skewwatch_clock_recent_steps >= 3)
           * ignoring (host, exported_host) group_left (host, exported_host) skewwatch_daemon_info
+          and ignoring (kind, slot, led) skewwatch_clock_event_uptime_seconds{kind="step"} >= 300
         labels:
           severity: warning
         annotations:
@@ -101,18 +49,29 @@ groups:
           description: The clock of {{ $labels.host }} was stepped {{ $value }} times in the last hour. Look for two programs that both set it, such as a time daemon and a hypervisor agent.
           runbook_url: http://127.0.0.1:19123/runbooks/ClockStepsRepeated.md
           dashboard_url: http://127.0.0.1:3000/d/skewwatch-clock?from=now-1h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.election }}&var-election={{ urlquery . }}{{ end }}{{ with $labels.store }}&var-store={{ urlquery . }}{{ end }}{{ with $labels.host }}&var-host={{ urlquery . }}{{ end }}
+      # Held like ClockStep. A slew's uptime is that of its latest moment, so the hold runs from its end.
       - alert: ClockSlewFast
-        expr: (min without (slot) (skewwatch:clock_event_alerting_seconds{kind=~"slew"} <= -0.1) or max without (slot) (skewwatch:clock_event_alerting_seconds{kind=~"slew"} >= 0.1))
+        expr: |-
+          last_over_time(skewwatch_clock_event_size_seconds[15m]) and topk without (slot) (1,
+            abs(last_over_time(skewwatch_clock_event_size_seconds{kind="slew"}[15m])) >= 0.1
+            and last_over_time(skewwatch_clock_event_uptime_seconds[15m]) >= 300
+            unless last_over_time(skewwatch_clock_event_uptime_seconds[15m]) == last_over_time(skewwatch_clock_event_uptime_seconds[1d] offset 15m)
+          )
         labels:
           severity: warning
+          slot: ""
         annotations:
           summary: A host's clock was driven fast or slow, without a step.
           description: The clock of {{ $labels.host }} was slewed by {{ $value | humanizeDuration }}. Its monotonic clock, and every timeout, moved as much. Find why the time daemon had so much to correct.
           runbook_url: http://127.0.0.1:19123/runbooks/ClockSlewFast.md
           dashboard_url: http://127.0.0.1:3000/d/skewwatch-clock?from=now-1h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.election }}&var-election={{ urlquery . }}{{ end }}{{ with $labels.store }}&var-store={{ urlquery . }}{{ end }}{{ with $labels.host }}&var-host={{ urlquery . }}{{ end }}
+      # A suspend that the kernel reports, or a freeze that NTP servers show. Held like ClockStep.
       - alert: ClockFrozen
-        expr: max without (slot) (skewwatch:clock_event_alerting_seconds{kind=~"freeze|suspend"} >= 0.5)
-        for: 2m
+        expr: |-
+          max without (slot) (
+            last_over_time(skewwatch_clock_event_size_seconds{kind=~"freeze|suspend"}[15m]) >= 0.5
+            unless last_over_time(skewwatch_clock_event_uptime_seconds[15m]) == last_over_time(skewwatch_clock_event_uptime_seconds[1d] offset 15m)
+          )
         labels:
           severity: warning
         annotations:
@@ -120,12 +79,36 @@ groups:
           description: "{{ $labels.host }} was {{ if eq $labels.kind \"suspend\" }}suspended{{ else }}frozen{{ end }} for {{ $value | humanizeDuration }}. Its leases and timeouts ran that much too long. Look for a migration, a snapshot or a pause in the hypervisor's log."
           runbook_url: http://127.0.0.1:19123/runbooks/ClockFrozen.md
           dashboard_url: http://127.0.0.1:3000/d/skewwatch-clock?from=now-1h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.election }}&var-election={{ urlquery . }}{{ end }}{{ with $labels.store }}&var-store={{ urlquery . }}{{ end }}{{ with $labels.host }}&var-host={{ urlquery . }}{{ end }}
+      # A frozen host's uptime falls behind the scrapes, so it seems to have booted later than it did 4 minutes ago.
+      # 0.9998 allows for drift. A slew loses uptime too. If most hosts lose it at once, Prometheus's own clock jumped.
+      - alert: ClockFrozen
+        expr: |-
+          0.9998 * timestamp(skewwatch_uptime_seconds) - skewwatch_uptime_seconds - last_over_time((
+            0.9998 * timestamp(skewwatch_uptime_seconds) - skewwatch_uptime_seconds + ignoring (epoch) group_left scrape_duration_seconds
+          )[1h:2m] offset 4m) >= 0.5
+          unless on (instance) skewwatch_clock_event_age_seconds{kind=~"slew|freeze"} < 420
+          unless on (cluster) count by (cluster) (deriv(skewwatch_uptime_seconds[7m]) < 0.9992) > 1
+            > count by (cluster) (skewwatch_uptime_seconds) / 2
+        for: 2m
+        keep_firing_for: 11m
+        labels:
+          severity: warning
+          kind: freeze
+          epoch: ""
+        annotations:
+          summary: A host stood still while time went on.
+          description: The host of {{ $labels.instance }} lost {{ $value | humanizeDuration }} against Prometheus's clock, as when a VM is paused. Its leases and timeouts ran that much too long. Look for a migration, a snapshot or a pause in the hypervisor's log.
+          runbook_url: http://127.0.0.1:19123/runbooks/ClockFrozen.md
+          dashboard_url: http://127.0.0.1:3000/d/skewwatch-clock?from=now-1h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.election }}&var-election={{ urlquery . }}{{ end }}{{ with $labels.store }}&var-store={{ urlquery . }}{{ end }}{{ with $labels.host }}&var-host={{ urlquery . }}{{ end }}
   - name: skewwatch-clock-state
     rules:
+      # The offset must be high even at the near end of its error bound. The join adds the host.
       - alert: ClockOffsetHigh
         expr: |-
-          (skewwatch_clock_offset_seconds and (abs(skewwatch_clock_offset_seconds) - skewwatch_clock_error_bound_seconds > 0.5))
+          skewwatch_clock_offset_seconds
           * ignoring (host, exported_host) group_left (host, exported_host) skewwatch_daemon_info
+          and ignoring (host, exported_host)
+            abs(skewwatch_clock_offset_seconds) - skewwatch_clock_error_bound_seconds > 0.5
         for: 1m
         labels:
           severity: warning
@@ -134,6 +117,7 @@ groups:
           description: "The clock of {{ $labels.host }} is {{ if gt $value 0.0 }}behind{{ else }}ahead{{ end }}: its offset is {{ $value | humanizeDuration }}. Check that its time daemon runs and reaches its servers."
           runbook_url: http://127.0.0.1:19123/runbooks/ClockOffsetHigh.md
           dashboard_url: http://127.0.0.1:3000/d/skewwatch-clock?from=now-1h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.election }}&var-election={{ urlquery . }}{{ end }}{{ with $labels.store }}&var-store={{ urlquery . }}{{ end }}{{ with $labels.host }}&var-host={{ urlquery . }}{{ end }}
+      # The series is absent where no time daemon was ever seen, since a hypervisor may keep that clock.
       - alert: ClockNotSynchronised
         expr: |-
           (skewwatch_clock_synchronised == 0)
@@ -146,18 +130,21 @@ groups:
           description: The time daemon of {{ $labels.host }} has stopped, or has no server that it can use. Check that it runs and reaches its servers.
           runbook_url: http://127.0.0.1:19123/runbooks/ClockNotSynchronised.md
           dashboard_url: http://127.0.0.1:3000/d/skewwatch-clock?from=now-1h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.election }}&var-election={{ urlquery . }}{{ end }}{{ with $labels.store }}&var-store={{ urlquery . }}{{ end }}{{ with $labels.host }}&var-host={{ urlquery . }}{{ end }}
+      # With no majority there is no offset, and ClockOffsetHigh would be silent however wrong the clock is.
       - alert: ClockSourcesDisagree
         expr: |-
-          (sum without (state) (skewwatch_clock_sources{state="no_majority"}) > 0)
-          * ignoring (host, exported_host) group_left (host, exported_host) skewwatch_daemon_info
+          (skewwatch_clock_sources{state="no_majority"} > 0)
+          * ignoring (state, host, exported_host) group_left (host, exported_host) skewwatch_daemon_info
         for: 5m
         labels:
           severity: warning
+          state: ""
         annotations:
           summary: A host's time sources have no majority, so its offset is unknown.
           description: No majority of the {{ $value }} time sources of {{ $labels.host }} agrees, so ClockOffsetHigh cannot fire. Compare their offsets, and mend or remove the wrong one.
           runbook_url: http://127.0.0.1:19123/runbooks/ClockSourcesDisagree.md
           dashboard_url: http://127.0.0.1:3000/d/skewwatch-clock?from=now-1h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.election }}&var-election={{ urlquery . }}{{ end }}{{ with $labels.store }}&var-store={{ urlquery . }}{{ end }}{{ with $labels.host }}&var-host={{ urlquery . }}{{ end }}
+      # The daemon leaves this source out of its verdict. The value is the source's own offset.
       - alert: ClockFalseticker
         expr: |-
           (skewwatch_ntp_offset_seconds and ignoring (state) skewwatch_ntp_source_state{state="falseticker"})
@@ -170,11 +157,14 @@ groups:
           description: On {{ $labels.host }}, {{ $labels.source }} gives an offset of {{ $value | humanizeDuration }}, which the other sources rule out. Check that source's own synchronisation.
           runbook_url: http://127.0.0.1:19123/runbooks/ClockFalseticker.md
           dashboard_url: http://127.0.0.1:3000/d/skewwatch-clock?from=now-1h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.election }}&var-election={{ urlquery . }}{{ end }}{{ with $labels.store }}&var-store={{ urlquery . }}{{ end }}{{ with $labels.host }}&var-host={{ urlquery . }}{{ end }}
+      # The least that the fastest and the slowest clock can be apart: by the scrapes, which needs no time source,
+      # or by the hosts' own offsets, which also works for pushed metrics.
       - alert: ClockSpreadHigh
         expr: |-
-          (max by (cluster) (skewwatch_clock_time_seconds - timestamp(skewwatch_clock_time_seconds) - scrape_duration_seconds) - min by (cluster) (skewwatch_clock_time_seconds - timestamp(skewwatch_clock_time_seconds) and scrape_duration_seconds) > 0.5)
-          or
-          (max by (cluster) (skewwatch_clock_offset_seconds - skewwatch_clock_error_bound_seconds) - min by (cluster) (skewwatch_clock_offset_seconds + skewwatch_clock_error_bound_seconds) > 0.5)
+          max by (cluster) (skewwatch_clock_time_seconds - timestamp(skewwatch_clock_time_seconds) - scrape_duration_seconds)
+            - min by (cluster) (skewwatch_clock_time_seconds - timestamp(skewwatch_clock_time_seconds) and scrape_duration_seconds) > 0.5
+          or max by (cluster) (skewwatch_clock_offset_seconds - skewwatch_clock_error_bound_seconds)
+            - min by (cluster) (skewwatch_clock_offset_seconds + skewwatch_clock_error_bound_seconds) > 0.5
         for: 5m
         labels:
           severity: warning
@@ -183,19 +173,76 @@ groups:
           description: The fastest and the slowest clock are at least {{ $value | humanizeDuration }} apart. Find the two hosts, and check which servers they follow.
           runbook_url: http://127.0.0.1:19123/runbooks/ClockSpreadHigh.md
           dashboard_url: http://127.0.0.1:3000/d/skewwatch-clock?from=now-1h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.election }}&var-election={{ urlquery . }}{{ end }}{{ with $labels.store }}&var-store={{ urlquery . }}{{ end }}{{ with $labels.host }}&var-host={{ urlquery . }}{{ end }}
-      - record: skewwatch:clock_prometheus_error_seconds
-        expr: |-
-          clamp_min(timestamp(skewwatch_clock_time_seconds) - skewwatch_clock_time_seconds - skewwatch_clock_offset_seconds - skewwatch_clock_error_bound_seconds, 0)
-          + clamp_max(timestamp(skewwatch_clock_time_seconds) + scrape_duration_seconds - skewwatch_clock_time_seconds - skewwatch_clock_offset_seconds + skewwatch_clock_error_bound_seconds, 0)
+      # A host's clock plus its offset is true time. The value is the share of hosts by which Prometheus is provably
+      # ahead of that, or, negated, behind it.
       - alert: PrometheusClockWrong
         expr: |-
-          quantile by (cluster) (0.5, skewwatch:clock_prometheus_error_seconds)
-          and ((count by (cluster) (skewwatch:clock_prometheus_error_seconds > 0.5) > count by (cluster) (skewwatch:clock_prometheus_error_seconds) / 2) or (count by (cluster) (skewwatch:clock_prometheus_error_seconds < -0.5) > count by (cluster) (skewwatch:clock_prometheus_error_seconds) / 2))
+          avg by (cluster) (
+            timestamp(skewwatch_clock_time_seconds) - skewwatch_clock_time_seconds
+            - skewwatch_clock_offset_seconds - skewwatch_clock_error_bound_seconds > bool 0.5
+          ) > 0.5
+          or -avg by (cluster) (
+            timestamp(skewwatch_clock_time_seconds) + scrape_duration_seconds - skewwatch_clock_time_seconds
+            - skewwatch_clock_offset_seconds + skewwatch_clock_error_bound_seconds < bool -0.5
+          ) < -0.5
         for: 5m
         labels:
           severity: warning
         annotations:
           summary: Prometheus's own clock is wrong.
-          description: "By most hosts' references, Prometheus's clock is {{ if gt $value 0.0 }}ahead{{ else }}behind{{ end }}: it is off by {{ $value | humanizeDuration }}. Check the time daemon on Prometheus's host."
+          description: By most hosts' references, Prometheus's clock is more than 500ms {{ if gt $value 0.0 }}ahead{{ else }}behind{{ end }}. Check the time daemon on Prometheus's host.
           runbook_url: http://127.0.0.1:19123/runbooks/PrometheusClockWrong.md
+          dashboard_url: http://127.0.0.1:3000/d/skewwatch-clock?from=now-1h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.election }}&var-election={{ urlquery . }}{{ end }}{{ with $labels.store }}&var-store={{ urlquery . }}{{ end }}{{ with $labels.host }}&var-host={{ urlquery . }}{{ end }}
+  - name: skewwatch-clock-remote
+    rules:
+      # A step seen in a member's replies: one alert for the host, and none if a daemon there reports it.
+      - alert: ClockStep
+        expr: |-
+          min by (cluster, host) (label_replace(
+            last_over_time(skewwatch_remote_clock_step_seconds{led="true"}[15m]) <= -1
+            unless last_over_time(skewwatch_remote_clock_step_seconds[15m]) == last_over_time(skewwatch_remote_clock_step_seconds[1d] offset 15m), "host", "$1", "exported_host", "(.+)"))
+          unless on (cluster, host) skewwatch_clock_event_age_seconds{led="true"} < 1800
+        for: 1m
+        labels:
+          severity: critical
+          kind: step
+          direction: ""
+        annotations:
+          summary: A leader's clock was stepped backward.
+          description: The clock of {{ $labels.host }} was stepped by {{ $value | humanizeDuration }} while it led, so it may lead past the end of its lease. Check its elections for a second leader, then find what set the clock.
+          runbook_url: http://127.0.0.1:19123/runbooks/ClockStep.md
+          dashboard_url: http://127.0.0.1:3000/d/skewwatch-clock?from=now-1h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.election }}&var-election={{ urlquery . }}{{ end }}{{ with $labels.store }}&var-store={{ urlquery . }}{{ end }}{{ with $labels.host }}&var-host={{ urlquery . }}{{ end }}
+      # As above, for every other step. It is measured on uptime, so a step of the observer does not count.
+      - alert: ClockStep
+        expr: |-
+          topk by (cluster, host) (1, max by (cluster, host, direction) (label_replace(
+            abs(last_over_time(skewwatch_remote_clock_step_seconds[15m])) >= 0.1
+            unless last_over_time(skewwatch_remote_clock_step_seconds[15m]) == last_over_time(skewwatch_remote_clock_step_seconds[1d] offset 15m)
+            unless last_over_time(skewwatch_remote_clock_step_seconds{led="true"}[15m]) <= -1, "host", "$1", "exported_host", "(.+)")))
+          unless on (cluster, host) skewwatch_clock_event_age_seconds{kind="step"} < 1800
+        for: 1m
+        labels:
+          severity: warning
+          kind: step
+          direction: ""
+        annotations:
+          summary: A host's clock was stepped.
+          description: The clock of {{ $labels.host }} jumped {{ $labels.direction }} by {{ $value | humanizeDuration }}, as seen in the replies of a member there. Find what set the clock in the time daemon's log.
+          runbook_url: http://127.0.0.1:19123/runbooks/ClockStep.md
+          dashboard_url: http://127.0.0.1:3000/d/skewwatch-clock?from=now-1h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.election }}&var-election={{ urlquery . }}{{ end }}{{ with $labels.store }}&var-store={{ urlquery . }}{{ end }}{{ with $labels.host }}&var-host={{ urlquery . }}{{ end }}
+      # A clock seen in a member's replies, with the observer's own error taken out: one alert for the host,
+      # and none if a daemon there measures its offset.
+      - alert: ClockOffsetHigh
+        expr: |-
+          avg by (cluster, host) (label_replace(
+            skewwatch_remote_clock_offset_seconds and abs(skewwatch_remote_clock_offset_seconds) > 0.5, "host", "$1", "exported_host", "(.+)"))
+          unless on (cluster, host) label_replace(
+            skewwatch_daemon_info and ignoring (host, exported_host) skewwatch_clock_offset_seconds, "host", "$1", "exported_host", "(.+)")
+        for: 1m
+        labels:
+          severity: warning
+        annotations:
+          summary: A host's clock is far from its references.
+          description: "Compared with other clocks by way of members' replies, that of {{ $labels.host }} is {{ if gt $value 0.0 }}behind{{ else }}ahead{{ end }}: its offset is {{ $value | humanizeDuration }} or worse. Check its time daemon. If that is right, check the one on the host that watches it."
+          runbook_url: http://127.0.0.1:19123/runbooks/ClockOffsetHigh.md
           dashboard_url: http://127.0.0.1:3000/d/skewwatch-clock?from=now-1h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.election }}&var-election={{ urlquery . }}{{ end }}{{ with $labels.store }}&var-store={{ urlquery . }}{{ end }}{{ with $labels.host }}&var-host={{ urlquery . }}{{ end }}

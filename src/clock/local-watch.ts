@@ -9,11 +9,12 @@ import { notifySteps, type StepNotifier } from '../systems/kernel/step-notifier.
 import { clockMetrics } from './metrics.ts';
 import type { ClockEvent, LocalReading } from './model.ts';
 import { stepWhileDown } from './trackers/downtime.ts';
+import type { LeadingHosts } from './trackers/leaders.ts';
 import { LocalClock, POLL_INTERVAL } from './trackers/local.ts';
 import type { Motion } from './trackers/motion.ts';
-import { RecentEvents } from './trackers/recent.ts';
+import { HOUR, RecentEvents } from './trackers/recent.ts';
 
-/** In a storm, this many steps are each looked at, and after them this many a second. The rest merge into those. */
+/** In a storm of steps, the first BURST are each read, and then SUSTAINED a second. Steps between two reads are summed. */
 const BURST = 1000;
 const SUSTAINED = 10;
 /** The kernel may tell of a step this long after a poll has found it. */
@@ -36,7 +37,7 @@ const tally = <Labels>(labels: Labels) => ({ labels, count: 0 });
 /** Watches this host's own clocks, and keeps the record of all clock events. */
 export class LocalWatch {
   readonly tracker: LocalClock;
-  readonly recent = new RecentEvents();
+  readonly recent: RecentEvents;
   readonly #steps = { forward: tally({ direction: 'forward' }), backward: tally({ direction: 'backward' }) };
   readonly #others = new Map(['leap', 'suspend', 'freeze', 'slew', 'stall'].map((kind) => [kind, tally({ kind })]));
   readonly #poll: ProbeHandle;
@@ -48,14 +49,18 @@ export class LocalWatch {
   #cancelled = 0;
   readonly #read: () => LocalReading;
   readonly #context: Context;
+  readonly #leaders: LeadingHosts;
 
-  constructor(read: () => LocalReading, libc: Libc | undefined, context: Context) {
+  constructor(read: () => LocalReading, libc: Libc | undefined, leaders: LeadingHosts, context: Context) {
+    this.recent = new RecentEvents(context.host);
+    this.#leaders = leaders;
     this.#read = read;
     this.#context = context;
     this.#notifier = libc && notifySteps(libc, () => this.#onNotified());
     const first = read();
     this.tracker = new LocalClock(first);
-    for (const { event } of context.history) if (isClockEvent(event)) this.recent.add(event);
+    // A restarted pod is a new target, on which every exported event alerts anew. So these are kept for less long.
+    for (const { event } of context.history) if (isClockEvent(event)) this.recent.add(event, HOUR);
     const missed = stepWhileDown(context.history, first);
     if (missed) this.record(missed);
     this.#poll = context.scheduler.add({
@@ -71,7 +76,7 @@ export class LocalWatch {
 
   /** Reads the clocks now, and records whatever has happened. */
   check(): Motion {
-    // Whoever hears of an event may ask for the offset. In a storm that would find another step, and so on down.
+    // The journal asks for the offset as it writes an event, which calls this again. In a storm that would never end.
     if (this.#checking) return this.tracker.motion;
     const { steps } = this.tracker.motion;
     this.#checking = true;
@@ -91,8 +96,10 @@ export class LocalWatch {
     return this.tracker.peek(this.#read());
   }
 
-  record(event: ClockEvent): void {
-    const { type, size, ongoing } = event;
+  record(seen: ClockEvent): void {
+    const { type, size, ongoing, at, since = at } = seen;
+    const led = type === 'step' && size < 0 && this.#leaders.ledSince(this.#context.host, since);
+    const event: ClockEvent = led ? { ...seen, led } : seen;
     this.recent.add(event);
     this.#context.emit(event);
     const counter = type === 'step' ? this.#steps[size < 0 ? 'backward' : 'forward'] : this.#others.get(type);
@@ -104,7 +111,7 @@ export class LocalWatch {
   collect(samples: Samples, at: Instant): void {
     const { lastStep } = this.recent;
     for (const { labels, count } of Object.values(this.#steps)) samples.add(clockMetrics.steps, labels, count);
-    for (const { labels, count } of this.#others.values()) samples.add(clockMetrics.events, labels, count);
+    for (const { labels, count } of this.#others.values()) samples.add(clockMetrics.events, labels, count || undefined);
     samples.add(clockMetrics.cancelledSteps, NO_LABELS, this.#notifier && this.#cancelled);
     samples.add(clockMetrics.lastStep, NO_LABELS, lastStep?.size);
     samples.add(clockMetrics.lastStepAge, NO_LABELS, lastStep && at - lastStep.at);
@@ -114,6 +121,7 @@ export class LocalWatch {
     samples.add(clockMetrics.slewRate, NO_LABELS, this.tracker.slew.rate);
     for (const { labels, event } of this.recent.slots(at)) {
       samples.add(clockMetrics.eventSize, labels, event.size);
+      samples.add(clockMetrics.eventAge, labels, at - event.at);
       samples.add(clockMetrics.eventUptime, labels, event.at);
     }
   }
@@ -121,7 +129,7 @@ export class LocalWatch {
   stop(): void {
     this.#poll.stop();
     this.#notifier?.close();
-    // The next daemon compares the clock with our last record, so no step before that may go untold.
+    // The next daemon compares the clock with our last record, so every step until now must be on record.
     this.check();
     for (const event of this.tracker.slew.end()) this.record(event);
   }

@@ -2,7 +2,8 @@ import { counter, gauge } from '../core/metric.ts';
 
 const SOURCE = ['source'] as const;
 const PEER = ['source', 'peer'] as const;
-const EVENT = ['kind', 'slot'] as const;
+const EVENT = ['host', 'kind', 'slot', 'led'] as const;
+const REMOTE_STEP = ['host', 'direction', 'slot', 'led'] as const;
 
 const verdict = {
   offset: gauge('skewwatch_clock_offset_seconds', [], 'The verdict over all sources: reference minus local clock.'),
@@ -14,7 +15,7 @@ const verdict = {
   sources: gauge(
     'skewwatch_clock_sources',
     ['state'],
-    'Sources with a measurement, by their part in the verdict: `selected`, `falseticker`, `no_majority` or `other_timescale`.',
+    'Sources with a measurement, by their part in the verdict: `selected`, `falseticker`, `no_majority` or `other_timescale`. All but `selected` are absent at 0.',
   ),
   synchronised: gauge(
     'skewwatch_clock_synchronised',
@@ -47,14 +48,15 @@ const events = {
   events: counter(
     'skewwatch_clock_events_total',
     ['kind'],
-    'Clock events other than steps: `leap`, `suspend`, `freeze`, `slew` and `stall`.',
+    'Clock events other than steps: `leap`, `suspend`, `freeze`, `slew` and `stall`. Each is absent until its first.',
   ),
   eventSize: gauge(
     'skewwatch_clock_event_size_seconds',
     EVENT,
-    'Signed size of the most significant events of the last hour, by `kind`: `step`, `leap`, `suspend`, `freeze` or `slew`.',
+    'Signed size of the most significant events of the last 23 hours, by `kind`: `step`, `leap`, `suspend`, `freeze` or `slew`. `led` is `true` for a backward step while a member on this host led.',
   ),
-  eventUptime: gauge('skewwatch_clock_event_uptime_seconds', EVENT, 'When that event happened, as an uptime.'),
+  eventAge: gauge('skewwatch_clock_event_age_seconds', EVENT, 'Time since that event.'),
+  eventUptime: gauge('skewwatch_clock_event_uptime_seconds', EVENT, 'How long after boot it happened.'),
   slewRate: gauge(
     'skewwatch_clock_slew_ratio',
     [],
@@ -132,4 +134,18 @@ const kernel = {
   clocksource: gauge('skewwatch_kernel_clocksource_info', ['clocksource'], 'Always 1. The counter behind the clock.'),
 };
 
-export const clockMetrics = { ...verdict, ...events, ...sources, ...kernel };
+const remote = {
+  remoteStep: gauge(
+    'skewwatch_remote_clock_step_seconds',
+    REMOTE_STEP,
+    "The most significant steps of the last 23 hours that members' replies showed, by the member's host. Negative is backward.",
+  ),
+  remoteStepAge: gauge('skewwatch_remote_clock_step_age_seconds', REMOTE_STEP, 'Time since that step was seen.'),
+  remoteOffset: gauge(
+    'skewwatch_remote_clock_offset_seconds',
+    ['host', 'reference'],
+    "The least that a member's host is off: positive means behind. Absent if it may be right. `reference` is this daemon's time `sources`, or else the `majority` of the clocks that it reads, or else the `observer`'s own clock.",
+  ),
+};
+
+export const clockMetrics = { ...verdict, ...events, ...remote, ...sources, ...kernel };

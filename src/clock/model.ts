@@ -9,8 +9,10 @@ export interface ClockEvent {
   size: Duration;
   /** The start of a slew. For the others, where it is well before `at`, the earliest that it can have happened. */
   since?: Instant;
-  /** A slew is told twice: with this mark as it begins, and with its whole size when it has ended. */
+  /** A slew is recorded twice: with this flag as it begins, and with its whole size when it has ended. */
   ongoing?: true;
+  /** For a backward step: a member on the host led an election then. */
+  led?: true;
 }
 
 /** What another server says its wall clock reads. */
@@ -62,6 +64,14 @@ export interface Measurement {
   offset: Duration;
   error: Duration;
 }
+
+/** A member's clock: `offset` is the local clock minus the member's. */
+export interface MemberClock extends Measurement {
+  host: string;
+}
+
+/** Names the host of a member of an election or a TTL store, where the config gives it no `host`. */
+export type HostOf = (group: string, member: string) => string;
 
 /** What an NTP server or a time daemon says of itself. */
 export interface SourceFacts {

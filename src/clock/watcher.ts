@@ -12,12 +12,15 @@ import { watchKernel } from './kernel-watch.ts';
 import { LocalWatch } from './local-watch.ts';
 import { clockMetrics } from './metrics.ts';
 import type { ClockStatus } from './model.ts';
+import { type Members, RemoteWatch } from './remote-watch.ts';
 import { watchServer } from './server-source.ts';
 import type { Source } from './source.ts';
 import { collectSource } from './source-metrics.ts';
 import { Discipline } from './trackers/discipline.ts';
 import { FreezeDetector } from './trackers/freeze.ts';
+import { LeadingHosts } from './trackers/leaders.ts';
 import type { Motion } from './trackers/motion.ts';
+import { HOUR } from './trackers/recent.ts';
 import type { Jump } from './trackers/server-filter.ts';
 import { selectSources, VERDICT_STATES } from './trackers/source-selection.ts';
 
@@ -28,13 +31,19 @@ export interface ClockWatcher extends Watcher<ClockStatus> {
 
 const STATE_LABELS = VERDICT_STATES.map((state) => ({ state }));
 
-export async function watchClock(initial: ClockConfig, context: Context): Promise<ClockWatcher> {
+export async function watchClock(initial: ClockConfig, context: Context, members: Members): Promise<ClockWatcher> {
   const { clock, scheduler } = context;
   // The kernel knows nothing of a simulated clock.
   const onLinux = process.platform === 'linux' && clock === (await systemClock());
   const libc = onLinux ? await loadLibc() : undefined;
   const readPlainly = onLinux ? procReading : plainReading;
-  const local = new LocalWatch(() => (libc ? kernelReading(libc, clock) : readPlainly(clock)), libc, context);
+  const leaders = new LeadingHosts(context.history, members.hostOf);
+  const remote = new RemoteWatch(members, leaders, context);
+  const stopListening = context.listen((event) => {
+    leaders.observe(event);
+    remote.observe(event);
+  });
+  const local = new LocalWatch(() => (libc ? kernelReading(libc, clock) : readPlainly(clock)), libc, leaders, context);
   const discipline = new Discipline();
   const kernel = onLinux ? watchKernel(libc, scheduler, discipline) : undefined;
   const freezes = new FreezeDetector();
@@ -108,10 +117,17 @@ export async function watchClock(initial: ClockConfig, context: Context): Promis
       samples.add(clockMetrics.errorBound, NO_LABELS, verdict?.error);
       samples.add(clockMetrics.synchronised, NO_LABELS, discipline.synchronised);
       for (const labels of STATE_LABELS) {
-        samples.add(clockMetrics.sources, labels, sources.filter(({ state }) => state === labels.state).length);
+        const count = sources.filter(({ state }) => state === labels.state).length;
+        if (count > 0 || labels.state === 'selected') samples.add(clockMetrics.sources, labels, count);
       }
       for (const { view, state } of sources) collectSource(samples, view, state);
       local.collect(samples, now.at);
+      remote.collect(
+        samples,
+        now.at,
+        verdict,
+        local.recent.slots(now.at).map(({ event }) => event),
+      );
       kernel?.collect(samples);
     },
     status() {
@@ -121,7 +137,7 @@ export async function watchClock(initial: ClockConfig, context: Context): Promis
         errorBound: verdict?.error,
         synchronised: discipline.synchronised,
         resolution: local.tracker.resolution,
-        recent: local.recent.slots(now.at).map(({ event }) => event),
+        recent: local.recent.slots(now.at).flatMap(({ event }) => (now.at - event.at < HOUR ? event : [])),
         sources: sources.map(({ view: { labels, measurement }, state }) => ({
           ...labels,
           ...(isTimeDaemon(labels.source) && { timeDaemon: true }),
@@ -132,6 +148,7 @@ export async function watchClock(initial: ClockConfig, context: Context): Promis
     },
     stop() {
       for (const part of [timeDaemon, ...servers.values(), kernel, local]) part?.stop();
+      stopListening();
     },
   };
 }

@@ -1,11 +1,5 @@
 import type { Metric } from './metric.ts';
 
-export interface RecordingRule {
-  record: string;
-  expr: string;
-  labels?: Record<string, string>;
-}
-
 /** The uid of a dashboard is `skewwatch-<name>`. */
 export type Dashboard = 'overview' | 'clock' | 'leaders' | 'ttl' | 'incident';
 
@@ -13,7 +7,7 @@ export interface AlertRule {
   /** Its runbook is `docs/runbooks/<alert>.md`. */
   alert: string;
   /** Why the expression is as it is. It is printed above the rule. */
-  comment?: string;
+  comment: string;
   /** One expression over scraped series, of at most 500 characters. Its indentation is kept. */
   expr: string;
   for?: string;
@@ -33,11 +27,9 @@ export interface AlertRule {
   annotations?: Record<string, string>;
 }
 
-export type Rule = RecordingRule | AlertRule;
-
 export interface RuleGroup {
   name: string;
-  rules: Rule[];
+  rules: AlertRule[];
 }
 
 /** A number that `skewwatch rules --set <name>=<value>` can change. */
@@ -76,13 +68,6 @@ export const HOST = 'host, exported_host';
 
 /** A target's own `host` label would put every member that a central observer watches on the observer's host. */
 export const byOurHost = (expr: string): string => `label_replace(${expr}, "host", "$1", "exported_host", "(.+)")`;
-
-/**
- * For a join that ignores `epoch`. Pushed series are never marked stale, so for minutes after a reboot a daemon has two,
- * and nothing tells which its other series belong to. That daemon is left out, or the join would fail for the whole fleet.
- */
-export const ofOneBoot = (expr: string): string =>
-  `(${expr} unless ignoring (epoch) count without (epoch) (${expr}) > 1)`;
 
 /** Seconds as a Prometheus duration, for `for` and for ranges. */
 export function promDuration(seconds: number): string {

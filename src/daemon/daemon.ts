@@ -18,6 +18,7 @@ import type { Cursor, Event, FeedReply, StoredRecord } from '../journal/model.ts
 import type { TtlConfig } from '../ttl/config.ts';
 import type { TtlStatus } from '../ttl/model.ts';
 import { Listeners } from './listeners.ts';
+import { memberClocks } from './member-clocks.ts';
 import type { OwnStatus, Status } from './model.ts';
 import { collectProcess, version } from './process.ts';
 import { WatcherSet } from './watcher-set.ts';
@@ -83,8 +84,6 @@ export async function startDaemon(
   };
 
   emit({ type: 'start', at: clock.now(), version });
-  const clockWatcher = await watchClock(config.clock, context);
-  journal.clockStatus = () => clockWatcher.status();
   const elections = new WatcherSet<ElectionConfig, ElectionStatus[]>(async () =>
     (await import('../election/watcher.ts')).electionWatchers(context),
   );
@@ -92,6 +91,12 @@ export async function startDaemon(
     const { watchTtl } = await import('../ttl/watcher.ts');
     return (store) => watchTtl(store, context, { readOnly });
   });
+  const members = memberClocks(
+    () => config,
+    () => [...elections.all.flatMap((watcher) => watcher.status()), ...stores.all.map((watcher) => watcher.status())],
+  );
+  const clockWatcher = await watchClock(config.clock, context, members);
+  journal.clockStatus = () => clockWatcher.status();
 
   /** The judge is loaded only where there are members or agents, so that a daemon that watches a clock stays small. */
   async function apply({ elections: wanted, ttl, agents }: Config) {

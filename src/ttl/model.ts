@@ -96,6 +96,7 @@ export interface TtlMemberStatus {
   overdue?: Duration;
   /** The local clock minus the member's. */
   clockOffset?: Duration;
+  clockErrorBound?: Duration;
   /** Violated if the predicted or the observed skew is. Otherwise that of the canaries, or with none the prediction's. */
   verdict: Verdict;
   /** Which limit is broken. */

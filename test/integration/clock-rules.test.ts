@@ -1,6 +1,5 @@
 import { it } from 'vitest';
-import { prometheus } from '../rig/prometheus.ts';
-import { firingAt, neverFired, testRules } from '../rig/promtool.ts';
+import { firingAt, neverFired, ruleTools, testRules } from '../rig/promtool.ts';
 import { describeWith } from '../rig/suite.ts';
 
 const MINUTE = 60;
@@ -25,17 +24,22 @@ function scenario(interval, minutes, script) {
     const hostLabel = labels.startsWith('host=') ? 'exported_host' : 'host';
     const target = {
       set: (metric, value, own = '') => add(`skewwatch_${metric}`, own, value),
-      /** Exported from `seen` on. */
-      event(kind, minute, size, { slot = 0, seen = minute } = {}) {
-        const own = `kind="${kind}",slot="${slot}"`;
+      /** Exported from `seen` until `until`. */
+      event(kind, minute, size, { slot = 0, seen = minute, until = Infinity, led = false } = {}) {
+        const own = `${hostLabel}="${name}",kind="${kind}",slot="${slot}"${led ? ',led="true"' : ''}`;
         const at = minute * MINUTE;
-        target.set('clock_event_size_seconds', between(seen, minute + 60, size), own);
-        return target.set('clock_event_uptime_seconds', between(seen, minute + 60, at - boot(at)), own);
+        const exported = between(seen, until, true);
+        target.set('clock_event_size_seconds', between(seen, until, size), own);
+        target.set('clock_event_age_seconds', (t) => exported(t) && t - at, own);
+        return target.set('clock_event_uptime_seconds', between(seen, until, at - boot(at)), own);
       },
-      leads(on, claim) {
-        const member = `election="billing",member="${on}"`;
-        return target.set('member_info', 1, `${member},${hostLabel}="${on}"`).set('is_leader', claim, member);
+      remoteStep(on, minute, size, led = false) {
+        const direction = size < 0 ? 'backward' : 'forward';
+        const own = `${hostLabel}="${on}",direction="${direction}",slot="${minute}"${led ? ',led="true"' : ''}`;
+        return target.set('remote_clock_step_seconds', between(minute, Infinity, size), own);
       },
+      remoteOffset: (on, offset) =>
+        target.set('remote_clock_offset_seconds', offset, `${hostLabel}="${on}",reference="sources"`),
       /** Its clock is `ahead` of Prometheus's, and `offset` behind its references. */
       clock(ahead, offset, bound = 0.01) {
         target.set('clock_time_seconds', (t) => t + (typeof ahead === 'function' ? ahead(t) : ahead));
@@ -47,7 +51,7 @@ function scenario(interval, minutes, script) {
     add('up', '', (t) => Number(!down(t)), true);
     add('scrape_duration_seconds', '', scrape, true);
     target.set('uptime_seconds', (t) => t - boot(t), 'epoch="e"');
-    return target.set('host_info', 1, `${hostLabel}="${name}"`);
+    return target.set('daemon_info', 1, `${hostLabel}="${name}"`);
   }
   const promql_expr_test = script(host);
   return testRules('clock', [{ interval: `${interval}s`, input_series, promql_expr_test }], {
@@ -55,16 +59,9 @@ function scenario(interval, minutes, script) {
   });
 }
 
-const holds = (eval_time, expr) => ({
-  expr: `count(${expr}) > bool 0`,
-  eval_time,
-  exp_samples: [{ labels: '{}', value: 1 }],
-});
 const firesOnly = (time, alert, matchers) => [firingAt(time, alert), firingAt(time, alert, 1, matchers)];
-const SIZE = 'skewwatch:clock_event_size_seconds';
-const TIME = 'skewwatch:clock_event_timestamp_seconds';
 
-describeWith([prometheus], 'clock rules', () => {
+describeWith(ruleTools, 'clock rules', () => {
   for (const interval of [15, 60]) {
     const rules = (name, minutes, script) =>
       it.concurrent(`${name}, scraped every ${interval} s`, () => scenario(interval, minutes, script));
@@ -72,7 +69,6 @@ describeWith([prometheus], 'clock rules', () => {
     rules("a pushing host's two epochs after a reboot hide no other host's step", 20, (host) => {
       host('rebooted')
         .set('uptime_seconds', between(4, 9, 30), 'epoch="next"')
-        .set('clock_last_step_age_seconds', 4000)
         .event('slew', 1, -0.02);
       host('a').event('step', 5, -2);
       return firesOnly('7m', 'ClockStep', 'host="a"');
@@ -85,32 +81,43 @@ describeWith([prometheus], 'clock rules', () => {
           .set('clock_synchronised', 1)
           .set('clock_sources', 0, 'state="no_majority"')
           .set('clock_recent_steps', 2)
-          .set('clock_last_step_age_seconds', 60)
           .event('step', 2, -0.099)
           .event('slew', 2, 0.05)
-          .leads(name, Number(name === 'a'));
+          .remoteStep('db', 2, 0.099)
+          .remoteOffset('db', 0.4);
       }
       host('unmeasured', { down: between(3, 15, true), boot: (t) => t * 400e-6 - DAY }).clock(0);
       return [neverFired('20m', '.+')];
     });
 
-    rules('ClockStep warns for 15 minutes, and the event is kept for an hour', 66, (host) => {
-      host('a', { down: between(6, 99, true) }).event('step', 3, 0.1);
+    rules('ClockStep warns for 15 minutes, even if the host is cut off, and not again when it is back', 45, (host) => {
+      host('a', { down: between(4, 40, true) })
+        .event('step', 3, 0.1)
+        .event('step', 3.5, 4, { slot: 1, seen: 3 });
       return [
         firingAt('2m', 'ClockStep', 0),
-        ...firesOnly('4m', 'ClockStep', 'severity="warning",host="a",cluster="eu",kind="step"'),
+        ...firesOnly('4m', 'ClockStep', 'severity="warning",host="a",cluster="eu",kind="step",slot=""'),
         firingAt('17m', 'ClockStep'),
         firingAt('20m', 'ClockStep', 0),
-        holds('60m', `${SIZE}{host="a",kind="step",slot="0"} == 0.1 and ${TIME} == 180`),
-        holds('65m', `absent(${SIZE}) and absent(${TIME})`),
+        firingAt('42m', 'ClockStep', 0),
+      ];
+    });
+
+    rules('ClockStep tells of a step inside a partition, in a slot that an older one had', 60, (host) => {
+      host('a', { down: between(3, 40, true) })
+        .set('clock_event_size_seconds', -2, 'host="a",kind="step",slot="0",led="true"')
+        .set('clock_event_uptime_seconds', during(0, 10, DAY, DAY + 600), 'host="a",kind="step",slot="0",led="true"');
+      return [
+        firingAt('30m', 'ClockStep', 0),
+        ...firesOnly('41m', 'ClockStep', 'severity="critical"'),
+        firingAt('57m', 'ClockStep', 0),
       ];
     });
 
     rules('ClockStep spares the first 5 minutes after boot', 10, (host) => {
       host('a', { boot: () => 0 })
-        .event('step', 1, -100)
-        .event('step', 7, 0.2, { slot: 1 })
-        .leads('a', 1);
+        .event('step', 1, -100, { led: true })
+        .event('step', 7, 0.2, { slot: 1 });
       return [neverFired('6m', 'ClockStep'), ...firesOnly('8m', 'ClockStep', 'severity="warning"')];
     });
 
@@ -120,43 +127,42 @@ describeWith([prometheus], 'clock rules', () => {
     });
 
     rules('ClockStep is critical only for a second backward on a host that led then', 25, (host) => {
-      const observer = host('observer', { labels: 'replica="1"' });
-      const cases = {
-        leader: [-1, 1],
-        deposed: [-2, during(0, 5, 1, 0)],
-        follower: [-2, 0],
-        forward: [2, 1],
-        small: [-0.9, 1],
-        earlier: [-2, during(0, 2, 1, 0)],
-        later: [-2, during(9, 99, 1, 0)],
-        brief: [-2, 0],
-      };
-      for (const [name, [size, claim]] of Object.entries(cases)) {
-        host(name).event('step', 5, size);
-        observer.leads(name, claim);
-      }
-      const tenure = 'election="billing",member="brief",host="brief",epoch="e",slot="0",mark="end"';
-      observer.set('tenure_mark_seconds', between(6, 99, DAY + 5 * MINUTE + 10), tenure);
-      host('leaping').event('leap', 5, -1).leads('leaping', 1);
+      host('leader').event('step', 5, -1, { led: true });
+      host('follower').event('step', 5, -2);
+      host('small').event('step', 5, -0.9, { led: true });
+      host('leaping').event('leap', 5, -1);
       return [
         ...['7m', '19m'].flatMap((time) => [
-          firingAt(time, 'ClockStep', 3, 'severity="critical"'),
-          firingAt(time, 'ClockStep', 3, 'severity="critical",host=~"leader|deposed|brief"'),
-          firingAt(time, 'ClockStep', 6, 'severity="warning"'),
+          firingAt(time, 'ClockStep', 1, 'severity="critical",host="leader"'),
+          firingAt(time, 'ClockStep', 3, 'severity="warning",host!="leader"'),
+          firingAt(time, 'ClockStep', 4),
         ]),
         firingAt('22m', 'ClockStep', 0),
       ];
     });
 
-    rules("a target's own host label does not move a lead to another host", 4, (host) => {
-      const stepped = (name, label) => host(name, { labels: `host="${label}"` }).event('step', 2, -2);
-      stepped('observer', 'rack-1').leads('a', 1).leads('db-2', 1);
-      stepped('a', 'rack-1');
-      stepped('b', 'db-2');
+    rules('a remote step alerts once for its host, however many daemons see it', 40, (host) => {
+      for (const observer of [host('one'), host('two', { labels: 'host="rack-1"' })])
+        observer
+          .remoteStep('master', 2, -30.01, true)
+          .remoteStep('replica', 2, 5)
+          .remoteStep('replica', 3, -1)
+          .remoteStep('agent', 2, -2, true);
+      host('agent').event('step', 2, -2, { led: true });
       return [
-        firingAt('4m', 'ClockStep', 2, 'severity="critical"'),
-        firingAt('4m', 'ClockStep', 1, 'severity="warning",instance="observer:19123"'),
+        firingAt('5m', 'ClockStep', 3),
+        firingAt('5m', 'ClockStep', 2, 'severity="critical",host=~"master|agent"'),
+        firingAt('5m', 'ClockStep', 1, 'severity="warning",host="replica",cluster="eu"'),
+        firingAt('20m', 'ClockStep', 0),
+        firingAt('38m', 'ClockStep', 0),
       ];
+    });
+
+    rules('a remote offset alerts once for its host, unless a daemon there measures it', 10, (host) => {
+      for (const observer of [host('one'), host('two', { labels: 'host="rack-1"' })])
+        observer.remoteOffset('master', between(1, 6, 30)).remoteOffset('agent', -9);
+      host('agent', { labels: 'host="rack-2"' }).clock(0, 0);
+      return [...firesOnly('4m', 'ClockOffsetHigh', 'host="master"'), firingAt('8m', 'ClockOffsetHigh', 0)];
     });
 
     rules('ClockOffsetHigh needs the whole bracket beyond half a second, for a minute', 10, (host) => {
@@ -188,10 +194,10 @@ describeWith([prometheus], 'clock rules', () => {
     rules('ClockStepsRepeated counts three, but not those of a boot', 10, (host) => {
       host('a')
         .set('clock_recent_steps', during(2, 8, 3, 2))
-        .set('clock_last_step_age_seconds', 30);
+        .event('step', 0, 0.002);
       host('booted', { boot: () => -60 })
         .set('clock_recent_steps', 3)
-        .set('clock_last_step_age_seconds', (t) => t);
+        .event('step', 0, 0.002);
       return [...firesOnly('5m', 'ClockStepsRepeated', 'host="a"'), firingAt('9m', 'ClockStepsRepeated', 0)];
     });
 
@@ -204,19 +210,16 @@ describeWith([prometheus], 'clock rules', () => {
       ];
     });
 
-    rules('ClockFrozen reads a freeze from the scrapes alone, however long', 40, (host) => {
+    rules('ClockFrozen reads a freeze from the scrapes alone', 40, (host) => {
       const lost = (t) => (t >= 13 * MINUTE ? 600 : 0) + (t >= 20 * MINUTE ? 2 : 0);
       host('a', { boot: (t) => lost(t) - DAY, down: between(3, 13, true) });
       host('b');
       host('c').event('suspend', -20, 0.2, { seen: 0 });
-      const freeze = (slot, size, minute) =>
-        holds('30m', `abs(${SIZE}{kind="freeze",slot="${slot}"} - ${size}) < 0.4 and ${TIME} == ${minute * MINUTE}`);
       return [
         neverFired('13m', 'ClockFrozen'),
-        ...firesOnly('16m', 'ClockFrozen', 'host="a",kind="freeze"'),
-        freeze('scrape-longest', 600, 13),
-        freeze('scrape-last', 2, 20),
-        firingAt('38m', 'ClockFrozen', 0),
+        ...firesOnly('16m', 'ClockFrozen', 'instance="a:19123",kind="freeze"'),
+        firingAt('30m', 'ClockFrozen'),
+        firingAt('39m', 'ClockFrozen', 0),
       ];
     });
 
@@ -235,7 +238,6 @@ describeWith([prometheus], 'clock rules', () => {
       return [
         ...firesOnly('10m', 'PrometheusClockWrong', 'cluster="eu"'),
         firingAt('13m', 'PrometheusClockWrong', 0),
-        holds('15m', `absent(${SIZE})`),
         neverFired('16m', 'ClockFrozen|ClockSpreadHigh|ClockOffsetHigh'),
       ];
     });

@@ -5,11 +5,13 @@ import { expect, it } from 'vitest';
 import { chrony, startChronyd } from '../rig/chrony.ts';
 import { command, configText, parseExposition, skewwatch, startDaemon } from '../rig/daemon.ts';
 import { fakeClock, libfaketime } from '../rig/faketime.ts';
+import { startMember } from '../rig/members.ts';
 import { freePort, scratchFolder, start } from '../rig/processes.ts';
 import { describeWith } from '../rig/suite.ts';
 
 const OFFSET = 'skewwatch_clock_offset_seconds';
 const BOUND = 'skewwatch_clock_error_bound_seconds';
+const EVENT_SIZE = 'skewwatch_clock_event_size_seconds';
 const steps = (metrics) => metrics.all('skewwatch_clock_steps_total').map((sample) => sample.value);
 
 /** The first scrape that has the series. */
@@ -27,7 +29,7 @@ function expectVerdict(metrics, truth) {
 }
 
 describeWith([libfaketime], 'clock steps', () => {
-  it.concurrent('gives each step its exact size, and calls a stall a stall', async () => {
+  it.concurrent('gives each step its exact size, and calls a stall a stall', async ({ expect }) => {
     const clock = fakeClock();
     const daemon = await startDaemon({}, { env: clock.env });
     const before = await daemon.metrics();
@@ -37,17 +39,18 @@ describeWith([libfaketime], 'clock steps', () => {
     expect(before.value(OFFSET)).toBeUndefined();
 
     let offset = 0;
-    for (const size of [-2, 40, -0.125, 0.0009765625]) {
+    // The kernel does not report libfaketime's steps, so each is on record only after the next poll.
+    for (const size of [-2, 40, -0.125, 0.0005]) {
       offset += size;
       clock.set(offset);
-      expect(await daemon.value('skewwatch_clock_last_step_seconds')).toBeCloseTo(size, 8);
+      const lastStep = () => daemon.value('skewwatch_clock_last_step_seconds');
+      await expect.poll(lastStep, { timeout: 20_000 }).toBeCloseTo(size, 8);
     }
     daemon.signal('SIGSTOP');
     await sleep(1500);
     daemon.signal('SIGCONT');
-    const after = await daemon.metrics();
+    const after = await scrapeWith(daemon, 'skewwatch_clock_events_total', { kind: 'stall' });
     expect(steps(after)).toEqual([2, 2]);
-    expect(after.value('skewwatch_clock_events_total', { kind: 'stall' })).toBeGreaterThan(0);
     expect(after.all('skewwatch_clock_event_size_seconds', { kind: 'step' })).toHaveLength(4);
   });
 
@@ -63,6 +66,28 @@ describeWith([libfaketime], 'clock steps', () => {
     const third = await (await startDaemon({}, options)).metrics();
     expect(steps(third)).toEqual([0, 0]);
     expect(third.all('skewwatch_clock_event_size_seconds').map(({ value }) => value)).toEqual([expect.closeTo(-3, 2)]);
+  });
+
+  it.concurrent('marks a backward step if a member on this host led, also after a restart', async () => {
+    const [clock, member] = [fakeClock(), await startMember('a')];
+    const config = { host: 'node-a', elections: [{ name: 'e', kind: 'http', members: [member.config] }] };
+    const options = { env: clock.env, storage: scratchFolder() };
+    const daemon = await startDaemon(config, options);
+    const ledBySize = (metrics) =>
+      metrics.all(EVENT_SIZE, { host: 'node-a' }).map(({ value, labels }) => [Math.round(value), labels.led]);
+    clock.set(-2);
+    await scrapeWith(daemon, EVENT_SIZE);
+    member.reply.leader = true;
+    await daemon.until(() => daemon.value('skewwatch_is_leader'));
+    clock.set(-5);
+    await scrapeWith(daemon, EVENT_SIZE, { led: 'true' });
+    await daemon.stop('SIGTERM');
+    clock.set(-9);
+    expect(ledBySize(await (await startDaemon(config, options)).metrics())).toEqual([
+      [-2, ''],
+      [-3, 'true'],
+      [-4, 'true'],
+    ]);
   });
 
   it.concurrent('runs without koffi, at a lower resolution', async () => {
@@ -82,6 +107,7 @@ describeWith([libfaketime], 'clock steps', () => {
     const metrics = async () => parseExposition(await (await fetch(`http://${address}/metrics`)).text());
     expect((await daemon.until(metrics)).value('skewwatch_clock_step_resolution_seconds')).toBe(0.01);
     clock.set(-2);
+    await daemon.until(async () => (await metrics()).value('skewwatch_clock_last_step_seconds'));
     const after = await metrics();
     expect(steps(after)).toEqual([0, 1]);
     expect(after.value('skewwatch_clock_last_step_seconds')).toBeCloseTo(-2, 2);
@@ -118,6 +144,16 @@ describeWith([chrony, libfaketime], 'offsets from chronyd', () => {
     expectVerdict(await scrapeWith(daemon, OFFSET), 0);
     clock.set(-2);
     expectVerdict(await daemon.metrics(), 2);
+  });
+
+  it.concurrent('exports at most 65 series for a host with an NTP server and one member', async () => {
+    const server = await startChronyd();
+    const member = await startMember('a', true);
+    const elections = [{ name: 'e', kind: 'http', members: [member.config] }];
+    const daemon = await startDaemon({ clock: { ntp_servers: [server.ntp] }, elections });
+    await daemon.until(() => daemon.value('skewwatch_is_leader'));
+    const { samples } = await scrapeInState(daemon, server.ntp, 'selected');
+    expect(samples.length, samples.map(({ name }) => name).join(' ')).toBeLessThanOrEqual(65);
   });
 
   it.concurrent('names a falseticker, and gives no verdict without a majority', async () => {

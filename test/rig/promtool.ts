@@ -23,7 +23,7 @@ function ruleFile(names, options, tests = undefined) {
   const wanted = new RegExp(`^(${patterns?.join('|') ?? '.*'})$`);
   const rules = ruleGroups(chosen, { ...defaultRuleOptions, ...options })
     .flatMap((group) => group.rules)
-    .filter((rule) => !rule.alert || wanted.test(rule.alert));
+    .filter((rule) => wanted.test(rule.alert));
   return scratchFile('rules.yml', toYaml({ groups: [{ name: 'tested', rules }] }));
 }
 

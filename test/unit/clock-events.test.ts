@@ -143,7 +143,7 @@ describe('recent events', () => {
         const kept = slots.map(({ event }) => event);
         const sizes = (events) => events.map((event) => event.size);
         expect(new Set(slots.map(({ labels }) => labels.slot)).size).toBe(slots.length);
-        expect(Math.max(...slots.map(({ labels }) => Number(labels.slot)))).toBeLessThan(14);
+        expect(Math.max(...slots.map(({ labels }) => Number(labels.slot)))).toBeLessThan(23);
         for (const pick of [Math.min, Math.max]) {
           const extreme = pick(0, ...sizes(all));
           expect(pick(0, ...sizes(kept))).toBe(extreme);
@@ -156,11 +156,20 @@ describe('recent events', () => {
     );
   });
 
-  it('forgets after an hour, and counts only steps of a millisecond', () => {
+  it('keeps a tiny step for an hour and a large one for 23, and counts only steps of a millisecond', () => {
     const recent = new RecentEvents();
     for (const event of [step(0, -2), step(10, 1e-6), step(20, 0.001)]) recent.add(event);
     expect([recent.stepCount(30), recent.stepCount(3605)]).toEqual([2, 1]);
-    expect(recent.slots(3615).map(({ labels }) => labels)).toEqual([{ kind: 'step', slot: '2' }]);
+    const sizesAt = (now) => recent.slots(now).map(({ event }) => event.size);
+    expect([3615, 82_000, 83_000].map(sizesAt)).toEqual([[-2, 0.001], [-2], []]);
+  });
+
+  it("keeps a leader's step beside larger and newer ones, in the slot that it has after a restart too", () => {
+    const [recent, restarted] = [new RecentEvents('a'), new RecentEvents('a')];
+    const onLeader = { ...step(5, -2), led: true };
+    for (const event of [step(1, -9), onLeader, step(6, -9), step(7, -9), step(8, -9)]) recent.add(event);
+    restarted.add(onLeader);
+    expect(recent.slots(9)).toContainEqual(restarted.slots(9)[0]);
   });
 });
 

@@ -41,7 +41,6 @@ function read(expr) {
 /** The labels that each series can have. ALERTS may have any that went into an alert. */
 const known = new Map([
   ...Object.values(catalogue).flatMap((metrics) => metrics.map(({ name, labels }) => [name, new Set(labels)])),
-  ...rules.filter((rule) => rule.record).map((rule) => [rule.record, new Set()]),
   ['up', new Set()],
   ['scrape_duration_seconds', new Set()],
   ['ALERTS', new Set(['alertname', 'alertstate'])],
@@ -50,13 +49,8 @@ const labelsIn = ({ selectors, made }) => [
   ...made,
   ...selectors.flatMap(({ metric }) => [...(known.get(metric) ?? [])]),
 ];
-const size = () => [...known.values()].reduce((sum, labels) => sum + labels.size, 0);
-const parsedRules = rules.map((rule) => ({ ...rule, parsed: read(rule.expr) }));
-for (let before = -1; before < size(); ) {
-  before = size();
-  for (const { record = 'ALERTS', labels = {}, parsed } of parsedRules)
-    for (const label of [...labelsIn(parsed), ...Object.keys(labels)]) known.get(record).add(label);
-}
+for (const { expr, labels } of rules)
+  for (const label of [...labelsIn(read(expr)), ...Object.keys(labels)]) known.get('ALERTS').add(label);
 const anyLabel = new Set([...TARGET_LABELS, ...[...known.values()].flatMap((labels) => [...labels])]);
 
 /** `shown` are the labels that a legend or an alert's text takes from the result. */
@@ -83,10 +77,10 @@ test('the check finds a wrong metric, matcher, grouping and legend', () => {
 });
 
 test('rules use only metrics and labels that exist', () => {
-  for (const { record, alert, expr, annotations = {} } of rules) {
+  for (const { alert, expr, annotations = {} } of rules) {
     // A label behind `with` may be absent.
     const shown = matches(Object.values(annotations).join(), /(?<!with )\$labels\.(\w+)/g);
-    expect.soft(unknownNames(expr, shown), record ?? alert).toEqual([]);
+    expect.soft(unknownNames(expr, shown), alert).toEqual([]);
   }
 });
 
@@ -132,7 +126,7 @@ describe.each(Object.entries(dashboards))('dashboard %s', (_, dashboard) => {
 });
 
 test('alerts and tables link to dashboards that exist, and tables set only their variables', () => {
-  for (const { alert, annotations } of rules.filter((rule) => rule.alert))
+  for (const { alert, annotations } of rules)
     expect(dashboards, alert).toHaveProperty(matches(annotations.dashboard_url, /\/d\/skewwatch-(\w+)/g));
   const links = [...JSON.stringify(dashboards).matchAll(/\/d\/skewwatch-(\w+)\?var-(\w+)=/g)];
   expect(new Set(links.map(([, name]) => name))).toEqual(new Set(['clock', 'leaders', 'ttl']));

@@ -1,7 +1,7 @@
 import { Document, isMap, visit } from 'yaml';
-import { clockRules } from '../../clock/alerts/index.ts';
+import { clockRules } from '../../clock/alerts.ts';
 import { KEPT_LABELS, severityTemplate } from '../../core/routing.ts';
-import type { AlertRule, Rule, RuleArea, RuleContext } from '../../core/rule.ts';
+import type { AlertRule, RuleArea, RuleContext } from '../../core/rule.ts';
 import { daemonRules } from '../../daemon/alerts.ts';
 import { leaderRules } from '../../election/alerts.ts';
 import { lockRules } from '../../election/lock-alerts.ts';
@@ -71,10 +71,9 @@ const DASHBOARD_FILTER = ['cluster', 'election', 'store', 'host']
   .map((label) => `{{ with $labels.${label} }}&var-${label}={{ urlquery . }}{{ end }}`)
   .join('');
 
-function toPrometheus(rule: Rule, { runbookUrl, grafanaUrl }: RuleOptions) {
-  if ('record' in rule) return { ...rule, expr: dedent(rule.expr) };
+function toPrometheus(rule: AlertRule, { runbookUrl, grafanaUrl }: RuleOptions) {
   return {
-    comment: rule.comment && dedent(rule.comment),
+    comment: dedent(rule.comment),
     alert: rule.alert,
     expr: dedent(rule.expr),
     for: rule.for,
@@ -92,9 +91,7 @@ function toPrometheus(rule: Rule, { runbookUrl, grafanaUrl }: RuleOptions) {
 
 /** The alerts as their source has them. */
 export const alertsOf = (chosen: readonly RuleArea[]): AlertRule[] =>
-  chosen
-    .flatMap((area) => area.groups(contextFor(area, defaultRuleOptions)))
-    .flatMap(({ rules }) => rules.filter((rule) => 'alert' in rule));
+  chosen.flatMap((area) => area.groups(contextFor(area, defaultRuleOptions))).flatMap(({ rules }) => rules);
 
 /** Rule groups as Prometheus reads them, but for each rule's `comment`, which `toYaml` prints as one. */
 export function ruleGroups(chosen: readonly RuleArea[], options: RuleOptions = defaultRuleOptions) {

@@ -12,7 +12,7 @@ const UNSEEN_SLEW = 500e-6;
 /** The kernel learns the length of a suspend from a clock that counts whole seconds. */
 const SUSPEND_DOUBT: Duration = 2;
 
-/** All that this host's own clocks can tell: events, and the motion that earlier offsets must follow. */
+/** Turns readings of this host's clocks into events, and into the totals that keep earlier offsets up to date. */
 export class LocalClock {
   readonly slew = new SlewTracker();
   readonly #detector: StepDetector;
@@ -34,33 +34,23 @@ export class LocalClock {
     return this.#motion;
   }
 
-  /** The motion as of a reading, with nothing recorded. A change that is not on record yet only widens the bounds. */
-  peek({ at, base, slewed }: LocalReading): Motion {
+  /** The motion as of a reading, with nothing recorded. A slew since the last poll only widens the bounds. */
+  peek(reading: LocalReading): Motion {
     const last = this.#last;
+    const { at, slewed } = reading;
+    const motion = this.#afterJumps(this.#detector.peek(reading), reading);
     const slew = slewed && last.slewed ? middle(slewed) - middle(last.slewed) : (at - last.at) * UNSEEN_SLEW;
-    const unrecorded = Math.abs(Number(base - last.base)) / 1e9 + Math.abs(slew);
-    return { ...this.#motion, at, uncertainty: this.#motion.uncertainty + unrecorded };
+    return { ...motion, at, uncertainty: motion.uncertainty + Math.abs(slew) };
   }
 
   observe(reading: LocalReading): ClockEvent[] {
     const last = this.#last;
     const { at, slewed } = reading;
-    this.#last = reading;
-    let { steps, moved, slowSlew, uncertainty } = this.#motion;
-    let awake = at - last.at;
-
     const events = this.#detector.observe(reading);
-    for (const { type, size } of events) {
-      steps++;
-      if (type === 'step') moved += size;
-      // A reference leaps with us, unless it smears.
-      else if (type === 'leap') uncertainty += Math.abs(size);
-      else {
-        uncertainty += SUSPEND_DOUBT;
-        awake -= size;
-      }
-      if (reading.error > 0) uncertainty += last.error + reading.error;
-    }
+    let { steps, moved, slowSlew, uncertainty } = this.#afterJumps(events, reading);
+    this.#last = reading;
+
+    const awake = at - last.at - (events.find(({ type }) => type === 'suspend')?.size ?? 0);
     if (awake - POLL_INTERVAL >= SHORTEST_STALL) {
       events.push({ type: 'stall', at, since: last.at, size: awake - POLL_INTERVAL });
     }
@@ -74,5 +64,16 @@ export class LocalClock {
 
     this.#motion = { at, steps, moved, slowSlew, uncertainty };
     return events;
+  }
+
+  #afterJumps(jumps: ClockEvent[], reading: LocalReading): Motion {
+    let { moved, uncertainty } = this.#motion;
+    for (const { type, size } of jumps) {
+      if (type === 'step') moved += size;
+      // At a leap second the offset stays as it was, unless the reference smears the leap.
+      else uncertainty += type === 'leap' ? Math.abs(size) : SUSPEND_DOUBT;
+      if (reading.error > 0) uncertainty += this.#last.error + reading.error;
+    }
+    return { ...this.#motion, steps: this.#motion.steps + jumps.length, moved, uncertainty };
   }
 }

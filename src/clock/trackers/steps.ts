@@ -8,6 +8,7 @@ const INEXACT_FLOOR: Duration = 0.002;
 const INEXACT_RESOLUTION: Duration = 0.01;
 /** Off Linux, where `slept` is unknown, a slew may move the wall clock alone. Up to this rate that is no step. */
 const INEXACT_DRIFT = 0.005;
+/** A reading with an error this small was not interrupted. */
 const SHARP: Duration = 0.002;
 const SHORTEST_SUSPEND: Duration = 0.001;
 /** An event is given a `since` if the reading before it is older than this. */
@@ -35,6 +36,13 @@ export class StepDetector {
     return this.#last.error === 0 ? EXACT_RESOLUTION : INEXACT_RESOLUTION;
   }
 
+  /** What `observe` would return, with nothing remembered. */
+  peek(reading: LocalReading): ClockEvent[] {
+    const copy = new StepDetector(this.#last);
+    copy.#slept = this.#slept;
+    return copy.observe(reading);
+  }
+
   observe(reading: LocalReading): ClockEvent[] {
     const last = this.#last;
     const { at } = reading;
@@ -53,7 +61,7 @@ export class StepDetector {
     if (Math.abs(size) > error)
       events.push({ type: isLeap(size, error, last, reading) ? 'leap' : 'step', ...when, size });
 
-    // A reading that was itself interrupted must not replace a sharp one, or a step could hide in its width.
+    // An interrupted reading has a wide error. If it became the baseline, a step could hide within that error.
     if (events.length > 0 || reading.error <= Math.max(last.error, SHARP)) this.#last = reading;
     return events;
   }

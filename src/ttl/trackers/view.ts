@@ -1,4 +1,4 @@
-import { middle } from '../../core/bracket.ts';
+import { middle, radius } from '../../core/bracket.ts';
 import type { Clock, Duration } from '../../core/time.ts';
 import type { TtlMemberStatus } from '../model.ts';
 import { brokenLimit, verdictOn } from './contract.ts';
@@ -25,6 +25,7 @@ export function viewOf(store: TtlStore, member: TtlMember, clock: Clock): Member
     observedAtLeast: observed?.atLeast,
     overdue: overdue || undefined,
     clockOffset: base && clock.wall() - now - middle(base),
+    clockErrorBound: base && radius(base),
     verdict: direction ? 'violated' : (byCanaries?.verdict ?? byPrediction),
     direction,
     predictedDirection,

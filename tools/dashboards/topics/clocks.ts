@@ -1,13 +1,24 @@
 import { clockMetrics as clock } from '../../../src/clock/metrics.ts';
 import { annotation } from '../parts/dashboard.ts';
 import { graph, type Layout, type Levels, stat } from '../parts/panels.ts';
-import { changed, countOf, per, reach, series, toUnixMs, where, withHost } from '../parts/promql.ts';
+import {
+  changed,
+  countOf,
+  HOST_LABELS,
+  moment,
+  per,
+  reach,
+  series,
+  toUnixMs,
+  where,
+  withHost,
+} from '../parts/promql.ts';
 import { table } from '../parts/table.ts';
 
 /** The defaults of `ClockStep` and `ClockOffsetHigh`. */
 const NOTABLE_STEP = 0.1;
 const HIGH_OFFSET = 0.5;
-const EVENT = ['kind', 'slot'];
+const EVENT = ['kind', 'slot', 'led'];
 
 export const HOST = '{{cluster}} {{host}}';
 export const OFFSET_SIGN = 'Reference minus local clock: positive means that the host is behind.';
@@ -18,6 +29,8 @@ export const offset = series(clock.offset);
 export const errorBound = series(clock.errorBound);
 const stepSize = series(clock.eventSize, 'kind="step"');
 const stepUptime = series(clock.eventUptime, 'kind="step"');
+const age = series(clock.eventAge);
+const inLastHour = `${age} < 3600`;
 const eventsByHost = (expr: string) => withHost(expr, ...EVENT);
 
 /** Picks the hosts that a graph shows, from a score for each. */
@@ -36,7 +49,7 @@ export const steppedHosts = () =>
     description: `Hosts whose wall clock jumped by ${NOTABLE_STEP * 1000} ms or more in the last hour.`,
     expr: countOf(
       'host',
-      eventsByHost(`abs(${stepSize}) >= ${NOTABLE_STEP}`),
+      eventsByHost(`abs(${stepSize}) >= ${NOTABLE_STEP} and ${inLastHour}`),
       withHost(series(clock.steps), 'direction'),
     ),
     levels: ['green', [1, 'orange']],
@@ -81,8 +94,8 @@ export const offsetGraph = (pick: PickHosts, layout: Layout) =>
 
 export function eventTable(layout: Layout) {
   const event = 'host, kind, slot';
-  const size = per(event, eventsByHost(series(clock.eventSize)));
-  const when = toUnixMs(series(clock.eventUptime), ...EVENT);
+  const size = per(event, eventsByHost(`${series(clock.eventSize)} and ${inLastHour}`));
+  const when = `1000 * ${moment(age)}`;
   return table({
     ...layout,
     title: 'Clock events of the last hour',
@@ -91,7 +104,7 @@ export function eventTable(layout: Layout) {
     labels: ['host', 'kind'],
     columns: [
       { title: 'Rank', expr: `abs(${size})`, hidden: true },
-      { title: 'When', expr: per(event, eventsByHost(when)), unit: 'dateTimeAsIso' },
+      { title: 'When', expr: per(event, eventsByHost(`${when} and ${inLastHour}`)), unit: 'dateTimeAsIso' },
       { title: 'Size', expr: size, levels: STEP_LEVELS },
     ],
     empty: 'No clock event in the last hour',
@@ -101,7 +114,7 @@ export function eventTable(layout: Layout) {
 /** A title can show only labels, so `count_values` turns the size into one. */
 export function stepAnnotation(pick: PickHosts) {
   const sizes = `count_values without () ("size", round(${stepSize}, 0.001) and abs(${stepSize}) >= ${NOTABLE_STEP})`;
-  const steps = `${sizes} * ignoring (size) group_left () (${toUnixMs(changed(stepUptime), ...EVENT)})`;
+  const steps = `${sizes} * ignoring (size) group_left () (${toUnixMs(changed(stepUptime), ...EVENT, HOST_LABELS)})`;
   return annotation({
     name: 'Clock steps',
     expr: where(
