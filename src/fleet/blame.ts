@@ -3,6 +3,7 @@ import type { Duration } from '../core/time.ts';
 import { compareTerms } from '../election/trackers/overlap.ts';
 import type { Evidence, GroupEvidence, SeenTenure } from './evidence.ts';
 import { type Overlap, type Party, type Span, STORE_LANE, type StaleEvidence } from './model.ts';
+import type { MarksOf } from './placed-marks.ts';
 import type { Account } from './proof.ts';
 import { gaveWay, type Run } from './runs.ts';
 
@@ -23,12 +24,14 @@ function silenceOf(evidence: Evidence, run: Run, other: Run): Span | undefined {
   const { base, first, last, lane } = run;
   const silences = (last.silences ?? []).map(({ lo, hi }) => ({ from: base.time(lo), to: base.time(hi) }));
   // An agent that was frozen with its member saw no gap.
-  for (const { type, at, since = at, ...mark } of evidence.hostOf(lane)?.marks ?? [])
-    if (type === 'freeze' && mark.base === base && since >= first.start.hi && since <= last.end.lo)
+  for (const { type, at, since = at, base: its } of evidence.hostOf(lane)?.marks ?? [])
+    if (type === 'freeze' && its === base && since >= first.start.hi && since <= last.end.lo)
       silences.push({ from: base.time(since), to: base.time(at) });
   // Across a reboot of its host, the run before ends with no "no".
-  const before = lane.tenures.findLast((seen) => seen.base.time(seen.tenure.end.lo) < base.time(first.start.hi));
-  if (before?.tenure.open && before.base.epoch !== base.epoch && first.unseenStart)
+  const before =
+    first.unseenStart &&
+    lane.tenures.findLast((seen) => seen.base.time(seen.tenure.end.lo) < base.time(first.start.hi));
+  if (before?.tenure.open && before.base.epoch !== base.epoch)
     silences.push({ from: before.base.time(before.tenure.end.lo), to: base.time(first.start.hi) });
   const { lo, hi } = beginning(other);
   if (other.first.unseenStart) return undefined;
@@ -70,13 +73,18 @@ function partyOf(
   };
 }
 
-function holdersAt({ lanes }: GroupEvidence, time: number): string[] | undefined {
-  const told = lanes.get(STORE_LANE)?.marks.filter(({ base, at }) => base.time(at) <= time) ?? [];
-  return largest(told, ({ base, at }) => base.time(at))?.holders;
+function holdersAt(marks: ReturnType<MarksOf>, time: number): string[] | undefined {
+  const told = marks.filter(({ at }) => at <= time);
+  return largest(told, ({ at }) => at)?.holders;
 }
 
 /** Names the stale member where there is evidence, and gives the facts about both either way. */
-export function blame(evidence: Evidence, group: GroupEvidence, { overlap, runs, meeting }: Account): Partial<Overlap> {
+export function blame(
+  evidence: Evidence,
+  group: GroupEvidence,
+  marksOf: MarksOf,
+  { overlap, runs, meeting }: Account,
+): Partial<Overlap> {
   const [earlier, later] = runs;
   // Both count their positions in one history, which forks where the later one began to lead.
   const parted = later.first.unseenStart ? undefined : later.first.position?.from;
@@ -84,7 +92,7 @@ export function blame(evidence: Evidence, group: GroupEvidence, { overlap, runs,
     partyOf(evidence, earlier, later, meeting[0], overlap, parted),
     partyOf(evidence, later, earlier, meeting[1], overlap, parted),
   ];
-  const holders = holdersAt(group, overlap.to + 1);
+  const holders = holdersAt(marksOf(group.lanes.get(STORE_LANE)), overlap.to + 1);
   const [a, b] = [meeting[0].tenure, meeting[1].tenure];
   const isDisowned = ({ base, tenure: { disowned, disownedAt, end } }: SeenTenure) =>
     disowned &&

@@ -2,8 +2,9 @@ import { type Bracket, middle, radius, shift, subtract, widen } from '../core/br
 import type { Duration } from '../core/time.ts';
 import { thresholds } from '../findings/thresholds.ts';
 import { absentSpans, lengthOf } from './coverage.ts';
-import type { Evidence, GroupEvidence, LaneEvidence } from './evidence.ts';
+import type { Evidence, GroupEvidence } from './evidence.ts';
 import { type Cause, isClockJump, isSameJump, type Overlap, type Party, type Span, weightOf } from './model.ts';
+import type { MarksOf } from './placed-marks.ts';
 import type { Account } from './proof.ts';
 
 /** Causes are looked for since the earlier leader began, but at least this far back, and at most a day. */
@@ -15,14 +16,11 @@ const DATING_SLACK: Duration = 2;
 const SMALLEST_CAUSE: Duration = 0.001;
 const JUMPS_NAMED = 3;
 
-function jumpsOf(lane: LaneEvidence, host: LaneEvidence | undefined, span: Span, overlap: Span): Cause[] {
-  const within = ({ marks }: LaneEvidence) =>
-    marks
-      .filter(isClockJump)
-      .map((mark) => ({ ...mark, at: mark.base.time(mark.at), since: mark.base.time(mark.since ?? mark.at) }))
-      // A freeze or a slew is noticed long after it began.
-      .filter(({ at, since, size = 0 }) => at >= span.from && since <= span.to && Math.abs(size) >= SMALLEST_CAUSE);
-  const jumps = [...(host ? within(host) : []), ...within(lane)];
+function jumpsOf(member: string, marks: ReturnType<MarksOf>[], span: Span, overlap: Span): Cause[] {
+  const jumps = marks
+    // A freeze or a slew is noticed long after it began.
+    .flatMap((ofLane) => ofLane.filter(({ at, since }) => at >= span.from && since <= span.to))
+    .filter((mark) => isClockJump(mark) && Math.abs(mark.size ?? 0) >= SMALLEST_CAUSE);
   return jumps
     .filter(
       (jump, index) =>
@@ -32,7 +30,7 @@ function jumpsOf(lane: LaneEvidence, host: LaneEvidence | undefined, span: Span,
         ) === index,
     )
     .map(({ type, size = 0, text, at, since }) => ({
-      member: lane.name,
+      member,
       type,
       size,
       text,
@@ -70,6 +68,7 @@ function skewOf(evidence: Evidence, account: Account): Cause[] {
 export function causesOf(
   evidence: Evidence,
   group: GroupEvidence,
+  marksOf: MarksOf,
   overlap: Overlap,
   account?: Account,
 ): Partial<Overlap> {
@@ -81,7 +80,7 @@ export function causesOf(
   const parties = known.map((party, side): Party => {
     const lane = evidence.lane(group, party.member);
     const host = evidence.hostOf(lane);
-    jumps.push(...jumpsOf(lane, host, span, overlap));
+    jumps.push(...jumpsOf(lane.name, [marksOf(host), marksOf(lane)], span, overlap));
     const watcher = host ?? (account?.meeting[side]?.tenure.clock && lane);
     if (!watcher) return { ...party, host: lane.host };
     const heard = [...watcher.readers].some(({ reach }) => reach.some(({ base, at }) => base.time(at) >= overlap.from));

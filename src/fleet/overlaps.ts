@@ -5,6 +5,7 @@ import { causesOf } from './causes.ts';
 import { encountersOf } from './encounters.ts';
 import type { Evidence, GroupEvidence } from './evidence.ts';
 import type { Overlap, RecordedOverlap, Time } from './model.ts';
+import { type MarksOf, placedMarks } from './placed-marks.ts';
 import { type Account, type Encounter, prove } from './proof.ts';
 import { gaveWay, type Run } from './runs.ts';
 
@@ -129,7 +130,13 @@ function withRecorded(byPair: Map<string, Found[]>, { overlaps }: GroupEvidence)
 }
 
 /** The overlap with who is stale and why it came about, from the fresh account or the recorded one. */
-function explained(evidence: Evidence, group: GroupEvidence, found: Found, { present, revises }: Viewpoint): Overlap {
+function explained(
+  evidence: Evidence,
+  group: GroupEvidence,
+  marksOf: MarksOf,
+  found: Found,
+  { present, revises }: Viewpoint,
+): Overlap {
   const { account, recorded } = found;
   if (found.overlap.certainty === 'possible' && !recorded) return found.overlap;
   const isFresh =
@@ -137,11 +144,11 @@ function explained(evidence: Evidence, group: GroupEvidence, found: Found, { pre
   const { id, incident, provenAfter, causes: known } = recorded ?? {};
   const overlap =
     isFresh && account
-      ? { ...found.overlap, ...blame(evidence, group, account), id, incident, provenAfter }
+      ? { ...found.overlap, ...blame(evidence, group, marksOf, account), id, incident, provenAfter }
       : (recorded as Overlap);
   const live = (overlap.ongoing && present !== undefined && present - overlap.to < LIVE_WITHIN) || undefined;
   // The daemon may have read further back than this reader, and this reader may have sources that the daemon lacked.
-  const searched = causesOf(evidence, group, overlap, account);
+  const searched = causesOf(evidence, group, marksOf, overlap, account);
   const gain = (searched.causes?.length ?? 0) - (known?.length ?? -1);
   return { ...overlap, ...((isFresh || gain > 0) && searched), ...(gain < 0 && { causes: known }), live };
 }
@@ -157,6 +164,7 @@ export function overlapsIn(
     (encounter) => prove(encounter, group, (gap) => flapsNear(runs, encounter, gap)) ?? [],
   );
   const all = withRecorded(withoutRepeats(accounts), group);
-  for (const found of all) found.overlap = explained(evidence, group, found, viewpoint);
+  const marksOf = placedMarks();
+  for (const found of all) found.overlap = explained(evidence, group, marksOf, found, viewpoint);
   return all.sort((a, b) => a.overlap.from - b.overlap.from);
 }
