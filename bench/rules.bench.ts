@@ -1,123 +1,139 @@
+import { createWriteStream } from 'node:fs';
 import { createServer } from 'node:http';
+import { join } from 'node:path';
+import { pipeline } from 'node:stream/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { areas, ruleGroups } from '../src/cli/rules/render.ts';
 import { chrony, startChronyd } from '../test/rig/chrony.ts';
 import { startDaemon } from '../test/rig/daemon.ts';
+import { startHub } from '../test/rig/hub.ts';
 import { startMember } from '../test/rig/members.ts';
-import { listen, stopAll } from '../test/rig/processes.ts';
+import { listen, scratchFolder, stopAll } from '../test/rig/processes.ts';
 import { prometheus, startPrometheus } from '../test/rig/prometheus.ts';
-import { cpuSeconds, quantile } from './measure.ts';
-import { monotonic } from './members.ts';
+import { promtool } from '../test/rig/promtool.ts';
+import { cpuSeconds, median } from './measure.ts';
 
 export const needs = [prometheus, chrony];
 export const long = true;
 
-/** `[elections, scrape interval, share of elections with a handover, seconds of history]` */
-const SIZES = JSON.parse(
-  process.env.SIZES ?? '[[1000, 15, 0.1, 180], [1000, 15, 1, 180], [3000, 30, 0.1, 180], [10000, 60, 0.1, 240]]',
-);
+/** `[elections, scrape interval, seconds of history]`. A history of hours is not scraped, but written beforehand. */
+const SIZES = JSON.parse(process.env.SIZES ?? '[[1000, 15, 180], [10000, 60, 240], [100, 15, 86400]]');
+const WITH_OVERLAP = 0.01;
 
-/** What real agents export beside a leader, a former leader and a follower. The fleet is made of copies. */
-async function recordAgents() {
+const rules = ruleGroups(Object.values(areas)).flatMap((group) => group.rules);
+
+/** What real daemons export: three agents, and their hub before and after an overlap. The fleet is made of copies. */
+async function recordDaemons() {
   const chronyd = await startChronyd();
-  const agents = {};
-  for (const role of ['former', 'leader', 'follower']) {
-    const member = await startMember(role, role !== 'follower');
-    const config = {
-      host: 'HOST',
-      clock: { ntp_servers: [chronyd.ntp] },
-      elections: [{ name: 'ELECTION', kind: 'http', members: [member.config] }],
-    };
-    const daemon = await startDaemon(config);
-    await daemon.until(
-      async () => (await daemon.value('skewwatch_clock_offset_seconds')) !== undefined && member.requests > 4,
-    );
-    if (role === 'former') {
-      member.reply = { leader: false };
-      await daemon.until(async () => (await daemon.value('skewwatch_is_leader')) === 0);
-    }
-    const { text } = await daemon.metrics();
-    agents[role] = { text: text.replace(/^#.*\n/gm, ''), bytes: text.length, at: monotonic() };
-  }
+  const members = await Promise.all([0, 1, 2].map((slot) => startMember(`m${slot}`, slot === 0)));
+  const agents = await Promise.all(
+    members.map(({ config }) =>
+      startDaemon({
+        host: `ELECTION-${config.name}`,
+        clock: { ntp_servers: [chronyd.ntp] },
+        elections: [{ name: 'ELECTION', kind: 'http', members: [config] }],
+      }),
+    ),
+  );
+  const hub = await startHub(agents);
+  const lines = async (daemon) => (await daemon.metrics()).text.split('\n').filter((line) => /^\w/.test(line));
+  const verdicts = async () => (await lines(hub)).filter((line) => line.includes('ELECTION'));
+  for (const agent of agents)
+    await agent.until(async () => (await agent.value('skewwatch_clock_offset_seconds')) !== undefined);
+  await hub.until(async () => (await hub.value('skewwatch_election_judged_members')) === 3);
+  const recorded = { agents: await Promise.all(agents.map(lines)), calm: await verdicts() };
+  members[1].reply = { leader: true };
+  await hub.until(async () => (await hub.value('skewwatch_overlap_age_seconds')) !== undefined);
+  const split = (await verdicts()).map((line) => line.replace(/overlap="\w+"/, 'overlap="ELECTION"'));
   await stopAll();
-  return agents;
+  return { ...recorded, split };
 }
 
-/** One agent's exposition as of now. In a contested election the lead passes from agent 0 to agent 1 at `handover`. */
-function exposition(agents, election, slot, handover) {
-  const passed = monotonic() > handover;
-  const role = (passed ? ['former', 'leader'] : ['leader'])[slot] ?? 'follower';
-  const { text, at } = agents[role];
-  const uptimeAt = (moment) => Number(/^skewwatch_uptime_seconds.* (.*)$/m.exec(text)[1]) + moment - at;
-  const set = (body, series, moment) => body.replace(series, `$1 ${uptimeAt(moment)}`);
-  let body = set(text, /^(skewwatch_uptime_seconds.*) .*$/m, monotonic());
-  body = set(body, /^(.*mark="(?:latest_)?end"\}) .*$/gm, role === 'former' ? handover : monotonic());
-  if (passed && role === 'leader') body = set(body, /^(.*mark="(?:since|steady|\w*start)"\}) .*$/gm, handover + 0.25);
-  return body
-    .replaceAll('ELECTION', election)
-    .replaceAll('HOST', `${election}-${slot}`)
-    .replaceAll(`member="${role}"`, `member="m${slot}"`);
+const copy = (lines, election) => `${lines.join('\n').replaceAll('ELECTION', `e${election}`)}\n`;
+
+/** A day of the series that some rule looks back at for that long, as blocks in a new storage folder. */
+async function writeHistory(daemons, count, interval, seconds) {
+  const lookedBackAt = (line) => rules.some(({ expr }) => new RegExp(`${/^\w+/.exec(line)}\\[1[dh]\\]`).test(expr));
+  const now = Math.floor(Date.now() / 1000);
+  function* text() {
+    for (const [slot, lines] of daemons.agents.entries())
+      for (const line of lines.filter(lookedBackAt))
+        for (let election = 0; election < count; election++) {
+          const target = `{job="skewwatch",instance="e${election}-${slot}",`;
+          const sample = copy([line.replace('{', target)], election).trim();
+          yield Array.from(
+            { length: seconds / interval },
+            (_, i) => `${sample} ${now - seconds + i * interval}\n`,
+          ).join('');
+        }
+    yield '# EOF\n';
+  }
+  const [file, storage] = [join(scratchFolder(), 'history'), scratchFolder()];
+  await pipeline(text, createWriteStream(file));
+  const { code, output } = await promtool([
+    'tsdb',
+    'create-blocks-from',
+    '--max-block-duration=60h',
+    'openmetrics',
+    file,
+    storage,
+  ]);
+  if (code !== 0) throw new Error(output);
+  return storage;
 }
 
-async function measure(agents, [count, interval, contested, warmUp]) {
-  let handover = Infinity;
+async function measure(daemons, [count, interval, history]) {
+  const elections = Array.from({ length: count }, (_, election) => election);
+  const ofHub = elections.map((e) => copy(e < count * WITH_OVERLAP ? daemons.split : daemons.calm, e)).join('');
   const fleet = createServer((request, response) => {
     const [, election, slot] = request.url.split('/');
-    response.end(exposition(agents, `e${election}`, slot, election < count * contested ? handover : Infinity));
+    response.setHeader('content-type', 'text/plain; version=0.0.4');
+    response.end(election === 'hub' ? ofHub : copy(daemons.agents[slot], election));
   });
   const address = `127.0.0.1:${await listen(fleet)}`;
-  const targets = Array.from({ length: count }, (_, e) =>
-    [0, 1, 2].map((slot) => ({ address, labels: { instance: `e${e}-${slot}`, __metrics_path__: `/${e}/${slot}` } })),
-  ).flat();
-  const server = await startPrometheus({ targets, interval: `${interval}s` });
-  // An edge can be placed only after a scrape from before it has been evaluated.
-  handover = monotonic() + 2 * interval;
-  await sleep(Math.max(warmUp, 3 * interval) * 1000);
-  const cpu = cpuSeconds(server.pid);
+  const target = (instance, path) => ({ address, labels: { instance, __metrics_path__: path } });
+  const targets = [
+    target('hub', '/hub'),
+    ...elections.flatMap((e) => [0, 1, 2].map((slot) => target(`e${e}-${slot}`, `/${e}/${slot}`))),
+  ];
+  const isWritten = history > 3600;
+  const storage = isWritten ? await writeHistory(daemons, count, interval, history) : scratchFolder();
+  const server = await startPrometheus({ targets, interval: `${interval}s`, storage, rules: [] });
+  await sleep((isWritten ? interval : history) * 1000);
+  const time = Date.now() / 1000;
+  const total = async (query) => (await server.api('query', { query, time })).result[0]?.value[1];
+  if (Number(await total('count(up == 1)')) < targets.length) throw new Error('Some scrapes failed');
+
+  // With the scrapes ended, all of Prometheus's CPU time goes to the rules.
+  await server.stopScraping();
   const rounds = [];
-  for (let round = 0; round < 3; round++) {
-    await sleep(interval * 1000);
-    rounds.push((await server.api('rules')).groups);
+  let pages = 0;
+  for (let round = 0; round < 5; round++) {
+    const [cpu, began] = [cpuSeconds(server.pid), performance.now()];
+    pages = 0;
+    for (const { alert, expr } of rules) {
+      const { result } = await server.api('query', { query: expr, time });
+      if (alert === 'MultipleLeaders') pages += result.length;
+    }
+    rounds.push({ cpu: cpuSeconds(server.pid) - cpu, wall: (performance.now() - began) / 1000 });
   }
-  const cpuPerRound = (cpuSeconds(server.pid) - cpu) / rounds.length;
-  const broken = rounds
-    .flat()
-    .flatMap((group) => group.rules)
-    .find((rule) => rule.lastError);
-  if (broken) throw new Error(`${broken.name}: ${broken.lastError}`);
-  if (process.env.PROFILE)
-    console.table(
-      rounds[2]
-        .flatMap((g) => g.rules)
-        .sort((a, b) => b.evaluationTime - a.evaluationTime)
-        .slice(0, 25),
-      ['name', 'evaluationTime'],
-    );
-  const time = (chosen) =>
-    quantile(
-      rounds.map((groups) => groups.filter(chosen).reduce((sum, group) => sum + group.evaluationTime, 0)),
-      0.5,
-    ).toFixed(2);
-  const total = async (expression) => (await server.query(expression))[0]?.value ?? 0;
   const row = {
     elections: count,
-    scrape: `${interval} s`,
-    'history, s': Math.max(warmUp, 3 * interval),
-    'with a handover': await total('count(skewwatch:proof_pivot_timestamp_seconds{rank="2"})'),
-    'proof, s': time((group) => group.name === 'skewwatch-proof'),
-    'all groups, s': time(() => true),
-    'CPU s a round, scrapes included': cpuPerRound.toFixed(1),
-    'scraped series': await total('sum(scrape_samples_scraped)'),
-    'recorded series': await total('count({__name__=~"skewwatch:.*"})'),
-    'bytes a scrape': agents.leader.bytes,
-    pages: (await server.firing('MultipleLeaders')).length,
+    'scrape, s': interval,
+    'history, s': history,
+    series: Number(await total('sum(scrape_samples_scraped)')),
+    'series of an agent': Math.max(...daemons.agents.map((lines) => lines.length)),
+    'all rules, CPU s': median(rounds.map(({ cpu }) => cpu)).toFixed(2),
+    'all rules, s': median(rounds.map(({ wall }) => wall)).toFixed(2),
+    pages,
   };
   await stopAll();
   return row;
 }
 
 export async function run() {
-  const agents = await recordAgents();
+  const daemons = await recordDaemons();
   const rows = [];
-  for (const size of SIZES) rows.push(await measure(agents, size));
+  for (const size of SIZES) rows.push(await measure(daemons, size));
   return rows;
 }

@@ -1,3 +1,4 @@
+import { writeFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { stringify } from 'yaml';
 import { areas, defaultRuleOptions, ruleGroups, toYaml } from '../../src/cli/rules/render.ts';
@@ -49,12 +50,18 @@ export async function startPrometheus({
     (await api('query', { query: expression })).result.map((r) => ({ labels: r.metric, value: Number(r.value[1]) }));
   const newest = async (expression) => (await query(expression))[0]?.value ?? 0;
 
-  await server.until(async () => (await query('up')).length >= targets.length);
+  await server.until(async () => (await newest('count(up)')) >= targets.length);
   return {
     ...server,
     url,
     api,
     query,
+    /** Drops every target. What was scraped can still be queried. */
+    async stopScraping() {
+      writeFileSync(file, '{}');
+      server.signal('SIGHUP');
+      await server.until(async () => (await api('targets')).activeTargets.length === 0);
+    },
     /** The alerts firing now, with labels and annotations. */
     firing: async (name) =>
       (await api('alerts')).alerts.filter((a) => a.state === 'firing' && (!name || a.labels.alertname === name)),
