@@ -13,12 +13,12 @@ groups:
           description: The daemon on {{ $labels.host }} ({{ $labels.instance }}) cannot be scraped, so its clock, members and stores are unwatched. Check that it runs and that Prometheus can reach it.
           runbook_url: http://127.0.0.1:19123/runbooks/SkewwatchDown.md
           dashboard_url: http://127.0.0.1:3000/d/skewwatch-overview?from=now-1h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.election }}&var-election={{ urlquery . }}{{ end }}{{ with $labels.store }}&var-store={{ urlquery . }}{{ end }}{{ with $labels.host }}&var-host={{ urlquery . }}{{ end }}
-      # With no daemon at all, every other rule is silent. A daemon that is only down has SkewwatchDown.
+      # With no daemon at all, every other rule is silent. For its first hour, an outage is left to SkewwatchDown.
       - alert: SkewwatchAbsent
         expr: |-
           absent(
             skewwatch_daemon_info
-            or last_over_time(skewwatch_daemon_info[1d]) and ignoring (host, exported_host) up == 0
+            or last_over_time(skewwatch_daemon_info[1h]) and ignoring (host, exported_host) up == 0
           )
         for: 5m
         labels:

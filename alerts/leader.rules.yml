@@ -136,11 +136,12 @@ groups:
           runbook_url: http://127.0.0.1:19123/runbooks/LeaderUnknown.md
           dashboard_url: http://127.0.0.1:3000/d/skewwatch-leaders?from=now-1h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.election }}&var-election={{ urlquery . }}{{ end }}{{ with $labels.store }}&var-store={{ urlquery . }}{{ end }}{{ with $labels.host }}&var-host={{ urlquery . }}{{ end }}
       # Its last answer was yes, and it or its daemon is now silent. If it is only cut off, it may still lead.
+      # A longer look back is costly. After the hour, SkewwatchBlind or SkewwatchDown still names it.
       - alert: LeaderUnreachable
         expr: |-
           group by (cluster, election, member) (
-            last_over_time(skewwatch_is_leader[1d]) == 1
-            and (skewwatch_member_up == 0 or last_over_time(skewwatch_member_up[1d]) and ignoring (election, member) up == 0)
+            last_over_time(skewwatch_is_leader[1h]) == 1
+            and (skewwatch_member_up == 0 or last_over_time(skewwatch_member_up[1h]) and ignoring (election, member) up == 0)
           )
           + on (cluster, election) group_left (severities, team) 0 * topk by (cluster, election) (1, skewwatch_election_expected_members)
           unless on (cluster, election, member) skewwatch_is_leader
@@ -267,11 +268,15 @@ groups:
           runbook_url: http://127.0.0.1:19123/runbooks/StoreConflict.md
           dashboard_url: http://127.0.0.1:3000/d/skewwatch-leaders?from=now-1h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.election }}&var-election={{ urlquery . }}{{ end }}{{ with $labels.store }}&var-store={{ urlquery . }}{{ end }}{{ with $labels.host }}&var-host={{ urlquery . }}{{ end }}
       # A hub, or a daemon that reads both members' clocks, exports the least that they are apart.
+      # With no hub, it is how far one agent's member is ahead of the reference time plus how far another's is behind.
       - alert: LeaseMarginLow
         expr: |-
           max by (cluster, election, severities, team) (
-            label_replace(skewwatch_election_clock_skew_seconds and skewwatch_election_lease_margin_used_ratio > 0.75, "cluster", "$1", "agent_cluster", "(.+)")
+            label_replace(skewwatch_election_clock_skew_seconds, "cluster", "$1", "agent_cluster", "(.+)")
+            or skewwatch_election_clock_ahead_seconds
+            + on (cluster, election) group_left () max by (cluster, election) (skewwatch_election_clock_behind_seconds)
           )
+          > on (cluster, election) group_left () 0.75 * min by (cluster, election) (skewwatch_election_lease_margin_seconds)
         for: 1m
         labels:
           severity: '{{ or (reReplaceAll ".*\\bLeaseMarginLow=(\\w+).*|.*" "$1" $labels.severities) "warning" }}'

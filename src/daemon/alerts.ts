@@ -13,7 +13,8 @@ export const daemonRules = ruleArea({
     },
   },
   groups: ({ series, thresholds }) => {
-    const down = `last_over_time(${series(metrics.hostInfo)}[1d]) and ignoring (${HOST}) ${series('up')} == 0`;
+    const down = (seenWithin: string) =>
+      `last_over_time(${series(metrics.hostInfo)}[${seenWithin}]) and ignoring (${HOST}) ${series('up')} == 0`;
     const withHost = (expr: string) => `(${expr})\n* ignoring (${HOST}) group_right () ${series(metrics.hostInfo)}`;
     return [
       {
@@ -23,7 +24,7 @@ export const daemonRules = ruleArea({
             alert: 'SkewwatchDown',
             comment:
               'The rules need no job name: a target is ours if it has exported skewwatch_daemon_info in the last day.',
-            expr: down,
+            expr: down('1d'),
             for: promDuration(thresholds.daemon_down_for),
             severity: 'warning',
             summary: 'A skewwatch daemon cannot be scraped.',
@@ -34,11 +35,12 @@ export const daemonRules = ruleArea({
           },
           {
             alert: 'SkewwatchAbsent',
-            comment: 'With no daemon at all, every other rule is silent. A daemon that is only down has SkewwatchDown.',
+            comment:
+              'With no daemon at all, every other rule is silent. For its first hour, an outage is left to SkewwatchDown.',
             expr: `
               absent(
                 ${series(metrics.hostInfo)}
-                or ${down}
+                or ${down('1h')}
               )`,
             for: '5m',
             severity: 'warning',

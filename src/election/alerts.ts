@@ -131,8 +131,7 @@ function leaderAlerts(context: Context): ElectionAlert[] {
   const leaderless = `max by (${election}, ${context.routing}) (${series(metrics.leaderless)})`;
   const expected = `max by (${election}) (${series(metrics.expectedMembers)})`;
   // A member that a live daemon no longer lists was removed, and leaves no doubt.
-  const lastSeen = `last_over_time(${memberUp}[1d])`;
-  const unseen = `${memberUp} == 0 or ${lastSeen} unless ignoring (election, member) ${series('up')} == 1`;
+  const unseen = `${memberUp} == 0 or last_over_time(${memberUp}[1d]) unless ignoring (election, member) ${series('up')} == 1`;
   const noLeader = {
     alert: 'NoLeader',
     for: promDuration(thresholds.no_leader_for),
@@ -185,11 +184,13 @@ function leaderAlerts(context: Context): ElectionAlert[] {
     },
     {
       alert: 'LeaderUnreachable',
-      comment: 'Its last answer was yes, and it or its daemon is now silent. If it is only cut off, it may still lead.',
+      comment: `
+        Its last answer was yes, and it or its daemon is now silent. If it is only cut off, it may still lead.
+        A longer look back is costly. After the hour, SkewwatchBlind or SkewwatchDown still names it.`,
       expr: `
         group by (${member}) (
-          last_over_time(${isLeader}[1d]) == 1
-          and (${memberUp} == 0 or ${lastSeen} and ignoring (election, member) ${series('up')} == 0)
+          last_over_time(${isLeader}[1h]) == 1
+          and (${memberUp} == 0 or last_over_time(${memberUp}[1h]) and ignoring (election, member) ${series('up')} == 0)
         )
         ${addRouting(context)}
         unless on (${member}) ${isLeader}
@@ -324,11 +325,16 @@ function healthAlerts(context: Context): ElectionAlert[] {
     },
     {
       alert: 'LeaseMarginLow',
-      comment: "A hub, or a daemon that reads both members' clocks, exports the least that they are apart.",
+      comment: `
+        A hub, or a daemon that reads both members' clocks, exports the least that they are apart.
+        With no hub, it is how far one agent's member is ahead of the reference time plus how far another's is behind.`,
       expr: `
         max by (${election}, ${context.routing}) (
-          ${ofAgents(`${series(verdicts.clockSkew)} and ${series(verdicts.marginUsed)} > ${thresholds.lease_margin_share}`)}
-        )`,
+          ${ofAgents(series(verdicts.clockSkew))}
+          or ${series(verdicts.clockAhead)}
+          + on (${election}) group_left () max by (${election}) (${series(verdicts.clockBehind)})
+        )
+        > on (${election}) group_left () ${thresholds.lease_margin_share} * min by (${election}) (${series(metrics.leaseMargin)})`,
       for: '1m',
       severity: 'warning',
       summary: "The skew between members' clocks has used up most of the lease's margin.",

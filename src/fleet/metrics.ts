@@ -67,6 +67,16 @@ export const verdictMetrics = {
     ELECTION,
     "The least that two members' clocks are apart. Only for an election with a `lease_margin`.",
   ),
+  clockAhead: gauge(
+    'skewwatch_election_clock_ahead_seconds',
+    ELECTION,
+    "The clock of one of this daemon's members is at least this far ahead of the time source. Only with a `lease_margin`, and not on a hub.",
+  ),
+  clockBehind: gauge(
+    'skewwatch_election_clock_behind_seconds',
+    ELECTION,
+    'Likewise, one is at least this far behind. Added to how far another is ahead, it gives their skew.',
+  ),
   marginUsed: gauge(
     'skewwatch_election_lease_margin_used_ratio',
     ELECTION,

@@ -146,6 +146,9 @@ export interface FleetElection extends Omit<ElectionStatus, 'tenures'> {
   /** With a lease margin: the least that two members' clocks are apart, and the members whose clocks cannot be read. */
   clockSkew?: Duration;
   unclocked: string[];
+  /** With a lease margin, and a time source: the least that one member's clock is ahead of it, and that one is behind. */
+  clockAhead?: Duration;
+  clockBehind?: Duration;
 }
 
 /** An agent's clocks, read once, at some moment between `sent` and `received` on the hub's uptime. */

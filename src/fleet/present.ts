@@ -80,6 +80,16 @@ function provenSkew(clocks: Bracket[]): Duration | undefined {
   return Math.max(0, ahead - clocks.reduce((earliest, { hi }) => Math.min(earliest, hi), Infinity));
 }
 
+/** Lets a rule compare the members of daemons that have no hub. A hub compares its agents' clocks directly. */
+function againstReference(clocks: Bracket[], { agents, clock: { offset, errorBound = 0 }, wall, uptime }: Status) {
+  if (agents || offset === undefined || clocks.length === 0) return undefined;
+  const reference = wall - uptime + offset;
+  return {
+    clockAhead: Math.max(...clocks.map(({ lo }) => lo)) - reference - errorBound,
+    clockBehind: reference - errorBound - Math.min(...clocks.map(({ hi }) => hi)),
+  };
+}
+
 /** Every election as it stands, with the members that this daemon and its agents see put together. */
 export function fleetElections(status: Status): FleetElection[] {
   const views = viewsOf(status);
@@ -118,6 +128,7 @@ export function fleetElections(status: Status): FleetElection[] {
     ...election,
     members: [...byName.values()],
     clockSkew: provenSkew([...clocks.values()]),
+    ...againstReference([...clocks.values()], status),
     unclocked:
       election.leaseMargin === undefined
         ? []

@@ -81,6 +81,8 @@ export class VerdictSamples {
       if (ratio >= 2) samples.add(metrics.floorExcess, plain, ratio);
       samples.add(metrics.termRegressionAge, plain, election.termRegressionAge);
       samples.add(metrics.clockSkew, plain, election.clockSkew);
+      samples.add(metrics.clockAhead, plain, election.clockAhead);
+      samples.add(metrics.clockBehind, plain, election.clockBehind);
       samples.add(metrics.marginUsed, plain, marginUsed(election));
       samples.add(metrics.unclocked, plain, election.unclocked.length || undefined);
     }

@@ -2,7 +2,9 @@ import { createServer } from 'node:http';
 import { resolve } from 'node:path';
 import { test } from 'vitest';
 import { alertmanager, startAlertmanager } from '../rig/alertmanager.ts';
+import { chrony, startChronyd } from '../rig/chrony.ts';
 import { startDaemon } from '../rig/daemon.ts';
+import { fakeClock, libfaketime } from '../rig/faketime.ts';
 import { startHub } from '../rig/hub.ts';
 import { startMember } from '../rig/members.ts';
 import { listen, scratchFolder, until } from '../rig/processes.ts';
@@ -50,7 +52,18 @@ async function startPager(targets, options = {}) {
   return { server: await start(), start, pages };
 }
 
-describeWith([prometheus, alertmanager], 'paging', () => {
+describeWith([prometheus, alertmanager, chrony, libfaketime], 'paging', () => {
+  test.concurrent('with no hub a lasting split pages, and with one it pages only once', async ({ expect }) => {
+    const { members, agents } = await startPair();
+    members[1].reply = { leader: true };
+    const hub = await startHub(agents);
+    const [alone, withHub] = await Promise.all([startPager(agents), startPager([...agents, hub])]);
+    await until(() => alone.pages().length > 0, 200_000);
+    await withHub.server.settle(2);
+    expect(alone.pages()).toMatchObject([{ labels: { overlap: 'lasting' } }]);
+    expect(await withHub.server.firing('MultipleLeaders')).toMatchObject([{ annotations: { members: 'a, b' } }]);
+  });
+
   test.concurrent('one overlap is one page with two hubs, and one after a quiet minute is another', async ({
     expect,
   }) => {
@@ -112,17 +125,6 @@ describeWith([prometheus, alertmanager], 'paging', () => {
     expect((await server.everFired()).filter((name) => /Leaders?$/.test(name))).toEqual([]);
   });
 
-  test.concurrent('with no hub a lasting split pages, and with one it pages only once', async ({ expect }) => {
-    const { members, agents } = await startPair();
-    members[1].reply = { leader: true };
-    const hub = await startHub(agents);
-    const [alone, withHub] = await Promise.all([startPager(agents), startPager([...agents, hub])]);
-    await until(() => alone.pages().length > 0, 200_000);
-    await withHub.server.settle(2);
-    expect(alone.pages()).toMatchObject([{ labels: { overlap: 'lasting' } }]);
-    expect(await withHub.server.firing('MultipleLeaders')).toMatchObject([{ annotations: { members: 'a, b' } }]);
-  });
-
   test.concurrent("a silent member's alert names its election and team, and NoLeader takes its severity", async ({
     expect,
   }) => {
@@ -140,6 +142,26 @@ describeWith([prometheus, alertmanager], 'paging', () => {
     const labelsOf = async (name) => (await until(async () => (await server.firing(name))[0])).labels;
     expect(await labelsOf('NoLeader')).toMatchObject({ election: 'e', team: 'db', severity: 'warning' });
     expect(await labelsOf('SkewwatchBlind')).toMatchObject({ election: 'other', team: 'web', severity: 'warning' });
+  });
+
+  test.concurrent('with no hub, agents whose clocks are 5 s apart raise LeaseMarginLow', async ({ expect }) => {
+    const { ntp } = await startChronyd();
+    const agents = await Promise.all(
+      [0, -5].map(async (offset) => {
+        const host = `host${offset}`;
+        // A Date header would carry the test's own time, and not that of the member's host.
+        const member = createServer((_, response) =>
+          Object.assign(response, { sendDate: false }).end('{"leader":false}'),
+        );
+        const config = { name: host, url: `http://127.0.0.1:${await listen(member)}/` };
+        const elections = [{ name: 'e', kind: 'http', lease_margin: '6s', members: [config] }];
+        return startDaemon({ host, clock: { ntp_servers: [ntp] }, elections }, { env: fakeClock(offset).env });
+      }),
+    );
+    const server = await startPrometheus({ targets: agents, interval: '2s' });
+    const alert = await until(async () => (await server.firing('LeaseMarginLow'))[0]);
+    expect(Number(alert.value)).toBeGreaterThan(4.5);
+    expect(Number(alert.value)).toBeLessThanOrEqual(5);
   });
 
   test.concurrent('the rules of release 0.1 do not go quiet unnoticed against these daemons', async ({ expect }) => {

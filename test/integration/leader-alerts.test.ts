@@ -242,7 +242,7 @@ describeWith(ruleTools, 'the other election alerts', () => {
       'LeaseMarginLow',
       {
         [ofHub('election_clock_skew_seconds')]: '1 1 1.8x5 1',
-        [ofHub('election_lease_margin_used_ratio')]: '0.5 0.5 0.9x5 0.5',
+        'skewwatch_election_lease_margin_seconds{election="e",cluster="eu"}': '2x8',
       },
     ],
     [
@@ -259,6 +259,20 @@ describeWith(ruleTools, 'the other election alerts', () => {
   ])("%s is quiet, fires with the agents' cluster, and resolves", (alert, series) =>
     check(given(series, ...quietFiringResolved(alert, '1m', '7m', '8m'), firingAt('7m', alert, 1, 'cluster="eu"'))),
   );
+
+  test('LeaseMarginLow fires with no hub, but not for clocks that are wrong together', () => {
+    const ofAgent = (name, ahead, behind) => ({
+      [`skewwatch_election_lease_margin_seconds{election="e",instance="${name}"}`]: '2x6',
+      [`skewwatch_election_clock_ahead_seconds{election="e",instance="${name}"}`]: ahead,
+      [`skewwatch_election_clock_behind_seconds{election="e",instance="${name}"}`]: behind,
+    });
+    return check(
+      given(
+        { ...ofAgent('a', '9.9x6', '-10.1x6'), ...ofAgent('b', '9.9x2 7.9x2 9.9', '-10.1x2 -8.1x2 -10.1') },
+        ...quietFiringResolved('LeaseMarginLow', '3m', '5m', '6m'),
+      ),
+    );
+  });
 
   test('StaleLeader fires for 15 minutes after a stale claim', () =>
     check(
@@ -278,6 +292,14 @@ describeWith(ruleTools, 'the other election alerts', () => {
           'skewwatch_store_holder{election="e",holder="b",instance="1"}': '_x3 1x3 stale',
         },
         ...quietFiringResolved('StoreConflict', '2m', '5m', '8m'),
+      ),
+    ));
+
+  test('NoLeader only warns for a lock that was found by itself', () =>
+    check(
+      given(
+        { 'skewwatch_leaderless{election="k8s/ns/lease",severities="NoLeader=warning"}': '2x3' },
+        firingWith('3m', 'NoLeader', { election: 'k8s/ns/lease', evidence: 'lock', severity: 'warning' }),
       ),
     ));
 
