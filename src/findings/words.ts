@@ -75,6 +75,12 @@ const size = (seconds: Duration) => formatDuration(Math.abs(seconds));
 export const stepInWords = (seconds: Duration): string =>
   `clock stepped ${seconds < 0 ? 'back' : 'forward'} ${size(seconds)}`;
 
+/** Only where it explains the skew. A wrong time zone, or a wrong clock on the writer, leaves this one right. */
+function offsetInWords({ skew, clockOffset = 0 }: { skew: Bracket; clockOffset?: Duration }): string {
+  const explains = clockOffset / middle(skew) > 0.5;
+  return explains ? ` (${size(clockOffset)} ${clockOffset < 0 ? 'ahead of' : 'behind'} the observer's)` : '';
+}
+
 export type MarkEvent = Event & { type: Mark['type'] };
 
 /** Undefined for an event of a later release. */
@@ -122,7 +128,7 @@ export function describe(event: MarkEvent): Pick<Mark, 'size' | 'text' | 'holder
       return event.direction
         ? {
             size: middle(event.skew),
-            text: `will expire records ${size(middle(event.skew))} ${event.direction}, by its clock`,
+            text: `will expire records ${size(middle(event.skew))} ${event.direction}, by its clock${offsetInWords(event)}`,
           }
         : { text: event.retired ? 'is no longer watched' : 'is within its contract, by its clock' };
     case 'resurrection':

@@ -252,10 +252,16 @@ export class JournalReader {
   /** The journal's last word on a violation that goes on is smaller than the present one, or may not have been loaded. */
   #standingViolations(base: TimeBase, { uptime: at, ttl }: OwnStatus): void {
     for (const { name: store, members } of ttl) {
-      for (const { name: member, host, predicted, predictedDirection, direction, overdue } of members) {
+      for (const { name: member, host, predicted, predictedDirection, direction, overdue, clockOffset } of members) {
         const about = { at, store, member, host };
         if (predicted && predictedDirection)
-          this.#mark(base, { ...about, type: 'prediction', direction: predictedDirection, skew: predicted });
+          this.#mark(base, {
+            ...about,
+            type: 'prediction',
+            direction: predictedDirection,
+            skew: predicted,
+            clockOffset,
+          });
         if (overdue && direction === 'late')
           this.#mark(base, { ...about, type: 'violation', direction, skew: { lo: overdue, hi: overdue } });
       }

@@ -55,7 +55,7 @@ const EVENTS: Record<Event['type'], z.ZodType> = {
   holder: ofElection.extend({ holders: z.array(text) }),
   member_step: ofElection.extend({ member: text, size: number }),
   violation: ofStore.extend({ direction, skew: bracket }),
-  prediction: ofStore.extend({ direction: direction.optional(), skew: bracket }),
+  prediction: ofStore.extend({ direction: direction.optional(), skew: bracket, clockOffset: number.optional() }),
   store_step: ofStore.extend({ size: number }),
   resurrection: ofStore,
   missed_deletion: ofStore,
@@ -96,11 +96,15 @@ export const recordShape = z.object({
 export const isOwnEvent = ({ type }: Event): boolean =>
   Object.hasOwn(EVENTS, type) && type !== 'overlap' && type !== 'relayed' && type !== 'exchange';
 
+const COMPILED = new Map<z.ZodType, z.ZodType>();
+/** A report checks a million records. Compiling waits for the first use, so that it does not slow a daemon's start. */
+const compiled = (shape: z.ZodType) => COMPILED.getOrInsertComputed(shape, () => z.compile(shape));
+
 /** Whether a reader can take it. An event of a later release is sound: readers pass over it. */
 export function isSound(record: unknown): record is Omit<StoredRecord, 'seq'> {
-  if (!recordShape.safeParse(record).success) return false;
+  if (!compiled(recordShape).safeParse(record).success) return false;
   const { event } = record as StoredRecord;
-  return !Object.hasOwn(EVENTS, event.type) || EVENTS[event.type].safeParse(event).success;
+  return !Object.hasOwn(EVENTS, event.type) || compiled(EVENTS[event.type]).safeParse(event).success;
 }
 
 /** Undefined for text that is no JSON, or is not a sound record. */

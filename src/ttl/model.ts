@@ -75,6 +75,8 @@ export type TtlEvent = { at: Instant; store: string; member: string; host?: stri
       type: 'prediction';
       direction?: Direction;
       skew: Bracket;
+      /** The local clock minus the member's. */
+      clockOffset?: Duration;
       /** The member is no longer watched, so nothing is said of its skew. */
       retired?: true;
     }

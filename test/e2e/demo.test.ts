@@ -15,13 +15,13 @@ describeWith([iproute], 'skewwatch demo', () => {
       "skewwatch: node-a's clock stepped back 2 s",
       'In billing, a and b both led for at least',
       'In tokens, ap and us broke the expiry contract',
-      'late, by its clock',
-      'early, by its clock',
       "The bounds rest on a hub's exchanges",
       'In billing-monotonic the same step did no harm',
     ]) {
       expect(run.output()).toContain(words);
     }
+    expect(run.output()).toMatch(/us \(on site-us\) .* by its clock \((39|40)[\d.]* s behind the observer's\)/);
+    expect(run.output()).toMatch(/ap \(on site-ap\) .* by its clock \(2[45][\d.]* s ahead of the observer's\)/);
   });
 
   test.concurrent('leaves the page and the metrics up', async () => {

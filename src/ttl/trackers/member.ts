@@ -84,13 +84,13 @@ export class TtlMember {
   }
 
   /** Writes down the first prediction, each change of verdict, and a violation that has changed its size or is getting old. */
-  predict(skew: Bracket, direction: Direction | undefined, at: Instant): void {
+  predict(skew: Bracket, direction: Direction | undefined, at: Instant, wall: number): void {
     this.predictedAt = at;
     const told = this.#told;
     const hasMoved = told && !intersect(skew, widen(told.skew, Math.abs(middle(told.skew)) * RETOLD_AFTER_CHANGE));
     if (told && told.direction === direction && !(direction && (hasMoved || at - told.at >= RETOLD_EVERY))) return;
     this.#told = { at, direction, skew };
-    this.emit({ type: 'prediction', at, direction, skew });
+    this.emit({ type: 'prediction', at, direction, skew, clockOffset: direction && this.clockOffset(at, wall) });
   }
 
   /** Without this, a report would take its last prediction to hold for ever. */
@@ -107,6 +107,12 @@ export class TtlMember {
   base(now: Instant, use?: 'settingShift' | 'judgingShift'): Bracket | undefined {
     const base = this.#reading && this.#clock.base(now);
     return base && shift(base, (use && this.#reading?.[use]) ?? 0);
+  }
+
+  /** The local wall clock, which reads `wall` now, minus the member's. */
+  clockOffset(now: Instant, wall: number): Duration | undefined {
+    const base = this.base(now);
+    return base && wall - now - middle(base);
   }
 
   snapshot(now: Instant): Snapshot {

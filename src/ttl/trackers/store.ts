@@ -113,7 +113,7 @@ export class TtlStore {
     const now = this.#clock.now();
     for (const member of this.groups.get(read) ?? [read]) {
       const skew = member.traits.measured ? this.predicted(member, now) : undefined;
-      if (skew) member.predict(skew, brokenLimit(this.contract, skew), now);
+      if (skew) member.predict(skew, brokenLimit(this.contract, skew), now, this.#clock.wall());
     }
     this.#widenBaselines(read, now);
     for (const entry of this.#unexplained) {

@@ -24,7 +24,7 @@ export function viewOf(store: TtlStore, member: TtlMember, clock: Clock): Member
     observed: observed?.skew,
     observedAtLeast: observed?.atLeast,
     overdue: overdue || undefined,
-    clockOffset: base && clock.wall() - now - middle(base),
+    clockOffset: member.clockOffset(now, clock.wall()),
     clockErrorBound: base && radius(base),
     verdict: direction ? 'violated' : (byCanaries?.verdict ?? byPrediction),
     direction,
