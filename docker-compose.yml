@@ -15,6 +15,7 @@ services:
     command:
       - --config.file=/etc/skewwatch/skewwatch.yml
       - --web.listen-address=127.0.0.1:19123
+      - --web.external-url=http://127.0.0.1:19123
     environment:
       SKEWWATCH_HOST: ${SKEWWATCH_HOST:-}
       SKEWWATCH_NTP_SERVERS: ${SKEWWATCH_NTP_SERVERS:-}
@@ -34,7 +35,7 @@ services:
 
   prometheus:
     <<: *confined
-    image: prom/prometheus:v3.14.0
+    image: prom/prometheus:v3.16.0
     command:
       - --config.file=/etc/prometheus/prometheus.yml
       - --storage.tsdb.path=/prometheus
@@ -47,7 +48,7 @@ services:
 
   alertmanager:
     <<: *confined
-    image: prom/alertmanager:v0.34.0
+    image: prom/alertmanager:v0.35.1
     command:
       - --config.file=/etc/skewwatch/alerts/alertmanager.yml
       - --storage.path=/alertmanager
@@ -61,7 +62,7 @@ services:
 
   grafana:
     <<: *confined
-    image: grafana/grafana:13.2.0
+    image: grafana/grafana:13.3.2
     environment:
       GF_SERVER_HTTP_ADDR: 127.0.0.1
       GF_SERVER_HTTP_PORT: "3000"
@@ -73,6 +74,8 @@ services:
       GF_ANALYTICS_REPORTING_ENABLED: "false"
       GF_ANALYTICS_CHECK_FOR_UPDATES: "false"
       GF_ANALYTICS_CHECK_FOR_PLUGIN_UPDATES: "false"
+      # Updating a bundled plugin fails on a read-only root, and leaves no data source (grafana/grafana#132528).
+      GF_PLUGINS_PREINSTALL_AUTO_UPDATE: "false"
     tmpfs: [/tmp]
     volumes:
       - ./deploy/compose/grafana/datasources:/etc/grafana/provisioning/datasources:ro

@@ -16,6 +16,7 @@ alerting:
 scrape_configs:
   - job_name: skewwatch
     static_configs:
+      # Add the agents of other hosts here. The hub then follows them too.
       - targets: ["127.0.0.1:19123"]
       # Up only under the profile `demo`.
       - targets: ["127.0.0.1:19124"]

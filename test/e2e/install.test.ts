@@ -130,6 +130,7 @@ describeWith([helm], 'an install outside the checkout', () => {
       const get = async (path) => (await fetch(url + path)).text();
       await expect.poll(() => get('/metrics')).toContain('skewwatch_is_leader{election="billing",member="a"} 1');
       expect(await get('/')).toContain('<script');
+      expect(await get('/runbooks/MultipleLeaders.md')).toContain('Mitigation');
       expect(await daemon.stop('SIGTERM')).toBe(0);
       expect(readdirSync(cwd)).not.toEqual([]);
 

@@ -49,12 +49,19 @@ describeWith([systemd, strace, chrony], 'the systemd unit', () => {
       clock: { daemon: (await startChronyd({ servers: [chronyd] })).daemon, ntp_servers: [chronyd.ntp] },
       elections: [{ name: 'e', kind: 'http', members: [{ name: 'a', url: `http://localhost:${port}/` }] }],
     };
-    const daemon = await startDaemon(config, { env: strace.env, wrapper: [strace.bin('strace'), '-f', '-o', trace] });
+    const daemon = await startDaemon(config, {
+      env: strace.env,
+      wrapper: [strace.bin('strace'), '-f', '-s', '512', '-o', trace],
+    });
     await expect.poll(() => daemon.value('skewwatch_is_leader')).toBe(1);
     await expect.poll(async () => (await daemon.metrics()).all('skewwatch_ntp_offset_seconds')).toHaveLength(2);
+    daemon.reload({ ...config, elections: [{ ...config.elections[0], name: 'reloaded' }] });
+    await expect.poll(() => daemon.value('skewwatch_is_leader', { election: 'reloaded' })).toBe(1);
     await daemon.stop('SIGTERM');
 
     const calls = readFileSync(trace, 'utf8');
+    // The config is parsed in a child process, at the start and on a reload, and the filter binds that too.
+    expect(calls.match(/execve\(.*parser-process/g)).toHaveLength(2);
     const used = new Set(calls.match(/(?<=^\d+ +)\w+(?=\()/gm));
     const allowed = await allowedCalls();
     expect([...used].filter((call) => call.includes('adjtime'))).not.toEqual([]);
@@ -64,6 +71,11 @@ describeWith([systemd, strace, chrony], 'the systemd unit', () => {
     );
     expect(['clock_settime', 'settimeofday'].filter((call) => allowed.has(call))).toEqual([]);
     expect(settings('CapabilityBoundingSet')).toEqual(['']);
+    // The unit and the containers leave only the journal's folder writable.
+    const written = [...calls.matchAll(/^\d+ +(?:mkdir\w*\([^"]*"(.*?)"|open\w*\([^"]*"(.*?)".*O_(?:WRONLY|RDWR))/gm)];
+    const paths = written.map(([, folder, file]) => folder ?? file);
+    expect(paths).toContainEqual(expect.stringContaining(daemon.storage));
+    expect(paths.filter((path) => !path.startsWith(daemon.storage) && path !== '/dev/null')).toEqual([]);
   });
 
   test('passes flags that the daemon takes', async () => {

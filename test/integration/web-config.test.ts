@@ -205,7 +205,10 @@ describeWith([openssl, prometheus], '--web.config.file', () => {
       expect(readWebConfig(scratchFile('web.yml', text))).toEqual({ headers: [], users: new Map() });
     for (const text of [
       tls({ client_auth_type: 'VerifyClientCertIfGiven' }),
-      tls({ cipher_suites: [...suites, 'TLS_AES_128_GCM_SHA256'], prefer_server_cipher_suites: false }),
+      tls({
+        cipher_suites: [...suites, 'TLS_ECDHE_RSA_WITH_CHACHA20_POLY1305_SHA256', 'TLS_AES_128_GCM_SHA256'],
+        prefer_server_cipher_suites: false,
+      }),
       tls({ cipher_suites: ['TLS_AES_128_GCM_SHA256'] }),
       tls({ curve_preferences: ['CurveP256', 'CurveP384', 'CurveP521', 'X25519', 'X25519MLKEM768'] }),
       tls({}) + stringify({ basic_auth_users: { bob: hash('x').replace('$04$', '$18$') } }),

@@ -9,6 +9,12 @@ image:
 # kube-prometheus-stack takes only the PodMonitors and PrometheusRules whose `release` label is its own release's name.
 prometheusRelease: kube-prometheus-stack
 
+# Where people reach these, for the links in alerts. The defaults open through `kubectl port-forward`.
+urls:
+  # The hub, which serves the page and the runbooks.
+  skewwatch: http://127.0.0.1:19123
+  grafana: http://127.0.0.1:3000
+
 # One pod on every node, on the host's network. It watches that node's clock.
 agent:
   enabled: true
@@ -28,6 +34,43 @@ agent:
     requests: { cpu: 10m, memory: 96Mi }
     limits: { memory: 1Gi }
   # With --web.config.file in extraArgs, use { httpGet: null, tcpSocket: { port: metrics } } for both.
+  readinessProbe:
+    httpGet: { path: /-/ready, port: metrics }
+  livenessProbe:
+    httpGet: { path: /-/healthy, port: metrics }
+    timeoutSeconds: 5
+    failureThreshold: 6
+  podAnnotations: {}
+  extraArgs: []
+  extraEnv: []
+  extraVolumes: []
+  extraVolumeMounts: []
+
+# It follows the agents and observers in its namespace, and proves overlaps between them. Keys with no comment mean what
+# the agent's do.
+hub:
+  enabled: true
+  # Two reach the same findings, and an overlap still pages once.
+  replicas: 1
+  port: 19123
+  # Which Leases it watches: all, { namespace: billing, selector: team=payments }, or false for none.
+  leases: all
+  # More keys for the source that finds the agents' pods, such as { kubernetes: { scheme: https }, tls: { ca_file: ... } }.
+  agents: {}
+  # The rest of its config file. A pod cannot reach the node's time daemon.
+  config:
+    clock: { daemon: none }
+  # With no size the journal outlives the container but not the pod, and a new pod reads the agents' journals again.
+  # A size such as 1Gi makes it a PersistentVolumeClaim.
+  storage: { size: "", className: "" }
+  nodeSelector: {}
+  affinity: {}
+  tolerations: []
+  priorityClassName: ""
+  # The request covers about 3,000 agents. docs/performance.md has the figures.
+  resources:
+    requests: { cpu: 50m, memory: 256Mi }
+    limits: { memory: 2Gi }
   readinessProbe:
     httpGet: { path: /-/ready, port: metrics }
   livenessProbe:
@@ -67,7 +110,7 @@ observer:
   extraVolumeMounts: []
 
 rbac:
-  # Grants each service account what its config needs: `get` on the named Leases, and `list` on pods where it has `pods`.
+  # Grants each service account what its config needs, which is never more than to read Leases, pods and /metrics.
   create: true
 
 podMonitor:
@@ -80,6 +123,8 @@ prometheusRule:
   enabled: true
   # A rule file to use in place of the shipped ones: --set-file prometheusRule.file=<the output of `skewwatch rules`>
   file: ""
+  # Labels for every alert. `namespace` is the release's unless you set it here.
+  alertLabels: {}
 
 dashboards:
   enabled: true

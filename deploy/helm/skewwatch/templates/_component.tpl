@@ -1,4 +1,4 @@
-{{/* These take a component: root (the chart's context), role (agent or observer), name and values. */}}
+{{/* These take a component: root (the chart's context), role (agent, hub or observer), name and values. */}}
 
 {{- define "skewwatch.metadata" -}}
 name: {{ .name }}
@@ -27,7 +27,7 @@ annotations:
 {{- define "skewwatch.podSpec" -}}
 {{- $needs := include "skewwatch.needs" .values.config | fromYaml -}}
 serviceAccountName: {{ .name }}
-automountServiceAccountToken: {{ or (not (empty $needs.rules)) $needs.metrics }}
+automountServiceAccountToken: {{ not (empty $needs) }}
 enableServiceLinks: false
 imagePullSecrets: {{ toJson .root.Values.image.pullSecrets }}
 nodeSelector: {{ merge (dict) .values.nodeSelector (dict "kubernetes.io/os" "linux") | toJson }}
@@ -47,6 +47,10 @@ containers:
       - --config.file=/etc/skewwatch/skewwatch.yml
       - --storage.path=/var/lib/skewwatch
       - --web.listen-address=:{{ .values.port }}
+      {{- /* An alert may take its link from any daemon that proved the overlap, and the hub shows them all. */}}
+      {{- if or .root.Values.hub.enabled (eq .role "observer") }}
+      - {{ print "--web.external-url=" .root.Values.urls.skewwatch | quote }}
+      {{- end }}
       {{- range .values.extraArgs }}
       - {{ quote . }}
       {{- end }}
@@ -113,12 +117,9 @@ metadata:
   {{- $needs := include "skewwatch.needs" .values.config | fromYaml }}
   {{- $subject := dict "kind" "ServiceAccount" "name" .name "namespace" .root.Release.Namespace }}
   {{- $metadata := dict "name" (print .root.Release.Namespace "-" .name) "labels" (include "skewwatch.labels" .root | fromYaml) }}
-  {{- range $namespace, $rules := $needs.rules }}
-    {{- include "skewwatch.grant" (dict "kind" "Role" "metadata" (merge (dict "namespace" $namespace) $metadata) "rules" $rules "subject" $subject) }}
-  {{- end }}
-  {{- if $needs.metrics }}
-    {{- $rules := list (dict "nonResourceURLs" (list "/metrics") "verbs" (list "get")) }}
-    {{- include "skewwatch.grant" (dict "kind" "ClusterRole" "metadata" $metadata "rules" $rules "subject" $subject) }}
+  {{- range $namespace, $rules := $needs }}
+    {{- $scope := eq $namespace "*" | ternary (dict "kind" "ClusterRole" "metadata" $metadata) (dict "kind" "Role" "metadata" (merge (dict "namespace" $namespace) $metadata)) }}
+    {{- include "skewwatch.grant" (merge (dict "rules" $rules "subject" $subject) $scope) }}
   {{- end }}
 {{- end }}
 {{- end -}}

@@ -34,28 +34,47 @@ imagePullPolicy: {{ .Values.image.pullPolicy }}
 {{- end }}
 {{- end -}}
 
-{{/* What a config asks of this cluster's API: rules by namespace, and whether it shows its token to /metrics. */}}
+{{/* What a config asks of this cluster's API: rules for each namespace, and under "*" for the whole cluster. */}}
 {{- define "skewwatch.needs" -}}
 {{- $token := "/var/run/secrets/kubernetes.io/serviceaccount/token" }}
-{{- $rules := dict }}
-{{- $metrics := false }}
+{{- $leases := dict "apiGroups" (list "coordination.k8s.io") "resources" (list "leases") "verbs" (list "get" "list" "watch") }}
+{{- $watchPods := dict "apiGroups" (list "") "resources" (list "pods") "verbs" (list "list" "watch") }}
+{{- $listPods := dict "apiGroups" (list "") "resources" (list "pods") "verbs" (list "list") }}
+{{- $needs := list }}
 {{- range $election := .elections }}
   {{- range list $election ($election.store | default dict) }}
     {{- $api := .api | default . }}
     {{- if and (eq (.kind | default "") "kubernetes") (not $api.url) (not $api.kubeconfig_file) }}
-      {{- $namespace := required "A kubernetes election or store needs a namespace." .namespace }}
-      {{- $rule := dict "apiGroups" (list "coordination.k8s.io") "resources" (list "leases") "verbs" (list "get") "resourceNames" (list (required "A kubernetes election or store needs a lease." .lease)) }}
-      {{- $_ := set $rules $namespace (append (get $rules $namespace | default list) $rule | uniq) }}
-      {{- with .pods }}
-        {{- $namespace = .namespace | default $namespace }}
-        {{- $rule = dict "apiGroups" (list "") "resources" (list "pods") "verbs" (list "list") }}
-        {{- $_ := set $rules $namespace (append (get $rules $namespace | default list) $rule | uniq) }}
+      {{- if .leases }}
+        {{- $scope := kindIs "map" .leases | ternary .leases dict }}
+        {{- $namespace := $scope.namespace | default "*" }}
+        {{- $needs = concat $needs (list (list $namespace $leases) (list $namespace $watchPods)) }}
+      {{- else }}
+        {{- $namespace := required "A kubernetes election or store needs a namespace." .namespace }}
+        {{- $lease := required "A kubernetes election or store needs a lease." .lease }}
+        {{- $needs = append $needs (list $namespace (merge (dict "verbs" (list "get") "resourceNames" (list $lease)) $leases)) }}
+        {{- with .pods }}
+          {{- $needs = append $needs (list (.namespace | default $namespace) $listPods) }}
+        {{- end }}
       {{- end }}
     {{- end }}
   {{- end }}
   {{- range append ($election.members | default list) $election }}
-    {{- $metrics = or $metrics (eq (.bearer_token_file | default "") $token) }}
+    {{- if eq (.bearer_token_file | default "") $token }}
+      {{- $needs = append $needs (list "*" (dict "nonResourceURLs" (list "/metrics") "verbs" (list "get"))) }}
+    {{- end }}
   {{- end }}
 {{- end }}
-{{- dict "rules" $rules "metrics" $metrics | toYaml }}
+{{- range kindIs "map" .agents | ternary (list .agents) .agents }}
+  {{- with .kubernetes }}
+    {{- if not (or (.api).url (.api).kubeconfig_file) }}
+      {{- $needs = append $needs (list .namespace $listPods) }}
+    {{- end }}
+  {{- end }}
+{{- end }}
+{{- $rules := dict }}
+{{- range uniq $needs }}
+  {{- $_ := set $rules (first .) (append (get $rules (first .) | default list) (last .)) }}
+{{- end }}
+{{- toYaml $rules }}
 {{- end -}}

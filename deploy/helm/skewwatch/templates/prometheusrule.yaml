@@ -7,6 +7,28 @@
     {{- $groups = concat $groups ($.Files.Get $path | fromYaml).groups }}
   {{- end }}
 {{- end }}
+{{- /* An AlertmanagerConfig routes only the alerts that carry its own namespace, and aggregation drops the target's. */}}
+{{- $labels := merge (dict) .Values.prometheusRule.alertLabels (dict "namespace" .Release.Namespace) }}
+{{- range $name, $url := .Values.urls }}
+  {{- if not (regexMatch "^https?://[^\\s{}?#]+$" $url) }}
+    {{- fail (print "urls." $name " must be an address such as https://" $name ".example.net, with no query.") }}
+  {{- end }}
+{{- end }}
+{{- /* Only the default addresses are replaced, so a rule file keeps those that it was given. */}}
+{{- $links := dict "runbook_url" (list "http://127.0.0.1:19123/" .Values.urls.skewwatch) "dashboard_url" (list "http://127.0.0.1:3000/" .Values.urls.grafana) }}
+{{- range $groups }}
+  {{- range $rule := .rules }}
+    {{- if $rule.alert }}
+      {{- $_ := set $rule "labels" (mergeOverwrite (deepCopy $labels) ($rule.labels | default dict)) }}
+      {{- range $name, $addresses := $links }}
+        {{- $link := get ($rule.annotations | default dict) $name }}
+        {{- if hasPrefix (first $addresses) $link }}
+          {{- $_ := set $rule.annotations $name (print (last $addresses | trimSuffix "/") "/" (trimPrefix (first $addresses) $link)) }}
+        {{- end }}
+      {{- end }}
+    {{- end }}
+  {{- end }}
+{{- end }}
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata:
