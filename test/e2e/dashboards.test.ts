@@ -5,7 +5,7 @@ import { prometheus } from '../rig/prometheus.ts';
 import { describeWith } from '../rig/suite.ts';
 import { fleetPrograms, startWatchedFleet } from '../rig/watched-fleet.ts';
 
-const [FOLLOWER, LEADER, NO_ANSWER, TWO_LEADERS] = [0, 1, 2, 4];
+const [NO_LANES, FOLLOWER, LEADER, NO_ANSWER, TWO_LEADERS] = [-1, 0, 1, 2, 4];
 const near = (value, within = 0.3) => expect.toSatisfy((actual) => Math.abs(actual - value) < within, `near ${value}`);
 const between = (low, high) => near((low + high) / 2, (high - low) / 2);
 
@@ -24,14 +24,23 @@ function viewer(server, view) {
       await Promise.all(titles.map(async (title) => [title, (await last(dashboard, title))['']])),
     );
   }
-  /** The titles of the queries that give nothing. */
+  /** The titles of the queries that give nothing, but for those of a timeline's stand-in lane. */
   async function empty() {
     const titles = new Set();
     for (const query of Object.values(dashboards).flatMap(queriesOf))
-      if ((await runQuery(server, query, view)).length === 0) titles.add(query.title);
+      if (!query.expr.startsWith(`vector(${NO_LANES})`) && (await runQuery(server, query, view)).length === 0)
+        titles.add(query.title);
     return [...titles].sort();
   }
-  return { all, last, stats, empty, with: (changes) => viewer(server, { ...view, ...changes }) };
+  /** Grafana shows an error for a timeline with no lane, and a stand-in beside a real lane would deny it. */
+  async function expectLanesOrStandIn() {
+    for (const [name, { panels }] of Object.entries(dashboards))
+      for (const { title } of panels.filter(({ type }) => type === 'state-timeline')) {
+        const lanes = await last(name, title);
+        expect(await last(name, title, '', 'B'), title).toEqual('' in lanes ? {} : { '': NO_LANES });
+      }
+  }
+  return { all, last, stats, empty, expectLanesOrStandIn, with: (changes) => viewer(server, { ...view, ...changes }) };
 }
 
 describeWith(fleetPrograms, 'the dashboards, on a Prometheus that watched an incident', () => {
@@ -69,7 +78,7 @@ describeWith(fleetPrograms, 'the dashboards, on a Prometheus that watched an inc
       'Longest overlap',
       'Proven overlaps',
       'What cannot be seen',
-      'Who overlapped',
+      'What happened',
       'annotation Alerts',
       'annotation Clock steps',
       'annotation Handovers',
@@ -82,6 +91,10 @@ describeWith(fleetPrograms, 'the dashboards, on a Prometheus that watched an inc
       expect(
         Object.values(await incident.with({ cluster: 'none' }).stats(name)).filter((v) => v !== undefined),
       ).toEqual([]);
+  });
+
+  test('a timeline has either lanes or a stand-in that says why not', async () => {
+    for (const view of [healthy, incident, incident.with({ cluster: 'none' })]) await view.expectLanesOrStandIn();
   });
 
   test('after the incident every query has data', async () => {
@@ -105,8 +118,9 @@ describeWith(fleetPrograms, 'the dashboards, on a Prometheus that watched an inc
         critical,
       );
     }
-    expect(Object.keys(await incident.last('overview', 'What cannot be seen', 'host: probe'))).toEqual([
+    expect(Object.keys(await incident.last('overview', 'What cannot be seen', 'host: probe')).sort()).toEqual([
       'host-c: whole daemon',
+      'hub: agent',
       'observer: claim',
     ]);
   });
@@ -130,11 +144,11 @@ describeWith(fleetPrograms, 'the dashboards, on a Prometheus that watched an inc
       [...'ABC'].map((refId) => incident.last('clock', 'Worst host, with its error band', 'host', refId)),
     );
     expect(offset).toEqual({ 'host-a': between(least['host-a'], most['host-a']) });
-    expect(await incident.stats('clock')).toMatchObject({ Spread: near(1.5), 'Offset unmeasured': 0, Hosts: 3 });
+    expect(await incident.stats('clock')).toMatchObject({ Spread: near(1.5), 'Offset unmeasured': 1, Hosts: 4 });
     expect(await incident.with({ host: 'host-b' }).stats('clock')).toMatchObject({ 'Hosts stepped': 0, Hosts: 1 });
   });
 
-  test('the leaders dashboard names both leaders, and the step behind the stale one', async () => {
+  test('the leaders dashboard names both leaders, and the stale one', async () => {
     expect(await incident.last('leaders', 'Who led', 'election/member')).toEqual({
       'billing/(overlap)': TWO_LEADERS,
       'billing/a': FOLLOWER,
@@ -150,15 +164,13 @@ describeWith(fleetPrograms, 'the dashboards, on a Prometheus that watched an inc
     const [least, most] = await Promise.all(
       [...'BC'].map((id) => incident.last('leaders', 'Proven overlaps', 'election', id)),
     );
-    expect(most).toEqual({ scheduler: between(least.scheduler, 30) });
-    const billing = incident.with({ election: 'billing' });
+    expect(most).toEqual({ billing: between(least.billing, 30), scheduler: between(least.scheduler, 30) });
+    const billing = incident.with({ cluster: 'eu', election: 'billing' });
     expect(await billing.last('leaders', 'Proven overlaps', 'election')).toEqual({ billing: duringIncident });
     expect(await billing.last('leaders', 'Proven overlaps', 'election', 'B')).toEqual({ billing: between(0, 30) });
-    expect(Object.keys(await billing.last('leaders', 'Who overlapped', 'member party host'))).toEqual([
-      'a stale host-a',
-      'b successor host-b',
+    expect(Object.keys(await billing.last('leaders', 'What happened', 'cluster stale_member: text'))).toEqual([
+      expect.stringMatching(/^eu a: .*host-a/),
     ]);
-    expect(await billing.last('leaders', 'Who overlapped', 'member', 'C')).toEqual({ a: near(-2) });
     expect(await billing.last('leaders', "The store's holder", 'holder')).toEqual({ a: 1, b: 1 });
     expect(await billing.last('leaders', 'Terms', 'member')).toEqual({ a: 7, b: 8 });
     expect(await billing.last('leaders', 'Terms', 'election', 'B')).toEqual({ billing: 8 });
@@ -224,6 +236,26 @@ describeWith([prometheus], 'the dashboards, with 1,000 hosts', () => {
         expect.soft(answers.flat().length, title).toBeLessThanOrEqual(12);
       }
     });
+  });
+
+  test.each([60, 300])(
+    'marks an overlap where it happened, not where it was proven, at a step of %d s',
+    async (step) => {
+      const query = queriesOf(dashboards.leaders).find(({ title }) => title === 'Who led');
+      const lanes = await runQuery(fleet, query, { ...fleet.view, step });
+      const { times } = lanes.find(({ labels }) => labels.member === '(overlap)');
+      expect(times).toEqual([fleet.overlapEnd - ((fleet.overlapEnd - fleet.view.from) % step)]);
+      const marks = await viewer(fleet, { ...fleet.view, step }).all('leaders', 'annotation Overlaps', 'election');
+      expect(marks).toEqual({ 'election-332': [fleet.overlapEnd * 1000] });
+    },
+  );
+
+  test('counts no split brains as zero only where a hub could have proven one', async () => {
+    const count = async (changes) =>
+      (await viewer(fleet, { ...fleet.view, ...changes }).last('leaders', 'Had two leaders'))[''];
+    expect(await count({ election: 'election-1' })).toBe(0);
+    expect(await count({ election: 'election-0' })).toBeUndefined();
+    expect(await count({})).toBe(1);
   });
 
   test('the one faulty election, host and store are on show with no filter set', async () => {

@@ -15,11 +15,17 @@ export const queriesOf = (dashboard) => [
 
 /** Fills in variables as Grafana does. A filter that is not given is "All". */
 export function interpolate(expr, { from, to, step, ...filters }) {
-  const values = { __interval: `${step}s`, __range: `${Math.round(to - from)}s`, ...filters };
-  return expr.replace(/\$(\w+)/g, (_, name) => values[name] ?? '.*');
+  const values = {
+    __interval: `${step}s`,
+    __interval_ms: step * 1000,
+    __range: `${Math.round(to - from)}s`,
+    __from: from * 1000,
+    ...filters,
+  };
+  return expr.replace(/\$([a-z_]\w*)/g, (_, name) => values[name] ?? '.*');
 }
 
-/** Runs one query over a view `{ from, to, step, ...filters }`, in Unix seconds. Each series has all its values. */
+/** Runs one query over a view `{ from, to, step, ...filters }`, in Unix seconds. Each series has all its values, and their times. */
 export async function runQuery(prometheus, { expr, instant }, view) {
   const { from, to, step } = view;
   const query = interpolate(expr, view);
@@ -29,5 +35,6 @@ export async function runQuery(prometheus, { expr, instant }, view) {
   return result.map(({ metric, value, values = [value] }) => ({
     labels: metric,
     values: values.map(([, text]) => Number(text)),
+    times: values.map(([time]) => time),
   }));
 }

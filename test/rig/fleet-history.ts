@@ -2,20 +2,23 @@ import { closeSync, openSync, writeSync } from 'node:fs';
 import { join } from 'node:path';
 import { clockMetrics as clock } from '../../src/clock/metrics.ts';
 import { daemonMetrics as daemon } from '../../src/core/daemon-metrics.ts';
-import { recorded } from '../../src/election/alerts/names.ts';
 import { leaderMetrics as leader } from '../../src/election/metrics.ts';
+import { verdictMetrics as verdict } from '../../src/fleet/metrics.ts';
 import { ttlMetrics as ttl } from '../../src/ttl/metrics.ts';
 import { scratchFolder } from './processes.ts';
 import { startPrometheus } from './prometheus.ts';
 import { promtool } from './promtool.ts';
 
 // A made-up hour of a fleet, for the size of the dashboards' answers. Times are seconds into that hour. Every three
-// hosts share an election and every tenth three a store. The last three suffer both reference incidents.
+// hosts share an election and every tenth three a store. The last three suffer both reference incidents. A hub in
+// another cluster follows all but the first three.
 const HOUR = 3600;
 const UPTIME_AT_START = 50_000;
 const STEP_AT = 2816;
 const TAKEOVER_AT = 2831;
 const RESIGNED_AT = 2832;
+/** The hub proves the overlap this late, as after a partition. */
+const PROVEN_AT = 3100;
 
 const from = (start, value) => (t) => (t >= start ? value : undefined);
 const wobble = (seed, size) => (t) => +(size * Math.sin(seed + t / (200 + (seed % 7) * 60))).toFixed(6);
@@ -57,9 +60,8 @@ function* electionSeries(index, host, troubled) {
   yield [leader.memberInfo, { ...member, host }, 1];
   yield [leader.term, member, term];
   yield [leader.tenures, member, (t) => +(t >= start)];
-  yield [leader.tenureMark, { ...member, host, slot: 0, mark: 'start' }, from(start, UPTIME_AT_START + start)];
-  yield [leader.overlaps, { ...election, certainty: 'proven' }, 0];
-  yield [leader.detectionFloor, election, 0.5];
+  yield [leader.leading, member, (t) => (t >= start && t < end ? t - start : undefined)];
+  yield [verdict.judgedMembers, election, 1];
   yield [leader.storeHolder, { ...election, holder: member.member }, (t) => (t >= start && t < end ? 1 : undefined)];
 }
 
@@ -85,7 +87,21 @@ function* ttlSeries(index, troubled) {
   yield ['ALERTS', { ...member, alertname, alertstate: 'firing', severity: 'critical' }, from(STEP_AT, 1)];
 }
 
-function* fleetSeries(hosts, start, interval) {
+function* hubSeries(last) {
+  const election = (index) => ({ agent_cluster: 'eu', election: `election-${index}` });
+  yield ['up', {}, 1];
+  yield [daemon.hostInfo, { host: 'hub' }, 1];
+  for (let index = 1; index <= last; index++) {
+    yield [verdict.judgedMembers, election(index), 3];
+    yield [verdict.detectionFloor, election(index), 0.5];
+  }
+  const words = { overlap: 'f00d', members: 'a, b', stale_member: 'a', text: 'a and b both led for at least 740 ms.' };
+  yield [verdict.overlapAge, { ...election(last), ...words }, (t) => (t >= PROVEN_AT ? t - RESIGNED_AT : undefined)];
+  yield [verdict.overlap, election(last), from(PROVEN_AT, 0.74)];
+  yield [verdict.overlapAtMost, election(last), from(PROVEN_AT, 1.2)];
+}
+
+function* fleetSeries(hosts) {
   const last = Math.floor(hosts / 3) - 1;
   for (let index = 0; index < hosts; index++) {
     const host = `host-${index}`;
@@ -97,29 +113,20 @@ function* fleetSeries(hosts, start, interval) {
       ...(trio % 10 === last % 10 ? ttlSeries(index, trio === last) : []),
     ];
     for (const [metric, labels, value] of own)
-      yield [metric, { job: 'skewwatch', instance: `${host}:19123`, ...labels }, value];
+      yield [metric, { job: 'skewwatch', cluster: 'eu', instance: `${host}:19123`, ...labels }, value];
   }
-  const election = { election: `election-${last}` };
-  const once = (value) => (t) => (t >= RESIGNED_AT && t < RESIGNED_AT + interval ? value : undefined);
-  yield [recorded.overlap, election, once(0.74)];
-  yield [recorded.overlapEnd, election, once(start + RESIGNED_AT)];
-  for (const [place, party, since] of [
-    [0, 'stale', 0],
-    [1, 'successor', TAKEOVER_AT],
-  ]) {
-    const labels = { ...election, member: 'abc'[place], host: `host-${last * 3 + place}`, party };
-    yield [recorded.party, labels, from(RESIGNED_AT, start + since)];
-  }
+  for (const [metric, labels, value] of hubSeries(last))
+    yield [metric, { job: 'skewwatch', cluster: 'ops', instance: 'hub:19123', ...labels }, value];
   const page = { alertname: 'MultipleLeaders', alertstate: 'firing', severity: 'critical' };
-  yield ['ALERTS', { ...election, ...page }, from(RESIGNED_AT, 1)];
+  yield ['ALERTS', { cluster: 'eu', election: `election-${last}`, ...page }, from(PROVEN_AT, 1)];
 }
 
-/** A Prometheus that holds that hour, and the `view` of it for `runQuery`. */
+/** A Prometheus that holds that hour, the `view` of it for `runQuery`, and when its overlap ended. */
 export async function startFleetHistory(hosts, interval = 15) {
   const start = Date.UTC(2026, 0, 1) / 1000;
   const file = join(scratchFolder(), 'fleet.om');
   const descriptor = openSync(file, 'w');
-  for (const [metric, labels, value] of fleetSeries(hosts, start, interval)) {
+  for (const [metric, labels, value] of fleetSeries(hosts)) {
     const name = `${metric.name ?? metric}{${Object.entries(labels).map(([key, text]) => `${key}="${text}"`)}}`;
     let lines = '';
     for (let t = 0; t <= HOUR; t += interval) {
@@ -136,5 +143,5 @@ export async function startFleetHistory(hosts, interval = 15) {
   // A backfill has no staleness markers, so a short lookback stands in for them.
   const args = [`--query.lookback-delta=${interval - 1}s`];
   const server = await startPrometheus({ targets: [], rules: [], storage, args });
-  return { ...server, view: { from: start, to: start + HOUR, step: interval } };
+  return { ...server, view: { from: start, to: start + HOUR, step: interval }, overlapEnd: start + RESIGNED_AT };
 }

@@ -2,6 +2,7 @@ import { createServer } from 'node:http';
 import { chrony, startChronyd } from './chrony.ts';
 import { startDaemon } from './daemon.ts';
 import { fakeClock, libfaketime } from './faketime.ts';
+import { startHub } from './hub.ts';
 import { postgres, startPostgres } from './postgres.ts';
 import { listen, until } from './processes.ts';
 import { prometheus, startPrometheus } from './prometheus.ts';
@@ -29,7 +30,7 @@ async function overlap(stale, next) {
 /**
  * A healthy little fleet under a real Prometheus. Agents on `host-a` and `host-b` each see one member of `billing`.
  * The `observer` sees all of `scheduler`, of the Redis election `cache`, and of the store `tokens`.
- * `host-c` only has a clock, and its target a `host` label of its own.
+ * `host-c` only has a clock, and its target a `host` label of its own. A hub in another cluster follows them.
  */
 export async function startWatchedFleet() {
   const [ntp, database, primary] = await Promise.all([startChronyd(), startPostgres(), startRedis()]);
@@ -45,6 +46,7 @@ export async function startWatchedFleet() {
     kind: 'http',
     interval: '100ms',
     max_gap: '10s',
+    labels: { owner: 'payments' },
     members: members.map((member) => member.config),
   });
   const store = { kind: 'postgres', url: database.url, query: 'SELECT holder, term FROM lease' };
@@ -69,11 +71,15 @@ export async function startWatchedFleet() {
       ],
     }),
   ]);
+  const hub = await startHub(daemons, { labels: { cluster: 'eu' }, interval: '500ms' });
   const server = await startPrometheus({
-    targets: daemons.map(({ address }, index) => ({
-      address,
-      labels: { cluster: 'eu', team: 'sre', ...(index === 2 && { host: 'host-c' }) },
-    })),
+    targets: [
+      ...daemons.map(({ address }, index) => ({
+        address,
+        labels: { cluster: 'eu', team: 'sre', ...(index === 2 && { host: 'host-c' }) },
+      })),
+      { address: hub.address, labels: { cluster: 'ops' } },
+    ],
   });
   const reported = (expression, count) => server.until(async () => (await server.query(expression)).length === count);
   await reported('skewwatch_clock_offset_seconds', 4);
@@ -81,6 +87,7 @@ export async function startWatchedFleet() {
     'skewwatch_ttl_verdict{verdict="met"} == 1 and ignoring (verdict) skewwatch_ttl_canaries_total > 0',
     3,
   );
+  await reported('skewwatch_election_judged_members{election="billing"} == 2', 1);
   await server.settle();
 
   return {

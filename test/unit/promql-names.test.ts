@@ -99,7 +99,7 @@ describe.each(Object.entries(dashboards))('dashboard %s', (_, dashboard) => {
   });
 
   test('uses each of its variables, and no other', () => {
-    const used = new Set(queries.flatMap(({ expr }) => matches(expr, /\$(?!__interval\b|__range\b)(\w+)/g)));
+    const used = new Set(queries.flatMap(({ expr }) => matches(expr, /\$([a-z]\w*)/g)));
     expect(['datasource', ...used].sort()).toEqual(variables.map(({ name }) => name).sort());
   });
 
@@ -129,7 +129,7 @@ test('alerts and tables link to dashboards that exist, and tables set only their
   for (const { alert, annotations } of rules)
     expect(dashboards, alert).toHaveProperty(matches(annotations.dashboard_url, /\/d\/skewwatch-(\w+)/g));
   const links = [...JSON.stringify(dashboards).matchAll(/\/d\/skewwatch-(\w+)\?var-(\w+)=/g)];
-  expect(new Set(links.map(([, name]) => name))).toEqual(new Set(['clock', 'leaders', 'ttl']));
+  expect(new Set(links.map(([, name]) => name))).toEqual(new Set(['clock', 'incident', 'leaders', 'ttl']));
   for (const [, name, variable] of links)
     expect(dashboards[name].templating.list).toContainEqual(expect.objectContaining({ name: variable }));
 });

@@ -3,7 +3,7 @@ import { leaderMetrics as leader } from '../../src/election/metrics.ts';
 import { verdictMetrics as verdict } from '../../src/fleet/metrics.ts';
 import { dashboard } from './parts/dashboard.ts';
 import { graph, stat, timeline } from './parts/panels.ts';
-import { countOf, judged, per } from './parts/promql.ts';
+import { countOf, judged, overRange, per } from './parts/promql.ts';
 import { table } from './parts/table.ts';
 import {
   CLAIMS,
@@ -61,6 +61,7 @@ const holders = timeline({
   description: `Who should lead, by the lease or lock itself, in ${TROUBLED}.`,
   height: 6,
   expr: ofTroubledElections(per('election, holder', ofElections(leader.storeHolder))),
+  anyLane: ofTroubledElections(overRange('last', ofElections(leader.storeHolder))),
   legend: '{{cluster}} {{election}}/{{holder}}',
   states: { 1: ['holds', 'blue'] },
   empty: 'No store names a holder',

@@ -1,7 +1,7 @@
 import { daemonMetrics as daemon } from '../../src/core/daemon-metrics.ts';
 import { dashboard } from './parts/dashboard.ts';
 import { stat } from './parts/panels.ts';
-import { countOf, HOST_LABELS, overRange, per, series, withHost } from './parts/promql.ts';
+import { countOf, firstOf, HOST_LABELS, overRange, per, series, withHost } from './parts/promql.ts';
 import { table } from './parts/table.ts';
 import { alertCount, alertTable, alertTimeline } from './topics/alerts.ts';
 import { eventTable, offsetGraph, steppedHosts, worst, worstOffset } from './topics/clocks.ts';
@@ -12,7 +12,11 @@ import { overlapTable, splitBrains } from './topics/overlaps.ts';
 const seen = overRange('last', series(daemon.hostInfo));
 const PROBE = 'host, probe, target';
 const failing = `${series(daemon.probeAge)} and ${series(daemon.probeSuccess)} == 0`;
-const silentFor = per(PROBE, withHost(failing, 'probe', 'target'));
+const ran = series(daemon.probeDuration);
+const SAME_PROBE = 'job, instance, probe, target';
+/** The age of an election's probe has that election's own labels too, so its host is found through its duration. */
+const failingWithLabels = `${per(SAME_PROBE, `${failing} unless ${ran}`)} + on (cluster, ${SAME_PROBE}) group_right () 0 * ${withHost(ran, 'probe', 'target')}`;
+const silentFor = firstOf(PROBE, withHost(failing, 'probe', 'target'), failingWithLabels);
 const down = `${seen} and ignoring (${HOST_LABELS}) ${series('up')} == 0`;
 const downAsProbe = `label_join(label_replace(${down}, "probe", "whole daemon", "", ""), "target", "", "instance")`;
 

@@ -28,6 +28,17 @@ const filter = (name: keyof typeof FILTERS) =>
     .allValue('.*')
     .current({ text: 'All', value: '$__all' });
 
+/** With no `current`, Grafana opens on the first source by name. Exactly this text and value mean its default one. */
+const dataSource = () =>
+  new model.DatasourceVariableBuilder('datasource')
+    .label('Data source')
+    .type('prometheus')
+    .current({ text: 'default', value: 'default' });
+
+/** The SDK puts every link and annotation switch into a closed menu, and has no way to unset that. */
+const outOfMenu = (key: string, value: unknown) =>
+  key === 'placement' && value === model.DashboardLinkPlacement.InControlsMenu ? undefined : value;
+
 /** A mark on every graph. With `exact`, the query's value is the moment in Unix milliseconds. */
 export function annotation(options: { name: string; expr: string; title: string; color: string; exact?: boolean }) {
   return new model.AnnotationQueryBuilder()
@@ -70,14 +81,14 @@ export function dashboard({ name, title, question, filters, annotations = [], pa
         .includeVars(true)
         .keepTime(true),
     )
-    .withVariable(new model.DatasourceVariableBuilder('datasource').label('Data source').type('prometheus'))
+    .withVariable(dataSource())
     .annotations(annotations);
   for (const name of ['cluster', ...filters] as const) builder.withVariable(filter(name));
   for (const [index, panel] of panels.entries())
     builder.withPanel({ build: () => ({ ...panel.build(), id: index + 1 }) });
   // Panels are shared between dashboards. A filter that this one does not offer lets everything through.
   const offered = (name: string) => filters.some((filter) => filter === name);
-  const text = JSON.stringify(builder.build());
+  const text = JSON.stringify(builder.build(), outOfMenu);
   return JSON.parse(
     text.replace(/\$(host|election|store)\b/g, (all, name) => (offered(name) ? all : '.*')),
   ) as model.Dashboard;

@@ -64,13 +64,10 @@ interface Builder {
   datasource(datasource: typeof DATASOURCE): this;
   span(width: number): this;
   height(height: number): this;
-  noValue(text: string): this;
 }
 
-export const headed = <Panel extends Builder>(
-  panel: Panel,
-  { title, description, empty, width = 24, height = 8 }: Heading,
-) => panel.title(title).description(description).noValue(empty).datasource(DATASOURCE).span(width).height(height);
+export const headed = <Panel extends Builder>(panel: Panel, { title, description, width = 24, height = 8 }: Heading) =>
+  panel.title(title).description(description).datasource(DATASOURCE).span(width).height(height);
 
 const legend = () =>
   new common.VizLegendOptionsBuilder()
@@ -84,6 +81,7 @@ const fixedColor = (color: string) => ({ mode: model.FieldColorModeId.Fixed, fix
 export function stat(options: Heading & { expr: string; unit?: string; levels: Levels }) {
   return headed(new StatBuilder(), { width: 4, height: 4, ...options })
     .withTarget(query(options.expr).instant())
+    .noValue(options.empty)
     .unit(options.unit ?? 'none')
     .mappings([unknownAs(options.empty)])
     .thresholds(thresholds(options.levels))
@@ -105,6 +103,7 @@ export interface Line {
 /** With `events`, each value is a dot: a line between two would show what never was. */
 export function graph(options: Heading & { lines: Line[]; unit?: string; events?: boolean }) {
   const panel = headed(new GraphBuilder(), options)
+    .noValue(options.empty)
     .unit(options.unit ?? 's')
     .legend(legend())
     .tooltip(
@@ -132,12 +131,20 @@ export function graph(options: Heading & { lines: Line[]; unit?: string; events?
   return panel;
 }
 
-/** A lane for each series, in the order of their labels. All lanes are on one page, so none is hidden. */
-export function timeline(options: Heading & { expr: string; legend: string; states: States }) {
+const NO_LANES = -1;
+
+/**
+ * A lane for each series, in the order of their labels. All lanes are on one page, so none is hidden.
+ *
+ * A timeline with no data shows an error, and `noValue` would name its gaps in the legend. So a stand-in lane shows
+ * `empty` unless `anyLane` has a result, which must hold for the whole time range.
+ */
+export function timeline(options: Heading & { expr: string; anyLane: string; legend: string; states: States }) {
   return headed(new TimelineBuilder(), options)
     .withTarget(query(options.expr).range().legendFormat(options.legend))
+    .withTarget(query(`vector(${NO_LANES}) unless on () (${options.anyLane})`, 1).range().legendFormat('–'))
     .unit('none')
-    .mappings(mappings(options.states))
+    .mappings(mappings({ ...options.states, [NO_LANES]: [options.empty, '#46505c'] }))
     .colorScheme(new model.FieldColorBuilder().mode(model.FieldColorModeId.Fixed).fixedColor('gray'))
     .mergeValues(true)
     .showValue(common.VisibilityMode.Auto)

@@ -40,9 +40,9 @@ export const held = (selector: string) => `(max_over_time(${selector}[$__interva
 /** One value for the dashboard's whole time range, the same at every point of a graph. */
 export const overRange = (pick: string, selector: string) => `${pick}_over_time(${selector}[$__range] @ end())`;
 
-/** Like `overRange`, for any expression. The fallback covers what began after the range's last whole step. */
+/** Like `overRange`, for any expression. The second part covers what began after the range's last whole step. */
 export const throughout = (pick: string, expr: string) =>
-  `(${pick}_over_time((${expr})[$__range:$__interval] @ end()) or ${expr})`;
+  `(${pick}_over_time((${expr})[$__range:$__interval] @ end()) or last_over_time((${expr})[1s:1s] @ end()))`;
 
 /** Turns an age into Unix seconds on Prometheus's time axis, whatever the daemon's wall clock reads. */
 export const moment = (age: string) => `(timestamp(${age}) - ${age})`;

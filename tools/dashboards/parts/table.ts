@@ -66,6 +66,7 @@ export function table(options: Heading & { labels: string[]; columns: Column[] }
     ...columns.filter((column) => !column.hidden),
   ];
   const panel = headed(new PanelBuilder(), options)
+    .noValue(options.empty)
     .unit('none')
     .minWidth(70)
     .align(FieldTextAlignment.Left)

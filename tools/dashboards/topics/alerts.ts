@@ -48,6 +48,7 @@ export function alertTimeline() {
     title: 'Alerts',
     description: `When each alert fired, for any host or member. At most ${LANES} lanes, critical ones first.`,
     expr: where(severity(LANE, held, ...CHOSEN), LANE, worst),
+    anyLane: overRange('max', firing(...CHOSEN)),
     legend: '{{cluster}} {{alertname}} {{election}}{{store}}',
     states: SEVERITIES,
     empty: 'No alert fired',

@@ -68,9 +68,10 @@ export function memberTimeline(layout: Layout) {
     title: 'Who led',
     description: `Each member's own claim, in ${TROUBLED}. The red lane marks each proven overlap where it happened, however short; two green lanes at one scrape prove nothing. Of more than ${SMALL_ELECTION} members, those that never led are left out.`,
     expr: `(${ofShownMembers(memberStates(constant(rose(tenures), 1)))}) or (${ofTroubledElections(overlapLane)})`,
+    anyLane: `(${shownMembers}) or ${overlapped}`,
     legend: MEMBER_LEGEND,
     states: CLAIMS,
-    empty: 'No member is watched',
+    empty: 'No member was seen to lead',
   });
 }
 

@@ -78,6 +78,7 @@ export const verdictTimeline = (layout: Layout) =>
     description: `For the ${SHOWN} worst replicas. It is unknown while the measurement fails or is too coarse to tell.`,
     // Lanes are sorted by their labels' names, and `lane` comes before `member`.
     expr: `label_join(${ofWorstReplicas(verdicts(held))}, "lane", "", "store")`,
+    anyLane: overRange('last', ofStores(ttl.verdict)),
     legend: REPLICA_LEGEND,
     states: VERDICTS,
     empty: 'No store is watched',

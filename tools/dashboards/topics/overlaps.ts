@@ -1,7 +1,8 @@
+import { leaderMetrics as leader } from '../../../src/election/metrics.ts';
 import { verdictMetrics as verdict } from '../../../src/fleet/metrics.ts';
 import { annotation } from '../parts/dashboard.ts';
 import { type Layout, stat } from '../parts/panels.ts';
-import { countOf, judged, moment, overRange, per, throughout } from '../parts/promql.ts';
+import { countOf, judged, moment, overRange, per, series, throughout } from '../parts/promql.ts';
 import { table } from '../parts/table.ts';
 
 const OVERLAP = 'election, overlap';
@@ -31,14 +32,18 @@ export const overlapped = per('election', ends);
  */
 export const overlapping = `(${ends} - ${lengths} or ${ends}) < time() + $__interval_ms / 1000 and ${ends} >= time()`;
 
+const answering = per('election, member', `${series(leader.isLeader, CHOSEN)} unless ${series(leader.alias, CHOSEN)}`);
+/** Elections whose members no one daemon sees all of, as in `ElectionUnbracketed`. */
+const unbracketed = `${per('election', answering, 'count')} > ${elections}`;
+
 export const splitBrains = () =>
   stat({
     title: 'Had two leaders',
     description:
-      'Elections with a proven overlap in the time range, however short. Between members that different daemons watch, only a hub can prove one.',
-    expr: countOf('election', overlapped, elections),
+      'Elections with a proven overlap in the time range, however short. It is unknown while no election is watched, or no daemon sees all the members of one: add a hub.',
+    expr: countOf('election', overlapped, `(${elections}) unless on () (${unbracketed})`),
     levels: ['green', [1, 'red']],
-    empty: 'No elections',
+    empty: 'Unknown',
   });
 
 export const longestOverlap = () =>
