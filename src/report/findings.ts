@@ -4,7 +4,7 @@ import { gravestFirst } from '../findings/finding.ts';
 import type { Finding, Report } from '../findings/model.ts';
 import { thresholds } from '../findings/thresholds.ts';
 import { count, moment, some, subject } from '../findings/words.ts';
-import { type BlindSpot, type Group, isClockJump, type Timeline } from '../fleet/model.ts';
+import { type BlindSpot, type Group, isClockJump, isSameJump, type Mark, type Timeline } from '../fleet/model.ts';
 import { type Hosts, hostLanes, magnitude } from './clock-marks.ts';
 import { allClear, electionFindings } from './election-findings.ts';
 import { isNegligible } from './event-list.ts';
@@ -14,6 +14,9 @@ const MAX_UNSEEN = 50;
 /** On a hub, each agent's record begins at a moment of its own. */
 const MAX_EDGES = 5;
 
+/** While an observer's VM is paused, every clock that it reads gains on its own. */
+const mayBeFreeze = ({ type, size = 0 }: Mark) => (type === 'member_step' || type === 'store_step') && size > 0;
+
 function clockFindings({ groups, from }: Timeline, hosts: Hosts): Finding[] {
   const jumps = groups.flatMap(({ lanes }) =>
     lanes.flatMap((lane) => {
@@ -22,20 +25,33 @@ function clockFindings({ groups, from }: Timeline, hosts: Hosts): Finding[] {
       const notable = lane.marks.filter(
         (mark) => isClockJump(mark) && mark.at >= from && magnitude(mark) >= thresholds.clockJump,
       );
-      return notable.map((mark) => ({ name: lane.name, mark }));
+      return notable.map((mark) => ({ name: lane.name, host: lane.host ?? lane.name, mark }));
     }),
   );
-  const [first, ...others] = jumps.sort((a, b) => magnitude(b.mark) - magnitude(a.mark) || b.mark.at - a.mark.at);
+  const freezes = jumps.filter(({ mark }) => mark.type === 'freeze');
+  const [first, ...smaller] = jumps
+    .filter(({ mark }) => !mayBeFreeze(mark) || !freezes.some((freeze) => isSameJump(freeze.mark, mark)))
+    .sort((a, b) => magnitude(b.mark) - magnitude(a.mark) || b.mark.at - a.mark.at);
   if (!first) return [];
   const sentence = ({ name, mark }: typeof first) => `${subject(name, mark)}, at ${moment(mark.at)}.`;
+  const alike = new Set(
+    smaller.filter(({ mark }) => mayBeFreeze(first.mark) && mayBeFreeze(mark) && isSameJump(first.mark, mark)),
+  );
+  const together = [...new Set([first, ...alike].map(({ host }) => host))].sort();
+  const isShared = together.length > 1;
+  const others = smaller.filter((jump) => !alike.has(jump));
   const details = others.slice(0, 3).map(sentence);
+  if (isShared)
+    details.unshift("A pause of the observer's VM looks the same, so it cannot be told whose clock it was.");
   if (others.length > 3) details.push(`There were ${count(others.length - 3, 'smaller jump')}.`);
   return [
     {
       level: 'warning',
       code: 'clock_jump',
       subject: `clock ${first.name}`,
-      headline: sentence(first),
+      headline: isShared
+        ? `The clocks of ${some(together)} seemed to jump forward ${formatDuration(magnitude(first.mark))} together, at ${moment(first.mark.at)}.`
+        : sentence(first),
       details,
       focus: { from: first.mark.at, to: first.mark.at },
     },

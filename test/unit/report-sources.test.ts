@@ -62,6 +62,19 @@ describe('a TTL store', () => {
     expect(details[0]).toMatch(/^us will expire records 25 s early, .* It expired a record at least 4.99 s early/);
   });
 
+  test("whose members all jump forward alike is not blamed for what may be the observer's freeze", async () => {
+    const stepped = (...members) =>
+      members.reduce((host, member) => host.add(60, { ...us, member, type: 'store_step', size: 6 }), watching());
+    const jumpIn = async (host) => (await findingsOf(host)).find(({ code }) => code === 'clock_jump');
+    expect((await jumpIn(stepped('us'))).headline).toContain("us's clock stepped forward 6 s");
+    expect(await jumpIn(stepped('eu', 'us'))).toMatchObject({
+      headline: expect.stringContaining('eu and us seemed to jump forward 6 s together'),
+      details: [expect.stringContaining('cannot be told')],
+    });
+    const frozen = await jumpIn(stepped('eu', 'us').add(65, { type: 'freeze', size: 5.9 }));
+    expect([frozen.subject, frozen.details]).toEqual(['clock observer', []]);
+  });
+
   test("is sized by a running daemon's present, though no record of it was loaded", () => {
     const evidence = new Evidence();
     const members = [{ name: 'us', verdict: 'violated', direction: 'late', overdue: 88 }];
