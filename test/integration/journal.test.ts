@@ -1,3 +1,5 @@
+import { execFileSync } from 'node:child_process';
+import { join } from 'node:path';
 import { afterEach, expect, test } from 'vitest';
 import { startDaemon } from '../rig/daemon.ts';
 import { startMember } from '../rig/members.ts';
@@ -38,6 +40,28 @@ describeWith([], "a daemon's journal", () => {
     const next = await startDaemon({}, { storage: first.storage });
     const life = async () => (await recordsOf(next)).map(({ event }) => event.type).filter((type) => type !== 'stall');
     await expect.poll(life).toEqual(['start', 'stop', 'start']);
+  });
+
+  test('on a disk that hangs from the start costs no metric and no probe, and is logged', async () => {
+    const storage = scratchFolder();
+    execFileSync('mkfifo', [join(storage, '0000000000000001.jsonl')]);
+    const member = await startMember('a', true);
+    const named = { ...member, config: { ...member.config, url: member.config.url.replace('127.0.0.1', 'localhost') } };
+    const daemon = await startDaemon({ elections: [election('billing', named)] }, { storage });
+    expect(daemon.output()).toContain('its disk does not answer');
+    const replies = await Promise.all(Array.from({ length: 8 }, () => fetch(`${daemon.url}/api/v1/events`)));
+    expect(replies.map(({ status }) => status)).toEqual(Array(8).fill(503));
+    const asked = member.requests;
+    await expect.poll(() => member.requests).toBeGreaterThan(asked);
+    expect(await daemon.value('skewwatch_journal_writable')).toBe(0);
+    expect((await fetch(`${daemon.url}/api/v1/feed`)).status).toBe(200);
+    expect(await daemon.stop('SIGTERM')).toBe(0);
+  });
+
+  test('takes a cap, and refuses one that is no size', async () => {
+    await (await startDaemon({}, { args: ['--storage.retention.size=1MB'] })).stop();
+    for (const size of ['64', '5GB', '0MB'])
+      await expect(startDaemon({}, { args: [`--storage.retention.size=${size}`] })).rejects.toThrow('from 1MB to 4GB');
   });
 
   test('refuses a bad query in words', async () => {
