@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { skewwatch } from '../rig/daemon.ts';
 import { libfaketime } from '../rig/faketime.ts';
 import { freePort, scratchFile } from '../rig/processes.ts';
 import { describeWith } from '../rig/suite.ts';
@@ -58,6 +59,22 @@ describeWith([libfaketime], 'tokens over HTTP as a TTL store', () => {
     await store.expectSkew('behind', { observed: 3, within: 0.2 });
     await store.expectViolation('behind', 'late');
     await store.expectViolation('ahead', 'early');
+    await store.stop();
+  });
+
+  test.concurrent('a session that each use extends with no new cookie is a fault of the config, and never late', async () => {
+    const { origin } = await startTokenSite();
+    const store = await watchStore(
+      exampleStore('http-session-ttl.yml', {
+        issuer: { url: `${origin}/idle/login` },
+        members: [{ name: 'a', url: `${origin}/idle/session` }],
+        canary: { ttl: '4s' },
+      }),
+    );
+    // Reads are retried each second, so by the fourth a canary would be past the contract.
+    await expect.poll(() => store.value('skewwatch_probe_failures_total', { reason: 'sliding' })).toBeGreaterThan(3);
+    await store.expectNoViolation();
+    expect((await skewwatch(['check', store.url])).output).toContain('renews the session on each use');
     await store.stop();
   });
 

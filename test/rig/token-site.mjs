@@ -1,5 +1,5 @@
 // One site of a token service: it issues and validates JWTs and sessions, all by its own wall clock.
-import { createHmac } from 'node:crypto';
+import { createHmac, randomUUID } from 'node:crypto';
 import express from 'express';
 import { jwtVerify, SignJWT } from 'jose';
 
@@ -35,6 +35,22 @@ app.get('/session', (request, response) => {
   const deadline = Number.parseInt(session, 10);
   if (session === signed(deadline) && Date.now() < deadline) response.sendStatus(204);
   else response.redirect('/login');
+});
+
+// As servlet containers do: the server keeps the deadline, and each use moves it with no new cookie.
+const lastUsed = new Map();
+
+app.post('/idle/login', (_, response) => {
+  const id = randomUUID();
+  lastUsed.set(id, Date.now());
+  response.cookie('sid', id, { maxAge: lifetime * 1000 }).redirect('/');
+});
+
+app.get('/idle/session', (request, response) => {
+  const id = request.headers.cookie?.slice('sid='.length);
+  if (!(Date.now() - lastUsed.get(id) < lifetime * 1000)) return response.redirect('/login');
+  lastUsed.set(id, Date.now());
+  response.sendStatus(204);
 });
 
 app.listen(port, '127.0.0.1');

@@ -44,7 +44,7 @@ describe('the issuer', () => {
     ['expires_in, as text, for an opaque token', { access_token: 'abc', expires_in: '30' }, 30],
   ])('takes the lifetime from %s', async (_, body, lifetime) => {
     const { issuer } = await scripted(() => [200, body]);
-    expect(await issuer.write(RECORD)).toEqual({ handle: body.access_token, lifetime });
+    expect(await issuer.write(RECORD)).toMatchObject({ handle: { token: body.access_token }, lifetime });
   });
 
   test.each([
@@ -54,7 +54,7 @@ describe('the issuer', () => {
   ])('reads the cookie %s', async (cookie, keys, lifetime) => {
     const answer = () => [302, '', { 'set-cookie': ['xsid=no; Max-Age=1', cookie] }];
     const { issuer } = await scripted(answer, { cookie: 'sid', issuer: keys });
-    expect(await issuer.write(RECORD)).toEqual({ handle: 'abc', lifetime });
+    expect(await issuer.write(RECORD)).toMatchObject({ handle: { token: 'abc' }, lifetime });
   });
 
   test.each([
@@ -70,7 +70,7 @@ describe('the issuer', () => {
 
   test('sends a login in the body alone if told to, and reads the clock with no credentials', async () => {
     const keys = { username: 'u', password: 'p"', username_field: 'user', password_field: 'pass', json: { a: [1] } };
-    const { issuer, requests } = await scripted(() => [200, { access_token: 'x', expires_in: 9 }], { issuer: keys });
+    const { issuer, requests } = await scripted(() => [200, { access_token: jwt({ exp: T + 9 }) }], { issuer: keys });
     await issuer.write(RECORD);
     expect(await issuer.clock()).toMatchObject({ wall: T });
     expect(requests.map(({ method, headers, body }) => [method, headers.authorization, body])).toEqual([
@@ -92,7 +92,7 @@ describe('a validator', () => {
     [[403, 'The access token is expired, revoked or malformed'], 'missing'],
   ])('that answers %j reads as %s', async (answer, reading) => {
     const { validator } = await scripted(() => answer);
-    expect(await validator.read('abc')).toBe(reading);
+    expect(await validator.read({ token: 'abc' })).toBe(reading);
   });
 
   test.each([
@@ -105,13 +105,13 @@ describe('a validator', () => {
       ({ headers }) => (headers.authorization || headers.cookie ? withToken : without),
       keys,
     );
-    await expect(validator.read('abc')).rejects.toMatchObject({ reason });
+    await expect(validator.read({ token: 'abc' })).rejects.toMatchObject({ reason });
   });
 
   test("is given the token in the configured header, and never the issuer's credentials", async () => {
     const answer = ({ headers }) => [headers['x-token'] === 'abc' ? 200 : 401];
     const { validator, requests } = await scripted(answer, { header: 'X-Token', issuer: { password: 'p' } });
-    expect(await validator.read('abc')).toBe('served');
+    expect(await validator.read({ token: 'abc' })).toBe('served');
     expect(requests.filter(({ headers }) => headers.authorization)).toEqual([]);
   });
 

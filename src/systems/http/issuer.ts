@@ -32,6 +32,15 @@ export const issuerSchema = section({
 
 type Issuer = z.infer<typeof issuerSchema> & Target;
 
+export interface IssuedToken {
+  token: string;
+  /**
+   * A second token, issued just after, that is not presented until its lifetime is over. It tells a server that is late
+   * from one that extends a session on each use. `endsAt` is in `performance.now()`'s milliseconds.
+   */
+  unused?: { token: string; endsAt: number };
+}
+
 /** Tokens that outlive `canary.ttl` by more than this would pile up. */
 const LONGEST_IN_TTLS = 4;
 const ISSUED = [200, 201];
@@ -97,33 +106,34 @@ function readToken(
   return { token: set?.value, stated: numberOf(set?.maxAge) ?? between(dateOf(reply), set?.expires) };
 }
 
-export function connectIssuer(issuer: Issuer, cookie: string | undefined): TtlSource<string> {
+export function connectIssuer(issuer: Issuer, cookie: string | undefined): TtlSource<IssuedToken> {
   const { url, tls, password_field } = issuer;
   const client = new HttpClient(password_field ? { url, tls } : issuer);
   const server = optionsProbe(issuer, { writer: true });
+
+  async function issue(wanted: Duration): Promise<{ token: string; lifetime: Duration }> {
+    const reply = await client.request(requestFor(issuer));
+    const { token, stated } = readToken(reply, issuer, cookie);
+    if (typeof token !== 'string' || !/^[!-~]+$/.test(token))
+      throw new ProbeError('malformed', `the issuer gave no token; check ${cookie ? 'cookie' : 'issuer.token_field'}`);
+    const lifetime = issuer.lifetime ?? lifetimeOf(token, stated, dateOf(reply));
+    if (lifetime === undefined || lifetime <= 0)
+      throw new ProbeError('malformed', 'the issuer does not say how long its token lives; set issuer.lifetime');
+    if (lifetime > wanted * LONGEST_IN_TTLS)
+      throw new ProbeError('lifetime', `the issuer's token lives ${formatDuration(lifetime)}; set canary.ttl to that`);
+    return { token, lifetime };
+  }
+
   return {
     state: server.state,
     clock: server.clock,
     async write(record) {
-      const reply = await client.request(requestFor(issuer));
-      const { token, stated } = readToken(reply, issuer, cookie);
-      if (typeof token !== 'string' || !/^[!-~]+$/.test(token)) {
-        throw new ProbeError(
-          'malformed',
-          `the issuer gave no token; check ${cookie ? 'cookie' : 'issuer.token_field'}`,
-        );
-      }
-      const lifetime = issuer.lifetime ?? lifetimeOf(token, stated, dateOf(reply));
-      if (lifetime === undefined || lifetime <= 0) {
-        throw new ProbeError('malformed', 'the issuer does not say how long its token lives; set issuer.lifetime');
-      }
-      if (lifetime > record.lifetime * LONGEST_IN_TTLS) {
-        throw new ProbeError(
-          'lifetime',
-          `the issuer's token lives ${formatDuration(lifetime)}; set canary.ttl to that`,
-        );
-      }
-      return { handle: token, lifetime };
+      const { token, lifetime } = await issue(record.lifetime);
+      // A token that holds its own deadline cannot be extended.
+      if (timesOf(token).exp !== undefined) return { handle: { token }, lifetime };
+      const second = await issue(record.lifetime);
+      const unused = { token: second.token, endsAt: performance.now() + second.lifetime * 1000 };
+      return { handle: { token, unused }, lifetime };
     },
     close() {
       client.close();

@@ -1,11 +1,12 @@
 import { z } from 'zod';
 import { ProbeError } from '../../core/probe.ts';
+import type { Duration } from '../../core/time.ts';
 import { inherit, type Target } from '../access.ts';
 import { duration, text } from '../fields.ts';
 import { type Reading, type TtlSource, ttlKind } from '../ttl-kind.ts';
 import { expectStatus, HttpClient, type HttpReply, textOf } from './client.ts';
 import { optionsProbe } from './date.ts';
-import { connectIssuer, cookieOf, issuerSchema } from './issuer.ts';
+import { connectIssuer, cookieOf, type IssuedToken, issuerSchema } from './issuer.ts';
 
 const httpName = text.regex(/^[\w!#$%&'*+.^`|~-]+$/, 'expected a name with no space, colon or equals sign');
 const statuses = z.array(z.int().min(200).max(499)).min(1);
@@ -25,6 +26,13 @@ const REFUSED = [401, 403];
 /** Where a session has ended, most sites redirect to their login page. */
 const SESSION_REFUSED = [...REFUSED, 302, 303, 307];
 
+/** JWTs and cookies count in whole seconds. */
+const GRAIN: Duration = 1;
+/** How long a validator that extends sessions is left alone before it is tried again. */
+const SLIDING_RETRY: Duration = 3600;
+
+const sliding = () => new ProbeError('sliding', 'the URL renews the session on each use; give one that only checks it');
+
 const SAYS_EXPIRED = /expired|\bexp\b/i;
 /** "Invalid or expired" says nothing about time. */
 const HEDGES = /\bor\b[^.]{0,16}expired|expired(,|\s+or\b|\/)|\/expired/i;
@@ -39,30 +47,43 @@ function presenting({ cookie, header }: Validator, token: string): Record<string
   return header ? { [header.toLowerCase()]: token } : { authorization: `Bearer ${token}` };
 }
 
-function connectValidator(validator: Validator): TtlSource<string> {
+function connectValidator(validator: Validator): TtlSource<IssuedToken> {
   const { cookie, leeway = 0, accepted_status = ACCEPTED } = validator;
   const { refused_status = cookie ? SESSION_REFUSED : REFUSED } = validator;
   const client = new HttpClient(validator);
   const server = optionsProbe(validator, { writer: false });
   const ask = (headers = {}) => client.request({ headers: { 'cache-control': 'no-cache', ...headers } });
   const accepts = (reply: HttpReply) => accepted_status.includes(reply.status);
+  const trulyLate = new WeakSet<IssuedToken>();
   let knownToRefuse = false;
+  let slidesUntil = 0;
+
+  async function present(token: string): Promise<Reading> {
+    const reply = await ask(presenting(validator, token));
+    if (!accepts(reply)) return refusalOf(expectStatus(reply, refused_status));
+    if (cookie && cookieOf(reply, cookie)) throw sliding();
+    return 'served';
+  }
 
   return {
     state: server.state,
     clock: async () => ({ ...(await server.clock()), judgingShift: -leeway }),
-    async read(token) {
+    async read(issued) {
+      if (performance.now() < slidesUntil) throw sliding();
       // A URL that is open to all would seem to honour every token for ever.
       if (!knownToRefuse && accepts(expectAnswer(await ask()))) {
         throw new ProbeError('unprotected', 'the URL answers without a token; give one that needs it');
       }
       knownToRefuse = true;
-      const reply = await ask(presenting(validator, token));
-      if (!accepts(reply)) return refusalOf(expectStatus(reply, refused_status));
-      if (cookie && cookieOf(reply, cookie)) {
-        throw new ProbeError('sliding', 'the URL renews the session on each use; give one that only checks it');
-      }
-      return 'served';
+      const { token, unused } = issued;
+      const isOverdue = unused && performance.now() > unused.endsAt + (leeway + GRAIN) * 1000;
+      if (!isOverdue || trulyLate.has(issued)) return present(token);
+      if ((await present(unused.token)) === 'served') trulyLate.add(issued);
+      const reading = await present(token);
+      if (reading !== 'served' || trulyLate.has(issued)) return reading;
+      // The younger token has ended and the older has not, so our own reads keep it alive.
+      slidesUntil = performance.now() + SLIDING_RETRY * 1000;
+      throw sliding();
     },
     close() {
       knownToRefuse = false;
@@ -80,8 +101,7 @@ export const httpTtl = ttlKind({
   memberFields: validatorFields,
   schemes: ['http', 'https'],
   deadlineClock: 'writer',
-  // JWTs and cookies count in whole seconds.
-  grain: 1,
+  grain: GRAIN,
   slack({ leeway = 0, members }) {
     const late = members.reduce((most, member) => Math.max(most, member.leeway ?? leeway), 0);
     return { early: 1, late, routinelyLate: late + 1 };
