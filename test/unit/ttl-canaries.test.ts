@@ -80,14 +80,15 @@ describe('a healthy store', () => {
   });
 
   test.each([
-    [6, 5],
-    [90, 5],
-  ])('is not blamed for a flush 2 s after a freeze of %d s, with canaries of %d s', async (frozen, ttl) => {
+    ['freeze', 6],
+    ['freeze', 90],
+    ['stall', 6],
+  ])('is not blamed for a flush 2 s after a %s of %d s', async (pause, seconds) => {
     const blamed = [];
     for (let start = 20; start < 25; start += 0.25) {
-      const world = simulate({ a: {}, b: { delay: 0.02 } }, { config: { canary: { ttl, interval: 1.3 } } });
+      const world = simulate({ a: {}, b: { delay: 0.02 } }, { config: { canary: { ttl: 5, interval: 1.3 } } });
       await world.run(start);
-      world.freeze(frozen);
+      world[pause](seconds);
       await world.run(2);
       world.flush();
       await world.run(12);
