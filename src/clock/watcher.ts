@@ -27,6 +27,8 @@ import { selectSources, VERDICT_STATES } from './trackers/source-selection.ts';
 export interface ClockWatcher extends Watcher<ClockStatus> {
   /** Changes the sources. Step detection and its counters go on. */
   reconfigure(config: ClockConfig): void | Promise<void>;
+  /** The verdict of the sources. Unlike `status`, it records no step, so a scrape may ask. */
+  peek(): Pick<ClockStatus, 'offset' | 'errorBound'>;
 }
 
 const STATE_LABELS = VERDICT_STATES.map((state) => ({ state }));
@@ -110,6 +112,10 @@ export async function watchClock(initial: ClockConfig, context: Context, members
   reconfigure(initial);
   return {
     reconfigure,
+    peek() {
+      const { verdict } = survey(local.peek());
+      return { offset: verdict?.offset, errorBound: verdict?.error };
+    },
     collect(samples) {
       const { now, verdict, sources } = survey(local.peek());
       samples.add(clockMetrics.wall, NO_LABELS, clock.wall());

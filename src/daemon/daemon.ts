@@ -152,19 +152,15 @@ export async function startDaemon(
       samples.add(daemonMetrics.hostInfo, hostLabels, 1);
       samples.add(daemonMetrics.reloadSuccess, NO_LABELS, reloadSucceeded);
       for (const part of [clockWatcher, ...elections.all, ...stores.all, journal, scheduler]) part.collect(samples);
-      // A scrape changes nothing, so the verdicts are given no look at the clock's sources.
-      const seen = {
+      fleet?.collect(samples, {
         host,
         epoch: clock.epoch,
         uptime: clock.now(),
         wall: clock.wall(),
-        clock: { sources: [] },
+        clock: { ...clockWatcher.peek(), sources: [] },
+        elections: elections.all.flatMap((watcher) => watcher.status()),
         ttl: [],
         probes: [],
-      };
-      fleet?.collect(samples, {
-        ...seen,
-        elections: elections.all.flatMap((watcher) => watcher.status()),
         ...fleet.status(),
       });
       collectProcess(samples);
