@@ -45,7 +45,8 @@ const serverLabels = once(({ identity, member }: Tenure, election: string) => ({
     .slice(0, 12),
 }));
 
-function exportMember(samples: Samples, election: Election, member: Member, clock: Clock, now: Instant): void {
+function exportMember(samples: Samples, election: Election, member: Member, isAlias: boolean, clock: Clock): void {
+  const now = clock.now();
   const claim = election.claimOf(member, now);
   if (member.leftAt !== undefined) return;
   const { plain, info } = memberLabels(member.identity, election.name);
@@ -70,7 +71,7 @@ function exportMember(samples: Samples, election: Election, member: Member, cloc
   const { open } = member.tracker;
   const { fenced, resignsWithin } = election.rules;
   // A leader that is fenced for good is no split brain, however long it goes on.
-  if (open && !open.sameAs && (!fenced || resignsWithin !== undefined)) {
+  if (open && !isAlias && (!fenced || resignsWithin !== undefined)) {
     const steadyFor = Math.max(0, open.end.lo - (open.steadySince ?? open.start.hi));
     samples.add(metrics.leading, serverLabels(open, election.name), steadyFor);
   }
@@ -88,9 +89,9 @@ function leaderless(election: Election, holding: Holding | undefined, now: Insta
 export function exportElection(samples: Samples, election: Election, config: ElectionConfig, clock: Clock): void {
   const now = clock.now();
   const { plain, routed } = electionLabels(election, config);
-  for (const member of election.members.values()) exportMember(samples, election, member, clock, now);
-  for (const alias of election.aliases().keys())
-    samples.add(metrics.alias, memberLabels(alias.identity, election.name).plain, 1);
+  const aliases = election.aliases();
+  for (const member of election.members.values()) exportMember(samples, election, member, aliases.has(member), clock);
+  for (const alias of aliases.keys()) samples.add(metrics.alias, memberLabels(alias.identity, election.name).plain, 1);
   samples.add(metrics.expectedMembers, routed, config.expected_members);
   samples.add(metrics.normallyFree, plain, config.normally_free || undefined);
   samples.add(metrics.leaseMargin, plain, config.lease_margin);

@@ -69,7 +69,7 @@ export class VerdictSamples {
       const judged = group && this.#judge.cases.get(group);
       const visible = election.members.filter(({ claim, aliasOf }) => claim && aliasOf === undefined);
       samples.add(metrics.judgedMembers, plain, visible.length);
-      const claimants = election.members.filter(({ claim }) => claim?.leader || claim?.writable).length;
+      const claimants = visible.filter(({ claim }) => claim?.leader || claim?.writable).length;
       if (claimants > 1) samples.add(metrics.claimants, plain, claimants);
       // A daemon that sees one member could never count an overlap, and a 0 from it would be a false all-clear.
       if (election.members.length > 1 || judged) {

@@ -54,14 +54,17 @@ async function startPager(targets, options = {}) {
 
 describeWith([prometheus, alertmanager, chrony, libfaketime], 'paging', () => {
   test.concurrent('with no hub a lasting split pages, and with one it pages only once', async ({ expect }) => {
-    const { members, agents } = await startPair();
-    members[1].reply = { leader: true };
+    const [a, b] = [await startMember('a', true), await startMember('b', true)];
+    // An agent that sees a's claim at two addresses must not pass for a hub that sees both leaders.
+    const again = { config: { name: 'a-again', url: a.config.url.replace('127.0.0.1', 'localhost') } };
+    const agents = await Promise.all([watch('host-a', [a, again]), watch('host-b', [b])]);
     const hub = await startHub(agents);
     const [alone, withHub] = await Promise.all([startPager(agents), startPager([...agents, hub])]);
     await until(() => alone.pages().length > 0, 200_000);
     await withHub.server.settle(2);
     expect(alone.pages()).toMatchObject([{ labels: { overlap: 'lasting' } }]);
     expect(await withHub.server.firing('MultipleLeaders')).toMatchObject([{ annotations: { members: 'a, b' } }]);
+    expect(Number((await alone.server.firing('MultipleLeaders'))[0].value)).toBe(2);
   });
 
   test.concurrent('one overlap is one page with two hubs, and one after a quiet minute is another', async ({
