@@ -13,7 +13,7 @@ const AGENTS = Number(process.env.AGENTS ?? 3000);
 /** Each election hands over this often, in seconds, so that the journal soon holds as much as a calm fleet's does in hours. */
 const TURN = 20;
 const EVENTS = Number(process.env.EVENTS ?? 40_000);
-const RUNS = 5;
+const RUNS = 3;
 
 /** Runs in the page. A task that is queued from a frame's callback runs once that frame is painted. */
 function noteDrawings() {
@@ -26,7 +26,7 @@ function noteDrawings() {
       });
       observer.observe(document, { subtree: true, childList: true, attributes: true });
     });
-  Object.assign(globalThis, { drawings: Promise.all([drawn('.chart .group'), drawn('main[aria-busy=false]')]) });
+  Object.assign(globalThis, { drawings: { first: drawn('.chart .group'), whole: drawn('main[aria-busy=false]') } });
 }
 
 /** The most CPU time that the hub's main thread spent between two answers to a trivial request. A probe waits as long. */
@@ -54,13 +54,20 @@ export async function run() {
     const runs = [];
     for (let run = 0; run < RUNS; run++) {
       const { page } = await browser.open('about:blank', { ready: 'html' });
+      const session = await page.context().browser().newBrowserCDPSession();
+      const cpu = async () =>
+        (await session.send('SystemInfo.getProcessInfo')).processInfo.reduce((sum, { cpuTime }) => sum + cpuTime, 0);
       await page.addInitScript(noteDrawings);
-      await page.goto(hub.url);
-      runs.push(await page.evaluate('drawings'));
+      const before = await cpu();
+      await page.goto(hub.url, { waitUntil: 'commit' });
+      const seconds = await page.evaluate('drawings.first');
+      const used = (await cpu()) - before;
+      runs.push({ seconds, 'CPU seconds': used, 'with the journal read': await page.evaluate('drawings.whole') });
       await page.close();
     }
-    const [first, whole] = [0, 1].map((index) => Number(median(runs.map((each) => each[index])).toFixed(2)));
-    return { seconds: first, 'with the journal read': whole };
+    return Object.fromEntries(
+      Object.keys(runs[0]).map((key) => [key, Number(median(runs.map((each) => each[key])).toFixed(2))]),
+    );
   }
 
   const output = join(scratchFolder(), 'report.md');

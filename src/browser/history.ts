@@ -78,17 +78,24 @@ export class History {
   }
 
   async read(): Promise<void> {
-    const last = this.#newest.at(-1);
-    // Asking again for the last record shows whether this is still the same journal.
-    const reply = last && (await askEvents(this.#ask, { after: last.seq - 1 }));
-    this.#followed += reply?.records.length ?? 0;
-    this.unsaved = reply?.unsaved ?? [];
-    if (!reply || reply.more || reply.records[0]?.uptime !== last.uptime || this.#followed > MAX_FOLLOWED)
-      return this.#begin();
-    this.#newest = this.#newest.concat(reply.records.slice(1));
+    if (!(await this.#catchUp())) return this.#begin();
     if (!this.#wantsOlder || !this.hasOlder) return;
     const older = await askBackward(this.#ask, (_, total) => total >= this.#newest.length, { before: this.first?.seq });
     this.#take(older.records.concat(this.#newest), older.more);
+  }
+
+  /** Reads what is new, which on a busy hub can be many pages. Returns false if the reading must start afresh. */
+  async #catchUp(): Promise<boolean> {
+    for (let last = this.#newest.at(-1); last && this.#followed <= MAX_FOLLOWED; last = this.#newest.at(-1)) {
+      // Asking again for the last record shows whether this is still the same journal.
+      const { records, more, unsaved = [] } = await askEvents(this.#ask, { after: last.seq - 1 });
+      if (records[0]?.uptime !== last.uptime) return false;
+      this.#followed += records.length;
+      this.#newest = this.#newest.concat(records.slice(1));
+      this.unsaved = unsaved;
+      if (!more) return true;
+    }
+    return false;
   }
 
   async #begin(): Promise<void> {

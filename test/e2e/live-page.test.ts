@@ -1,13 +1,15 @@
 import { readFileSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { afterEach, beforeAll, expect, test } from 'vitest';
+import { startLargeHub } from '../../bench/large-hub.ts';
 import { boxOf, chromium, PHONE, PUBLIC_NAME, startBrowser, texts } from '../rig/browser.ts';
 import { startDaemon } from '../rig/daemon.ts';
 import { scriptedHost } from '../rig/journals.ts';
 import { startMember } from '../rig/members.ts';
 import { debian } from '../rig/packages.ts';
-import { freePort, scratchFile, scratchFolder, start } from '../rig/processes.ts';
+import { freePort, onStop, scratchFile, scratchFolder, start } from '../rig/processes.ts';
 import { election, playOverlap, startAgent } from '../rig/review.ts';
 import { describeWith } from '../rig/suite.ts';
 
@@ -83,6 +85,30 @@ describeWith([chromium, nginx], "the daemon's page in Chromium", () => {
     await expect.poll(state).toEqual(['', 'Now', 'none']);
     await daemon.stop();
     await expect.poll(state).toEqual(silent('does not answer (no connection'));
+  });
+
+  test('a reply that stops halfway counts as a hang', async () => {
+    const html = await (await fetch((await startDaemon()).url)).text();
+    const server = createServer(({ url }, response) => (url === '/' ? response.end(html) : response.write('{"host":')));
+    onStop(async () => server.close().closeAllConnections());
+    const port = await freePort();
+    server.listen(port, '127.0.0.1');
+    const { page } = await browser.open(`http://127.0.0.1:${port}`, { ready: '[role=alert]' });
+    expect(await texts(page, '[role=alert], [aria-label=Now] h2')).toEqual([
+      expect.stringContaining('it hangs'),
+      'Not known',
+    ]);
+  });
+
+  test('on a hub with 600 agents, the filter finds any host with its whole election', async () => {
+    const hub = await startLargeHub(600, 3600);
+    const { page, errors } = await browser.open(`${hub.url}/#filter=host-599`);
+    expect(await texts(page, '.now td:first-child')).toEqual(['election-199', 'Clock of host-599']);
+    expect(await page.locator('.chart .lane').count()).toBe(6);
+    await page.getByRole('searchbox').fill('');
+    await expect.poll(() => texts(page, '.now .chip')).toContain('600 of 600 agents up');
+    expect(errors).toEqual([]);
+    await hub.stop();
   });
 
   test('with no config it gives no all-clear, and says what to add', async () => {
