@@ -1,7 +1,7 @@
 import type { Metric } from './metric.ts';
 
 /** The uid of a dashboard is `skewwatch-<name>`. */
-export type Dashboard = 'overview' | 'clock' | 'leaders' | 'ttl' | 'incident';
+export type Dashboard = 'overview' | 'clock' | 'leaders' | 'ttl' | 'incident' | 'node-exporter';
 
 export interface AlertRule {
   /** Its runbook is `docs/runbooks/<alert>.md`. */

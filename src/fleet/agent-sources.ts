@@ -16,6 +16,8 @@ export interface AgentTarget {
   target: Target;
   interval: Duration;
   timeout: Duration;
+  /** It is a node_exporter, read for its host's clock alone. */
+  nodeExporter?: { host?: string };
 }
 
 export interface AgentFinder extends Connection {
@@ -32,6 +34,7 @@ const LARGE_REPLY_BYTES = 256 * 1024 * 1024;
 function agentAt(source: AgentSource, url: string, found?: { labels?: ClusterLabels }): AgentTarget {
   const {
     urls: _,
+    node_exporters: __,
     prometheus,
     discovery,
     kubernetes,
@@ -53,7 +56,13 @@ function agentAt(source: AgentSource, url: string, found?: { labels?: ClusterLab
   };
 }
 
-export const listedAgents = (source: AgentSource): AgentTarget[] => source.urls.map((url) => agentAt(source, url));
+export const listedAgents = (source: AgentSource): AgentTarget[] => [
+  ...source.urls.map((url) => agentAt(source, url)),
+  ...(source.node_exporters ?? []).map(({ url, host }) => ({
+    ...agentAt(source, url.replace(/\/metrics\/?$/, '')),
+    nodeExporter: { host },
+  })),
+];
 
 function throughPrometheus(source: AgentSource, config: NonNullable<AgentSource['prometheus']>): AgentFinder {
   const client = new HttpClient(config);

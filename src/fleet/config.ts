@@ -18,11 +18,17 @@ const prometheus = section({
   ...accessFields,
 });
 
+const nodeExporter = z.union(
+  [url(SCHEMES).transform((url) => ({ url, host: undefined })), section({ url: url(SCHEMES), host: name.optional() })],
+  'expected a URL such as http://db-1:9100, or a mapping with "url" and "host"',
+);
+
 const hasLogin = (source: object) =>
   Object.entries(source).some(([key, value]) => /^(password|bearer_token)/.test(key) && value);
 
 const source = section({
   urls: z.array(url(SCHEMES)).default([]),
+  node_exporters: z.array(nodeExporter).optional(),
   prometheus: prometheus.optional(),
   discovery: discoverySchemaFor(SCHEMES).optional(),
   kubernetes: agentPodsSchema.optional(),
@@ -33,7 +39,13 @@ const source = section({
   ...accessFields,
 }).superRefine((parsed, context) => {
   const fault = (path: string[], message: string) => context.addIssue({ code: 'custom', path, message });
-  if (parsed.urls.length === 0 && !parsed.prometheus && !parsed.discovery && !parsed.kubernetes)
+  if (
+    parsed.urls.length === 0 &&
+    !parsed.node_exporters?.length &&
+    !parsed.prometheus &&
+    !parsed.discovery &&
+    !parsed.kubernetes
+  )
     fault(['urls'], 'expected at least one URL, or "prometheus", "discovery" or "kubernetes"');
   if (!hasLogin(parsed)) return;
   if (parsed.prometheus && !parsed.prometheus.selector)

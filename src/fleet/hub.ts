@@ -8,6 +8,7 @@ import type { Duration, Timed } from '../core/time.ts';
 import type { AgentStatus } from '../daemon/model.ts';
 import type { FeedReply } from '../journal/model.ts';
 import { expectStatus, HttpClient, type HttpReply, jsonOf } from '../systems/http/client.ts';
+import { askNodeExporter, readNodeClock } from '../systems/prometheus/node-exporter.ts';
 import { type AgentTarget, agentFinders, listedAgents } from './agent-sources.ts';
 import type { AgentSource } from './config.ts';
 import { inCluster } from './evidence.ts';
@@ -15,6 +16,7 @@ import { readFeedReply } from './feed-reply.ts';
 import { Follower } from './follower.ts';
 import { agentKey } from './journal-reader.ts';
 import type { Judge } from './judge.ts';
+import { NodeExporterFeed } from './node-exporter-feed.ts';
 
 /** An agent that watches no member has no edges to place, and is asked this many times less often. */
 const IDLE_FACTOR = 5;
@@ -117,7 +119,8 @@ export class Hub {
   }
 
   #interval({ agent, follower, daemon, failing }: Omit<Followed, 'probe'>): Duration {
-    return daemon === undefined || failing || follower.watchesMembers ? agent.interval : IDLE_FACTOR * agent.interval;
+    const isIdle = daemon !== undefined && !failing && !follower.watchesMembers && !agent.nodeExporter;
+    return isIdle ? IDLE_FACTOR * agent.interval : agent.interval;
   }
 
   #sync(): void {
@@ -145,6 +148,9 @@ export class Hub {
     const client = new HttpClient(agent.target);
     const follower = new Follower(agent.name, agent.cluster, this.#judge, emit);
     follower.resume();
+    const node = agent.nodeExporter && new NodeExporterFeed(agent.nodeExporter.host, agent.interval + agent.timeout);
+    const read = (answer: Timed<HttpReply>) =>
+      node ? node.reply({ ...answer, value: readNodeClock(answer.value) }) : feedOf(answer.value);
     const followed: Followed = {
       agent,
       follower,
@@ -156,9 +162,9 @@ export class Hub {
         delay,
         interval: () => this.#interval(followed),
         timeout: agent.timeout,
-        ask: () => askFeed(client, follower),
+        ask: () => (node ? askNodeExporter(client) : askFeed(client, follower)),
         abort: () => client.close(),
-        onAnswer: (answer) => this.#take(followed, { ...answer, value: feedOf(answer.value) }),
+        onAnswer: (answer) => this.#take(followed, { ...answer, value: read(answer) }),
         onFailure: () => {
           followed.failing = true;
           follower.flush(clock.now());

@@ -2,6 +2,7 @@ import { parser } from '@prometheus-io/lezer-promql';
 import { describe, expect, test } from 'vitest';
 import { areas, ruleGroups } from '../../src/cli/rules/render.ts';
 import { catalogue } from '../../src/daemon/catalogue.ts';
+import { nodeMetrics } from '../../src/systems/prometheus/node-exporter.ts';
 import { dashboards, interpolate, queriesOf } from '../rig/dashboard-queries.ts';
 
 /** Labels that the catalogue does not list, since they depend on the user's config or targets. */
@@ -41,6 +42,7 @@ function read(expr) {
 /** The labels that each series can have. ALERTS may have any that went into an alert. */
 const known = new Map([
   ...Object.values(catalogue).flatMap((metrics) => metrics.map(({ name, labels }) => [name, new Set(labels)])),
+  ...Object.values(nodeMetrics).map((name) => [name, new Set(['nodename'])]),
   ['up', new Set()],
   ['scrape_duration_seconds', new Set()],
   ['ALERTS', new Set(['alertname', 'alertstate'])],
@@ -127,7 +129,7 @@ describe.each(Object.entries(dashboards))('dashboard %s', (_, dashboard) => {
 
 test('alerts and tables link to dashboards that exist, and tables set only their variables', () => {
   for (const { alert, annotations } of rules)
-    expect(dashboards, alert).toHaveProperty(matches(annotations.dashboard_url, /\/d\/skewwatch-(\w+)/g));
+    expect(dashboards, alert).toHaveProperty(matches(annotations.dashboard_url, /\/d\/skewwatch-([\w-]+)/g));
   const links = [...JSON.stringify(dashboards).matchAll(/\/d\/skewwatch-(\w+)\?var-(\w+)=/g)];
   expect(new Set(links.map(([, name]) => name))).toEqual(new Set(['clock', 'incident', 'leaders', 'ttl']));
   for (const [, name, variable] of links)

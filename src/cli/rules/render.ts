@@ -1,5 +1,6 @@
 import { Document, isMap, visit } from 'yaml';
 import { clockRules } from '../../clock/alerts.ts';
+import { nodeExporterRules } from '../../clock/node-alerts.ts';
 import { KEPT_LABELS, severityTemplate } from '../../core/routing.ts';
 import type { AlertRule, RuleArea, RuleContext } from '../../core/rule.ts';
 import { daemonRules } from '../../daemon/alerts.ts';
@@ -15,6 +16,7 @@ export const areas: Record<string, RuleArea> = {
   lock: lockRules,
   ttl: ttlRules,
   daemon: daemonRules,
+  'node-exporter': nodeExporterRules,
 };
 
 export interface RuleOptions {

@@ -16,11 +16,11 @@ const FILTERS = {
   store: series(ttlMetrics.storeInfo),
 };
 
-const filter = (name: keyof typeof FILTERS) =>
+const filter = (name: keyof typeof FILTERS, from: string = FILTERS[name]) =>
   new model.QueryVariableBuilder(name)
     .label(name.replace(/^./, (first) => first.toUpperCase()))
     .datasource(DATASOURCE)
-    .query(`label_values(${FILTERS[name]}, ${name})`)
+    .query(`label_values(${from}, ${name})`)
     .refresh(model.VariableRefresh.OnTimeRangeChanged)
     .sort(model.VariableSort.NaturalAsc)
     .multi(true)
@@ -57,6 +57,8 @@ interface Options {
   title: string;
   question: string;
   filters: Exclude<keyof typeof FILTERS, 'cluster'>[];
+  /** The metric that lists the clusters, for a dashboard that needs no daemon. */
+  clustersFrom?: string;
   annotations?: model.AnnotationQueryBuilder[];
   /** From left to right, and from the top down. */
   panels: { build(): model.Panel }[];
@@ -64,7 +66,16 @@ interface Options {
   live?: boolean;
 }
 
-export function dashboard({ name, title, question, filters, annotations = [], panels, live = true }: Options) {
+export function dashboard({
+  name,
+  title,
+  question,
+  filters,
+  clustersFrom,
+  annotations = [],
+  panels,
+  live = true,
+}: Options) {
   const builder = new model.DashboardBuilder(`skewwatch / ${title}`)
     .uid(`skewwatch-${name}`)
     .description(question)
@@ -83,7 +94,8 @@ export function dashboard({ name, title, question, filters, annotations = [], pa
     )
     .withVariable(dataSource())
     .annotations(annotations);
-  for (const name of ['cluster', ...filters] as const) builder.withVariable(filter(name));
+  builder.withVariable(filter('cluster', clustersFrom));
+  for (const name of filters) builder.withVariable(filter(name));
   for (const [index, panel] of panels.entries())
     builder.withPanel({ build: () => ({ ...panel.build(), id: index + 1 }) });
   // Panels are shared between dashboards. A filter that this one does not offer lets everything through.
