@@ -47,7 +47,7 @@ export function watchTimeDaemon(setting: string, services: DaemonServices): Sour
         failure ??= error;
       }
     }
-    // Finding no daemon is an answer. Losing one is a failure.
+    // A host may well have no time daemon, so the probe fails only if one was found before.
     if (current) throw failure;
     return undefined;
   }
@@ -59,7 +59,7 @@ export function watchTimeDaemon(setting: string, services: DaemonServices): Sour
     timeout: TIMEOUT,
     ...abortable(search),
     onAnswer({ value }) {
-      // There is no telling on which side of a step the daemon answered.
+      // If the clock stepped during the read, we cannot tell whether the answer is from before or after the step.
       if (!value || value.stepped) return;
       const { daemon, answer, motion, moved } = value;
       const { measurement } = answer;

@@ -15,7 +15,7 @@ import { knownToSmear } from './trackers/smear.ts';
 /** It covers a slow name lookup too. */
 const TIMEOUT: Duration = 10;
 const START_SPREAD: Duration = 0.5;
-/** The server itself said or showed that it is not to be believed, so its earlier samples go too. */
+/** After these failures the server cannot be trusted, so its earlier samples are dropped too. */
 const DISCREDITING = ['unsynchronised', 'malformed', 'kiss_deny'];
 
 export interface ServerServices extends Pick<NtpOptions, 'clock' | 'grain' | 'direct'> {
@@ -63,7 +63,7 @@ export function watchServer(source: string, interval: Duration, services: Server
       plan.succeeded();
       if (address !== last?.address) filter.clear();
       last = { address, facts: report };
-      // This host's own time daemon, handing our clock back to us.
+      // A local time daemon that follows only this host's clock would always give an offset of 0.
       const mirror = isLoopback(address) && endpoint.port === NTP_PORT && isOwnClock(report.reference);
       absence = mirror ? 'local_clock' : 'stale';
       if (mirror) return filter.clear();

@@ -35,7 +35,7 @@ const STATE_LABELS = VERDICT_STATES.map((state) => ({ state }));
 
 export async function watchClock(initial: ClockConfig, context: Context, members: Members): Promise<ClockWatcher> {
   const { clock, scheduler } = context;
-  // The kernel knows nothing of a simulated clock.
+  // Tests pass a simulated clock, which must not be mixed with the kernel's readings.
   const onLinux = process.platform === 'linux' && clock === (await systemClock());
   const libc = onLinux ? await loadLibc() : undefined;
   const readPlainly = onLinux ? procReading : plainReading;

@@ -6,7 +6,7 @@ import { carry, type Motion, OSCILLATOR_DRIFT, type Sample } from './motion.ts';
 const STALE_AFTER: Duration = 4500;
 /** How closely a step must match an offset to be its correction. */
 const MATCH: Duration = 0.001;
-/** While a daemon's samples straddle a step, its own error is up by more than this share of the step. */
+/** A daemon with samples from both sides of a step raises its own error by more than this share of the step. */
 const CONFUSION = 0.01;
 
 interface Held {
@@ -14,11 +14,17 @@ interface Held {
   update: string;
   age: Duration;
   present: boolean;
-  /** The daemon's latest figure, where a step came with an update. That may be its own step, or one that it missed. */
+  /**
+   * Set when a step and an update fell between the same two reads. We cannot tell whether the daemon's new figure
+   * allows for the step, so that figure is kept here, and the error bound covers both it and `sample`.
+   */
   alternative?: Sample;
 }
 
-/** A time daemon's offset, kept true between its updates. No daemon hears of another's step until it next polls. */
+/**
+ * A time daemon's offset, corrected for steps since its last update. When another program steps the clock, the daemon
+ * goes on reporting the old offset until it next polls its servers.
+ */
 export class DaemonOffset {
   #held?: Held;
   #measuring = false;
@@ -62,15 +68,18 @@ export class DaemonOffset {
   }
 }
 
-/** A daemon can mistake a step that another program made for drift, over several polls. Its offset is then far outside the error that it gives. */
+/**
+ * For several polls after another program's step, a daemon can take the step for drift and report a wrong offset.
+ * Its own error estimate is raised meanwhile, which is how this is told.
+ */
 function isConfused({ error }: Measurement, before: Sample, now: Motion): boolean {
   const { moved, uncertainty } = before.motion;
   return error > before.error + (now.uncertainty - uncertainty) + Math.abs(now.moved - moved) * CONFUSION + MATCH;
 }
 
-/** A sample that the daemon took a while ago, less what it has done about it since. */
+/** For a daemon that reports its last sample: takes off a step by which it has since corrected that offset. */
 function sinceUpdate({ offset, error, age }: DaemonMeasurement, lastRead: Motion | undefined, now: Motion) {
-  // We were not watching, so it may have corrected any part of the offset.
+  // The sample is from before we started, so the daemon may have corrected any part of the offset.
   if (!lastRead) return { offset, error: error + Math.abs(offset) + age * OSCILLATOR_DRIFT };
   const moved = now.moved - lastRead.moved;
   const widened = carry({ offset, error, motion: lastRead }, now).error;

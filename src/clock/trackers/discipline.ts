@@ -24,7 +24,7 @@ export class Discipline {
   loseDaemon(): void {
     if (typeof this.#daemon !== 'boolean') return;
     this.#daemon = 'lost';
-    // Its last update of the kernel may be still unread, and must not pass for the work of another daemon.
+    // We may not yet have read its last update of the kernel, which would then look like another daemon at work.
     this.#maxError = undefined;
   }
 
@@ -33,7 +33,7 @@ export class Discipline {
   }
 
   observeKernel(maxError: Duration): void {
-    // Only a time daemon lowers it, so one that we cannot read is at work.
+    // Only a time daemon lowers the maximum error, so one is running though we cannot read it.
     if (this.#daemon === 'lost' && maxError < (this.#maxError ?? 0)) this.#daemon = undefined;
     this.#maxError = maxError;
     this.#kernelWasSet ||= maxError < UNSET;

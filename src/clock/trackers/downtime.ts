@@ -10,7 +10,7 @@ export function stepWhileDown(history: readonly JournalRecord[], first: LocalRea
   const last = history.at(-1);
   if (!last) return undefined;
   const lastJump = history.findLastIndex(({ event }) => ['step', 'leap', 'suspend'].includes(event.type));
-  // Any one record may have been interrupted between its two readings, so all since the last jump must show the step.
+  // A pause between a record's two readings would look like a step, so take the least change over all recent records.
   const size = history
     .slice(Math.max(0, lastJump))
     .map(({ wall, uptime }) => first.wall - first.at - (wall - uptime))

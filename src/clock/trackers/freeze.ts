@@ -6,8 +6,8 @@ import type { Jump } from './server-filter.ts';
 const SHORTEST_FREEZE: Duration = 0.25;
 
 /**
- * A frozen VM shows on none of its own clocks: the outside world just leaps ahead. So does a server that is stepped,
- * which is why it takes two servers, and most of them, to show the same leap.
+ * When a VM is paused all its clocks stop, so the only sign is that NTP servers seem to jump ahead. One server that is
+ * stepped looks the same, so most servers, and at least two, must show the same jump.
  */
 export class FreezeDetector {
   readonly #jumps = new Map<string, Jump>();
@@ -15,7 +15,7 @@ export class FreezeDetector {
 
   /** `servers` is how many give a measurement now. */
   observe(source: string, jump: Jump, servers: number): ClockEvent | undefined {
-    // A server that is polled late tells of a freeze that is already known.
+    // A server that is polled later than the others would report the same freeze again.
     if (jump.size.lo < SHORTEST_FREEZE || jump.since < this.#lastFreeze) return undefined;
     let { size, since, at } = jump;
     let agreeing = 1;

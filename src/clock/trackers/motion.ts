@@ -2,13 +2,13 @@ import type { Bracket } from '../../core/bracket.ts';
 import type { Duration, Instant } from '../../core/time.ts';
 import type { Measurement } from '../model.ts';
 
-/** Running totals of what has been done to the wall clock. Two of them tell how an offset has changed in between. */
+/** Running totals of the changes to the wall clock. The difference of two updates an offset measured in between. */
 export interface Motion {
   readonly at: Instant;
   readonly steps: number;
   /** Steps and fast slews: they change the offset by their size. */
   readonly moved: Duration;
-  /** Slow slews. They may only have made up for the oscillator, so they widen a bound and move nothing. */
+  /** Slow slews may only be cancelling the oscillator's drift, so they widen the error bound and leave the offset. */
   readonly slowSlew: Duration;
   /** Whatever else may have moved the clock by an unknown amount. It only grows. */
   readonly uncertainty: Duration;
@@ -21,7 +21,7 @@ export interface Sample extends Measurement {
 /** How fast an uncorrected oscillator is taken to drift, until it proves worse. */
 export const OSCILLATOR_DRIFT = 100e-6;
 
-/** An earlier sample as it stands now. */
+/** Brings an earlier sample up to now: moves its offset by the steps since, and widens its error bound. */
 export function carry({ offset, error, motion }: Sample, now: Motion, drift = OSCILLATOR_DRIFT): Measurement {
   return {
     offset: offset - (now.moved - motion.moved),

@@ -6,17 +6,17 @@ export const SHORTEST_INTERVAL: Duration = 15;
 /** The NTP Pool's terms for a client that does not discipline a clock. */
 const POOL_INTERVAL: Duration = 1800;
 const LONGEST_BACKOFF: Duration = 1024;
-/** A forged or faulty kiss must not silence a source for days. */
+/** A server can ask to be polled less often (a RATE kiss). A forged or faulty one must not silence it for days. */
 const LONGEST_KISSED_INTERVAL: Duration = 8192;
 
 export const isPool = (host: string): boolean => /(^|\.)pool\.ntp\.org\.?$/i.test(host);
 
-/** How long to leave one NTP server alone. */
+/** Decides how long to wait before the next request to one NTP server. */
 export class PollPlan {
   #interval: Duration;
   #wait: Duration;
   #failures = 0;
-  /** Such a server drops what it finds too frequent, so silence from it is no reason to ask sooner. */
+  /** A server that limits its rate drops requests, so a missing reply from it is not retried early. */
   #rateLimited: boolean;
 
   constructor(interval: Duration, pool: boolean) {

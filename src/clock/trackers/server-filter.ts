@@ -20,7 +20,7 @@ export interface Jump {
   at: Instant;
 }
 
-/** One server's last samples. The least delayed gives the offset, and all together bound it. */
+/** One server's last samples. The one with the least delay gives the offset, and the others narrow its error bound. */
 export class ServerFilter {
   #samples: ServerSample[] = [];
   #drift = OSCILLATOR_DRIFT;
@@ -46,7 +46,7 @@ export class ServerFilter {
     return undefined;
   }
 
-  /** One short freeze, or one small step of the server, looks like drift. It must not widen the bound for good. */
+  /** A short freeze or a small step of the server also looks like drift, so a high estimate must not last for ever. */
   #narrowDrift({ offset, error, motion }: Sample): void {
     const [oldest] = this.#samples;
     if (!oldest || oldest.motion.at >= motion.at) return;

@@ -20,7 +20,7 @@ export class SlewTracker {
     return this.#run !== undefined;
   }
 
-  /** The slew that is under way, once it is large enough to tell of. */
+  /** The slew that is under way, once it is large enough to report. */
   get current(): ClockEvent | undefined {
     return this.#run && Math.abs(this.#run.size) >= SMALLEST_SLEW ? { type: 'slew', ...this.#run } : undefined;
   }

@@ -16,7 +16,7 @@ export interface Selection {
   states: VerdictState[];
 }
 
-/** Marzullo: all that lies in the greatest number of brackets at once, if that is most of them. */
+/** Marzullo's algorithm: the range of offsets that the most sources allow, provided that they are a majority. */
 function majority(brackets: Bracket[]): Bracket | undefined {
   const votes = (point: number) => brackets.filter(({ lo, hi }) => lo <= point && point <= hi).length;
   const edges = brackets.flatMap(({ lo, hi }) => [lo, hi]);
@@ -26,7 +26,7 @@ function majority(brackets: Bracket[]): Bracket | undefined {
   return { lo: Math.min(...agreed), hi: Math.max(...agreed) };
 }
 
-/** The timescale with more sources decides. In a tie it is that of `hostSmears`: the one that the host follows. */
+/** Smearing and other sources are never combined. The larger group decides, or in a tie the one that the host follows. */
 export function selectSources(candidates: readonly Candidate[], hostSmears = false): Selection {
   const smearingLead = candidates.reduce((lead, { smears }) => lead + (smears ? 1 : -1), 0);
   const smearing = smearingLead === 0 ? hostSmears : smearingLead > 0;

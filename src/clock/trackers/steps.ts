@@ -3,7 +3,7 @@ import type { Duration } from '../../core/time.ts';
 import type { ClockEvent, LocalReading } from '../model.ts';
 
 const EXACT_RESOLUTION: Duration = 1e-9;
-/** With inexact readings: the least change that is called a step, and the least step that always shows as one. */
+/** With inexact readings, a change under the floor is noise, and a step of the resolution is always found. */
 const INEXACT_FLOOR: Duration = 0.002;
 const INEXACT_RESOLUTION: Duration = 0.01;
 /** Off Linux, where `slept` is unknown, a slew may move the wall clock alone. Up to this rate that is no step. */
@@ -22,7 +22,7 @@ function isLeap(size: Duration, error: Duration, last: LocalReading, reading: Lo
   return nextMidnight <= reading.wall + 2;
 }
 
-/** Tells steps, leap seconds and suspends from successive readings. A late reading changes nothing. */
+/** Finds steps, leap seconds and suspends by comparing successive readings, however late those are taken. */
 export class StepDetector {
   #last: LocalReading;
   #slept?: Bracket;
