@@ -71,8 +71,8 @@ describeWith([nodeExporter, ...ruleTools], 'hosts with only node_exporter', () =
     const to = Math.floor(Date.now() / 1000);
     const shown = {};
     for (const query of queriesOf(dashboards['node-exporter'])) {
-      shown[query.title] = (await runQuery(server, query, { from: to - 120, to, step: 1 })).map(
-        ({ values }) => values.at(-1),
+      shown[query.title] = (await runQuery(server, query, { from: to - 120, to, step: 1 })).map(({ values }) =>
+        values.at(-1),
       );
     }
     expect(shown).toMatchObject({ Hosts: [2], 'Hosts stepped': [0], 'Clock steps': [-30] });
@@ -97,7 +97,7 @@ describeWith([nodeExporter, ...ruleTools], 'hosts with only node_exporter', () =
     stepped.step(-30);
     b.reply = { leader: true };
     const text = async () => (await hub.metrics()).all('skewwatch_overlap_age_seconds')[0]?.labels.text;
-    const STEP = /stepped by [-−](30|29\.\d+|30\.\d+) ?s/;
+    const STEP = /Likely cause: a's clock stepped back (30|29\.\d+|30\.\d+) s/;
     await expect.poll(text, { timeout: 30_000 }).toMatch(STEP);
     await hub.stop('SIGTERM');
     const { stdout } = await skewwatch(['report', hub.storage, '--format=json']);
