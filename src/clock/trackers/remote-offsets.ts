@@ -46,11 +46,13 @@ export function remoteOffsets(read: ReadonlyMap<string, Measurement>, observer: 
     });
   if (observer.verdict) return against('sources', observer.verdict);
 
-  const majority = majorityOf([OWN_CLOCK, ...others.map(([, clock]) => clock)]);
+  const clocks = others.map(([, clock]) => clock);
+  // If several clocks all differ from the observer's, that one has no vote.
+  const isAlone = clocks.length > 1 && !clocks.some((clock) => agree(clock, OWN_CLOCK));
+  const majority = majorityOf(isAlone ? clocks : [OWN_CLOCK, ...clocks]);
   if (majority) {
     const all = [...new Map([[observer.host, OWN_CLOCK], ...others])];
     return against('majority', { ...majority, offset: -majority.offset }, all);
   }
-  const isAlone = others.length > 1 && !others.some(([, clock]) => agree(clock, OWN_CLOCK));
   return observer.jumped || isAlone ? [] : against('observer', OWN_CLOCK);
 }
