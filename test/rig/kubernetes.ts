@@ -90,6 +90,7 @@ export async function startKubernetes() {
 
   return {
     ...apiserver,
+    etcdUrl: store.url,
     url,
     port,
     ca,
