@@ -37,6 +37,8 @@ export class MemberProbe {
   election: Election;
   member: Member;
   readonly pending?: PendingClaims;
+  /** It comes from a list that says which members are being shut down, as that of pods does. */
+  readonly discoveryTellsLeaving: boolean;
   /** Why the last probe gave no answer. */
   failure?: ProbeError;
   #sparedUntil = Number.NEGATIVE_INFINITY;
@@ -46,7 +48,8 @@ export class MemberProbe {
   endpoint: MemberConfig;
   readonly #services: MemberServices;
 
-  constructor(endpoint: MemberConfig, mayBeLeaving: boolean, services: MemberServices) {
+  constructor(endpoint: MemberConfig, discoveryTellsLeaving: boolean, services: MemberServices) {
+    this.discoveryTellsLeaving = discoveryTellsLeaving;
     this.endpoint = endpoint;
     this.#services = services;
     const { config, kind, context, phase, found } = services;
@@ -58,11 +61,8 @@ export class MemberProbe {
     };
     this.election = services.electionOf(undefined);
     this.member = this.election.join(this.#identity);
-    if (mayBeLeaving) {
-      this.pending = new PendingClaims((answer, counts) =>
-        this.election.track(this.member, answer, counts ? undefined : false),
-      );
-    }
+    if (discoveryTellsLeaving || kind.claimLingers)
+      this.pending = new PendingClaims((answer, weight) => this.election.track(this.member, answer, weight));
     const source = kind.connect(inherit(config, endpoint));
     this.#handle = context.scheduler.add({
       probe: 'claim',

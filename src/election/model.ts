@@ -55,6 +55,8 @@ export interface Holding {
   holders: string[];
   term?: number;
   leaseLeft?: Duration;
+  /** The holder that gave the lock up itself, within `KILL_ALLOWANCE`. */
+  releasedBy?: string;
   /** It is held with no lease at all. */
   endless?: true;
   /** How long ago the lock says that it was taken, by the store's clock. Negative is in the future. */

@@ -71,7 +71,7 @@ function exportMember(samples: Samples, election: Election, member: Member, isAl
   const { open } = member.tracker;
   const { fenced, resignsWithin } = election.rules;
   // A leader that is fenced for good is no split brain, however long it goes on.
-  if (open && !isAlias && (!fenced || resignsWithin !== undefined)) {
+  if (open && !isAlias && !member.inDoubt && (!fenced || resignsWithin !== undefined)) {
     const steadyFor = Math.max(0, open.end.lo - (open.steadySince ?? open.start.hi));
     samples.add(metrics.leading, serverLabels(open, election.name), steadyFor);
   }

@@ -59,6 +59,7 @@ class ElectionWatcher implements ReloadableWatcher<ElectionConfig, ElectionStatu
   readonly #unlisted = new UnlistedLeaders();
   #lock?: FoundLock;
   #holders: readonly string[] = [];
+  #releasedBy?: string;
   #tidiedAt = Number.NEGATIVE_INFINITY;
   #hurriedAt = Number.NEGATIVE_INFINITY;
   private config: ElectionConfig;
@@ -108,8 +109,8 @@ class ElectionWatcher implements ReloadableWatcher<ElectionConfig, ElectionStatu
   collect(samples: Samples): void {
     for (const election of this.#shown()) exportElection(samples, election, this.#inForce(), this.#context.clock);
     const election = this.config.name;
-    for (const [member, { endpoint }] of this.#probes)
-      if (endpoint.leaving) samples.add(leaderMetrics.leaving, { election, member }, 1);
+    for (const [member, probe] of this.#probes)
+      if (this.#isLeaving(probe)) samples.add(leaderMetrics.leaving, { election, member }, 1);
     if (!this.#services.found) return;
     const reason = this.#blindSpot()?.reason ?? '';
     samples.add(leaderMetrics.discovered, { election }, 1);
@@ -157,10 +158,21 @@ class ElectionWatcher implements ReloadableWatcher<ElectionConfig, ElectionStatu
 
   #statusOf(election: Election): ElectionStatus {
     const status = electionStatus(election, this.#inForce(), this.#context.clock);
-    for (const member of status.members) if (this.#probes.get(member.name)?.endpoint.leaving) member.leaving = true;
+    for (const member of status.members) {
+      const probe = this.#probes.get(member.name);
+      if (probe && this.#isLeaving(probe)) member.leaving = true;
+    }
     if (!this.#services.found) return status;
     const why = this.#blindSpot();
     return { ...status, discovered: true, blindSpot: why && { reason: why.reason, message: why.message } };
+  }
+
+  #hasReleased({ election, member }: MemberProbe): boolean {
+    return this.#releasedBy !== undefined && election.isHolder(member, this.#releasedBy);
+  }
+
+  #isLeaving(probe: MemberProbe): boolean {
+    return probe.endpoint.leaving === true || this.#hasReleased(probe);
   }
 
   /** Why two leaders of a found lock could not be seen now. */
@@ -226,7 +238,10 @@ class ElectionWatcher implements ReloadableWatcher<ElectionConfig, ElectionStatu
     const addresses = new Set(this.config.members.map(address));
     const discovered = this.#discovered.filter((endpoint) => !addresses.has(address(endpoint)));
     const leading = [...this.#probes.values()]
-      .filter(({ pending, leads, endpoint }) => pending && (leads ?? this.#unlisted.has(endpoint)))
+      .filter(
+        ({ discoveryTellsLeaving, leads, endpoint }) =>
+          discoveryTellsLeaving && (leads ?? this.#unlisted.has(endpoint)),
+      )
       .map(({ endpoint }) => endpoint);
     const listed = [...discovered, ...configured];
     const unlisted = this.#unlisted.update(leading, listed, this.#context.clock.now());
@@ -267,32 +282,40 @@ class ElectionWatcher implements ReloadableWatcher<ElectionConfig, ElectionStatu
     if (this.#discoveryProbe && this.#canLeave && holders.some((holder) => !this.#holders.includes(holder)))
       this.#discoveryProbe.runSoon();
     this.#holders = holders;
+    if (this.#kind.claimLingers) this.#releasedBy = read.value.releasedBy;
     this.#electionOf(undefined).noteStore(read);
     this.#settleByStore(read.sent);
   }
 
   #missStore(): void {
     this.#holders = [];
+    this.#releasedBy = undefined;
     this.#electionOf(undefined).missStore();
     this.#settleByStore(this.#context.clock.now());
   }
 
-  /** Counts the waiting claims of the holder. Those of any other member wait for discovery. */
+  /** Settles the waiting claims that the store decides. The others wait for discovery. */
   #settleByStore(askedAt: Instant): void {
     this.#tidy();
-    for (const { pending, election, member } of this.#probes.values()) {
+    for (const probe of this.#probes.values()) {
+      const { pending, election, member } = probe;
       if (!pending?.waitsFor(askedAt)) continue;
-      if (this.#holders.some((holder) => election.isHolder(member, holder))) pending.release(askedAt, true);
-      else this.#discoveryProbe?.runSoon();
+      if (this.#holders.some((holder) => election.isHolder(member, holder))) pending.release(askedAt, 'counts');
+      else if (this.#hasReleased(probe)) pending.release(askedAt, 'withdrawn');
+      else if (probe.discoveryTellsLeaving) this.#discoveryProbe?.runSoon();
+      else pending.release(askedAt, 'counts');
     }
   }
 
   #settleByDiscovery(askedAt: Instant): void {
     this.#tidy();
     const read = this.#electionOf(undefined).store.latest;
-    for (const { pending, endpoint } of this.#probes.values()) {
-      // A leaving member may still hold the lease, so its claims wait for the store to be asked too.
-      pending?.release(endpoint.leaving && read ? Math.min(askedAt, read.sent) : askedAt, !endpoint.leaving);
+    for (const { pending, endpoint, discoveryTellsLeaving } of this.#probes.values()) {
+      if (!discoveryTellsLeaving) continue;
+      // A leaving member may still hold the lease, and another may have released it, so the store must be asked too.
+      const needsStore = endpoint.leaving || this.#kind.claimLingers;
+      const until = needsStore && read ? Math.min(askedAt, read.sent) : askedAt;
+      pending?.release(until, endpoint.leaving ? 'doubtful' : 'counts');
     }
   }
 

@@ -76,6 +76,8 @@ export interface ElectionKind<Shape extends z.ZodRawShape = z.ZodRawShape> {
   resignsWithin?: Duration;
   /** How old an answer can be. */
   claimLag?: Duration;
+  /** A member that has released the lock goes on claiming until it exits. */
+  claimLingers?: boolean;
   /** Whether members that do not lead report the current term too. If not, only a leader's term is followed. */
   followersKnowTerm?: boolean;
   /** The default of `expected_members`, where these keys make it other than 2. */

@@ -32,14 +32,16 @@ describeWith(controlPlane, 'Leases that are found by themselves', () => {
       authorizations.add(request.headers.authorization);
       response.end(`leader_election_master_status{name="${lease}"} ${Number(operator.leader)}\n`);
     });
+    const containerPort = await listen(server);
     const pod = await cluster.addPod(namespace, name, {
       labels: { 'pod-template-hash': hash },
       owner: { kind: 'ReplicaSet', name: `${lease}-${hash}` },
       ip: '127.0.0.1',
       nodeName: 'node-1',
-      ports: [{ name: port, containerPort: await listen(server) }],
+      ports: [{ name: port, containerPort }],
     });
     return Object.assign(operator, pod, {
+      member: { name, url: `http://127.0.0.1:${containerPort}/metrics` },
       exit: () => server.close().closeAllConnections(),
       askedAgain(times) {
         const target = operator.asked + times;
@@ -126,8 +128,12 @@ describeWith(controlPlane, 'Leases that are found by themselves', () => {
     const requests = () => front.requests.splice(0).filter((request) => request !== 'get leases');
     await handsOver('b');
     expect(requests()).toEqual(['list leases', 'list leases', 'watch leases']);
-    await handsOver('c');
-    expect(front.requests).toEqual([]);
+    // A named Lease is polled until the watch has caught up with its last direct read.
+    for (let round = 0; round === 0 || front.requests.length > 0; round++) {
+      expect(round).toBeLessThan(5);
+      expect(requests()).toEqual([]);
+      await handsOver(`c${round}`);
+    }
 
     front.endWatches();
     await handsOver('d');
@@ -174,6 +180,58 @@ describeWith(controlPlane, 'Leases that are found by themselves', () => {
     expect(await proven(daemon, 'k8s/silent/op')).toBe(0);
     const checked = await skewwatch(['check', '--timeout=1s', daemon.url]);
     expect(checked.output).toMatch(/op-a is being shut down and still claims/);
+    await daemon.stop();
+  });
+
+  test.each(['found', 'listed'])(
+    'a %s member that releases its Lease and lingers is no second leader, but one whose Lease was cleared is',
+    async (how) => {
+      const { entry } = await stage(how);
+      const lease = await cluster.addLease(how, 'op', 'op-a');
+      const old = await startOperator(how, 'op', 'op-a', { leader: true });
+      const next = await startOperator(how, 'op', 'op-b');
+      const listed = { leases: undefined, namespace: how, lease: 'op', members: [old.member, next.member] };
+      const daemon = await startDaemon({ elections: [{ ...entry, ...(how === 'listed' && listed) }] });
+      const overlaps = () => daemon.value('skewwatch_overlaps_total', { certainty: 'proven' });
+      await expect.poll(() => by(daemon, 'tenures_total', 'member')).toEqual({ 'op-a': 1, 'op-b': 0 });
+      await old.askedAgain(10);
+
+      // As when a failed liveness probe restarts the container: the pod is not terminating.
+      await lease.release();
+      await lease.hold('op-b');
+      next.leader = true;
+      await next.askedAgain(20);
+      expect(await by(daemon, 'member_leaving', 'member')).toEqual({ 'op-a': 1 });
+      expect(await by(daemon, 'member_stale_age_seconds', 'member')).toEqual({});
+      expect(await overlaps()).toBe(0);
+
+      old.leader = false;
+      await lease.hold('');
+      await lease.hold('op-a');
+      old.leader = true;
+      await expect.poll(overlaps).toBe(1);
+      await daemon.stop();
+    },
+  );
+
+  test('the report gives no all-clear for a terminating pod that claimed without having released its Lease', async () => {
+    const { entry } = await stage('doubt');
+    const lease = await cluster.addLease('doubt', 'op', 'op-a');
+    const old = await startOperator('doubt', 'op', 'op-a', { leader: true });
+    const next = await startOperator('doubt', 'op', 'op-b');
+    const daemon = await startDaemon({ elections: [entry] });
+    await expect.poll(() => by(daemon, 'tenures_total', 'member')).toEqual({ 'op-a': 1, 'op-b': 0 });
+    await old.terminate();
+    await lease.hold('op-b');
+    next.leader = true;
+    await old.askedAgain(50);
+    expect(Object.keys(await by(daemon, 'member_leading_seconds', 'member'))).toEqual(['op-b']);
+    old.leader = false;
+    await old.askedAgain(5);
+    expect(await proven(daemon, 'k8s/doubt/op')).toBe(0);
+    expect((await skewwatch(['report', '--format=json', daemon.url])).output).toMatch(
+      /cannot be ruled out at 1 handover/,
+    );
     await daemon.stop();
   });
 

@@ -134,7 +134,7 @@ export async function startKubernetes() {
       ]);
       return account;
     },
-    /** Makes a Lease. `hold` renews it, or hands it to another holder, and `hold('')` releases it. */
+    /** Makes a Lease. `hold` renews it, or hands it to another holder, `hold('')` clears the holder, and `release` does as client-go. */
     async addLease(namespace, name, holder, { seconds = 3600, labels = undefined } = {}) {
       const leases = `/apis/coordination.k8s.io/v1/namespaces/${namespace}/leases`;
       const spec = { holderIdentity: '', leaseDurationSeconds: seconds, leaseTransitions: 0 };
@@ -147,6 +147,7 @@ export async function startKubernetes() {
       await call('POST', leases, { metadata: { name, labels }, spec: held(holder) });
       return {
         hold: (next) => call('PATCH', `${leases}/${name}`, { spec: held(next) }),
+        release: () => call('PATCH', `${leases}/${name}`, { spec: { ...held(''), leaseDurationSeconds: 1 } }),
         remove: () => call('DELETE', `${leases}/${name}`),
       };
     },

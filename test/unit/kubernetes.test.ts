@@ -54,6 +54,18 @@ describe('a Lease', () => {
     expect(timer.read({ holderIdentity: 'a' }, 1e6, 1e6).holders).toEqual(['a']);
   });
 
+  test('names who released it, until that one has had time to exit or takes it again', () => {
+    const releasers = (...reads) => {
+      const timer = new LeaseTimer();
+      return reads.map(([at, holderIdentity, leaseDurationSeconds = 15]) => {
+        return timer.read({ holderIdentity, leaseDurationSeconds }, at, at).releasedBy ?? '-';
+      });
+    };
+    expect(releasers([0, 'a'], [1, '', 1], [31, 'b'], [32, 'b'])).toEqual(['-', 'a', 'a', '-']);
+    expect(releasers([0, 'a'], [1, '', 1], [2, 'a'], [3, 'b'])).toEqual(['-', 'a', '-', '-']);
+    expect(releasers([0, 'a'], [1, ''], [2, 'b'])).toEqual(['-', '-', '-']);
+  });
+
   test.each([
     ['cp-1_0b0c7a52-1f0e-4a53-9d55-7d1c2f3e4a5b', undefined, 'cp-1'],
     ['my_pod', undefined, 'my_pod'],

@@ -114,11 +114,17 @@ describe('Vault', () => {
   test('does not take two nodes with no active time for one', async () => {
     const body = { sealed: false, standby: false, active_time: '0001-01-01T00:00:00Z' };
     const claim = await connect('vault', await serveJson(() => [200, body])).claim();
-    expect(claim).toMatchObject({ leader: true, identity: undefined });
+    expect(claim).toMatchObject({ leader: true, identity: undefined, address: expect.stringContaining('127.0.0.1') });
   });
 });
 
 describe('ZooKeeper', () => {
+  test('gives a standalone server no identity, since its address can be another server on another host', async () => {
+    const port = await serveBytes('Zxid: 0x2\nMode: standalone\n');
+    const { identity, address } = await connect('zookeeper', port).claim();
+    expect([identity, address]).toEqual([undefined, `127.0.0.1 ${port}`]);
+  });
+
   test.each(['observer', 'read-only'])('reads the mode %s as no leader, with no term', async (mode) => {
     const port = await serveBytes(`Zxid: 0x500000002\nMode: ${mode}\n`);
     expect(await connect('zookeeper', port).claim()).toMatchObject({ leader: false, term: undefined });

@@ -3,6 +3,7 @@ import type { Claim, Fencing, Holding, LeaderEvent, Tenure } from '../model.ts';
 import { LockHealth } from './lock-health.ts';
 import { Member, type MemberIdentity } from './member.ts';
 import type { PaceRules } from './pace.ts';
+import type { Weight } from './pending-claims.ts';
 import { StoreRecord, sameHolders } from './store-record.ts';
 import { runOf } from './tenures.ts';
 
@@ -120,7 +121,18 @@ export class Election {
     this.#emit({ type: 'member_step', member: member.name, host: member.identity.host, size: step });
   }
 
-  track(member: Member, answer: Timed<Claim>, leading = this.leads(answer.value)): void {
+  track(member: Member, answer: Timed<Claim>, weight: Weight = 'counts'): void {
+    if (weight === 'doubtful') {
+      // Neither a yes nor a no, so an overlap stays possible and is not proven.
+      member.inDoubt = true;
+      member.stale = false;
+      this.#record(member, member.tracker.miss(answer.received));
+      return;
+    }
+    const leading = weight === 'counts' && this.leads(answer.value);
+    // It did answer meanwhile, so the doubtful stretch must not be told as a silence that it came back from.
+    if (member.inDoubt && leading) this.#record(member, member.tracker.abandon(answer.sent));
+    member.inDoubt = false;
     const counted =
       leading === answer.value.leader
         ? answer

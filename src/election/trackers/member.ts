@@ -37,6 +37,8 @@ export class Member {
   /** Claims that wait for the store to be asked after them. */
   unchecked: { moment: Bracket; tenure: Tenure }[] = [];
   stale = false;
+  /** Its last yes may have been only a lingering gauge. */
+  inDoubt = false;
   lastStaleAt?: Instant;
   lastStep?: { size: Duration; at: Instant };
   /** The newest of its tenures that has been written down. */

@@ -24,3 +24,6 @@ export function splitAddress(address: string): Pick<Found, 'hostname' | 'port'> 
   const port = digits === undefined ? undefined : Number(digits);
   return isHostname(hostname) && portField.optional().safeParse(port).success ? { hostname, port } : undefined;
 }
+
+/** `localhost` can resolve to either loopback address, and a server on a wildcard address answers at both. */
+export const serverAddress = (ip: string): string => (ip === '::1' ? '127.0.0.1' : ip);

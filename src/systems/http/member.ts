@@ -3,6 +3,7 @@ import { z } from 'zod';
 import type { Duration } from '../../core/time.ts';
 import type { Claim } from '../../election/model.ts';
 import { hostOf, type Target } from '../access.ts';
+import { serverAddress } from '../discovery/address.ts';
 import type { ClaimSource } from '../election-kind.ts';
 import { HttpClient, type HttpReply, type HttpRequest } from './client.ts';
 import { dateOf } from './date.ts';
@@ -25,18 +26,21 @@ function virtualHostOf({ url, tls }: Target): string | undefined {
   return names.filter((name) => name && name !== 'localhost' && !isIP(name)).join(' ') || undefined;
 }
 
-/** A member whose claim is read from the reply to one request. */
-export function httpClaim(member: HttpMember, request: HttpRequest, read: (reply: HttpReply) => Claim): ClaimSource {
-  const client = new HttpClient(member);
+/** What any HTTP reply of this member tells besides its claim: how old it is, and which server gave it. */
+export function originReader(member: Target): (reply: HttpReply) => Pick<Claim, 'age' | 'address' | 'virtualHost'> {
   const { protocol, port, pathname, search } = new URL(member.url);
   const place = ` ${protocol}${port}${pathname}${search}`;
   const virtualHost = virtualHostOf(member);
+  return (reply) => ({ age: ageOf(reply), address: reply.peer && serverAddress(reply.peer) + place, virtualHost });
+}
+
+/** A member whose claim is read from the reply to one request. */
+export function httpClaim(member: HttpMember, request: HttpRequest, read: (reply: HttpReply) => Claim): ClaimSource {
+  const client = new HttpClient(member);
+  const originOf = originReader(member);
   const dateClock = member.lease_margin === undefined ? undefined : new DateHeaderClock();
   function claimIn(reply: HttpReply): Claim {
-    const claim = read(reply);
-    claim.age = ageOf(reply);
-    claim.address = reply.peer && reply.peer + place;
-    claim.virtualHost = virtualHost;
+    const claim = Object.assign(read(reply), originOf(reply));
     if (dateClock && !claim.clock) {
       claim.clock = dateClock.read(dateOf(reply), performance.now() / 1000);
       claim.clockIsRough = true;

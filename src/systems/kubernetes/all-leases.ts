@@ -176,5 +176,6 @@ export class AllLeases implements LockSource {
 function lockOf(name: string, { reader, siblings, members, noMembers }: Followed, holding: Holding, at: Instant) {
   const { renewedAt = Number.NEGATIVE_INFINITY } = reader.timer;
   if (siblings) holding.holders = holding.holders.map((holder) => siblings.hostnameIn(holder));
+  if (siblings && holding.releasedBy) holding.releasedBy = siblings.hostnameIn(holding.releasedBy);
   return { name, holding, members, noMembers, unused: at - renewedAt > LEFT_BEHIND_AFTER };
 }

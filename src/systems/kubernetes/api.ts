@@ -70,6 +70,8 @@ export interface Collection<Item> {
   query: Record<string, string>;
   item: z.ZodType<Item>;
   failures: Failures;
+  /** What a watch keeps of a changed item, if that is more than its new state. */
+  merge?(before: Item, after: Item): Item;
 }
 
 /** The reason of a failure after which a watch cannot go on from where it was. */

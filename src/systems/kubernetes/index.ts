@@ -68,6 +68,7 @@ const election = electionKind({
   interval: 1,
   fenced: false,
   storeNamesDeadHolder: true,
+  claimLingers: true,
   check,
   // The owner's pods are all that compete, however few they are.
   expectedMembers: ({ pods }) => (pods?.enabled && !pods.selector ? 1 : undefined),

@@ -1,7 +1,7 @@
 import type { Duration, Instant } from '../../core/time.ts';
 import type { Holding } from '../../election/model.ts';
 import { type ApiConfig, type Collection, connectionKey, type KubernetesApi, scopeOf } from './api.ts';
-import { type Lease, LeaseTimer, leaseSchema } from './lease.ts';
+import { type Lease, LeaseTimer, leaseSchema, releaseBetween } from './lease.ts';
 import { Mirror, now } from './mirror.ts';
 
 const GROUP = '/apis/coordination.k8s.io/v1';
@@ -23,6 +23,7 @@ function leasesIn({ namespace, selector }: LeaseScope): Collection<Lease> {
       labelSelector: ['!apiserver.kubernetes.io/identity', ...(selector ? [selector] : [])].join(','),
     },
     item: leaseSchema,
+    merge: (before, after) => ({ ...after, release: releaseBetween(before.spec, after.spec, now()) ?? before.release }),
     failures: {
       400: ['status', 'the API server refused the label selector; try leases.selector with kubectl get leases -l'],
       403: ['unauthorized', `not allowed to watch Leases; grant "get", "list" and "watch" on leases in ${words}`],
@@ -86,7 +87,8 @@ export class LeaseReader {
   }
 
   /** Whether the copy will do: it is not behind a direct read, and does not show the Lease running out. */
-  trusts({ metadata, spec }: Lease, at: Instant): boolean {
+  trusts({ metadata, spec, release }: Lease, at: Instant): boolean {
+    this.timer.noteRelease(release);
     if (this.#ahead && !isOlder(metadata.resourceVersion, this.#ahead.version)) this.#ahead = undefined;
     return !this.#ahead && !this.timer.runsOut(spec, at);
   }

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import type { Duration, Instant } from '../../core/time.ts';
-import type { Holding } from '../../election/model.ts';
+import { type Holding, KILL_ALLOWANCE } from '../../election/model.ts';
 import { text } from '../fields.ts';
 
 export const objectName = text.regex(
@@ -37,8 +37,21 @@ export const leaseSchema = z.object({
     .default({}),
 });
 
-export type Lease = z.infer<typeof leaseSchema>;
+/** A holder gave its Lease up. */
+export interface Release {
+  identity: string;
+  seenAt: Instant;
+}
+
+/** `release` is the last that a watch saw. The next holder overwrites it within moments, so the copy remembers it. */
+export type Lease = z.infer<typeof leaseSchema> & { release?: Release };
 type LeaseSpec = Lease['spec'];
+
+/** client-go also cuts the duration to a second. Someone who only clears the holder has not told it to stop. */
+export function releaseBetween(before: LeaseSpec, after: LeaseSpec, seenAt: Instant): Release | undefined {
+  const identity = before.holderIdentity;
+  return identity && !after.holderIdentity && after.leaseDurationSeconds === 1 ? { identity, seenAt } : undefined;
+}
 
 const sameSpec = (a: LeaseSpec, b: LeaseSpec) =>
   a.renewTime === b.renewTime &&
@@ -56,6 +69,7 @@ export class LeaseTimer {
   /** Who holds the Lease or held it last, even if it has run out. */
   lastHolder?: string;
   #last?: { spec: LeaseSpec; since: Instant; sawRenewal: boolean; askedAt: Instant };
+  #release?: { holder: string; seenAt: Instant; retaken?: true };
   readonly #holderPattern: RegExp;
 
   constructor(holderPattern: RegExp = HOSTNAME_AND_UUID) {
@@ -70,11 +84,17 @@ export class LeaseTimer {
     return last.askedAt < end && end <= now;
   }
 
+  noteRelease(release: Release | undefined): void {
+    if (release && release.seenAt > (this.#release?.seenAt ?? Number.NEGATIVE_INFINITY))
+      this.#release = { holder: this.#holderIn(release.identity), seenAt: release.seenAt };
+  }
+
   read(spec: LeaseSpec, sent: Instant, received: Instant): Holding {
     const { holderIdentity: identity, leaseDurationSeconds: duration } = spec;
     if (!this.#last || !sameSpec(this.#last.spec, spec)) {
       if (identity && identity !== this.#last?.spec.holderIdentity) this.lastHolder = this.#holderIn(identity);
       if (identity && this.#last) this.renewedAt = received;
+      if (this.#last) this.noteRelease(releaseBetween(this.#last.spec, spec, received));
       const sawRenewal = this.#last !== undefined && received - this.#last.askedAt < (duration ?? 0);
       this.#last = { spec, since: received, sawRenewal, askedAt: sent };
     }
@@ -82,8 +102,16 @@ export class LeaseTimer {
 
     const term = spec.leaseTransitions ?? undefined;
     const left: Duration | undefined = duration ? duration - Math.max(0, sent - this.#last.since) : undefined;
-    if (!identity || !this.lastHolder || (left !== undefined && left <= 0)) return { holders: [], term };
-    return { holders: [this.lastHolder], term, leaseLeft: this.#last.sawRenewal ? left : undefined };
+    const releasedBy = this.#releasedBy(identity ? this.lastHolder : undefined, sent);
+    if (!identity || !this.lastHolder || (left !== undefined && left <= 0)) return { holders: [], term, releasedBy };
+    return { holders: [this.lastHolder], term, releasedBy, leaseLeft: this.#last.sawRenewal ? left : undefined };
+  }
+
+  #releasedBy(holder: string | undefined, now: Instant): string | undefined {
+    const release = this.#release;
+    if (!release) return undefined;
+    if (holder === release.holder && now >= release.seenAt) release.retaken = true;
+    return release.retaken || now - release.seenAt > KILL_ALLOWANCE ? undefined : release.holder;
   }
 
   #holderIn(identity: string): string {

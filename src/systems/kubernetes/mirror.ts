@@ -156,8 +156,10 @@ export class Mirror<Item extends Named> {
     if (event.type === 'BOOKMARK') return;
     const { data: item } = this.#collection.item.safeParse(json.object);
     if (!item) throw notAnApiServer();
-    if (event.type === 'DELETED') this.items.delete(keyOf(item));
-    else this.items.set(keyOf(item), item);
+    const key = keyOf(item);
+    const before = this.items.get(key);
+    if (event.type === 'DELETED') this.items.delete(key);
+    else this.items.set(key, (before && this.#collection.merge?.(before, item)) ?? item);
     this.changes++;
   }
 

@@ -23,6 +23,8 @@ const TOO_MANY = new ProbeError(
 export class Siblings {
   /** Remembered, since the holder's pod can be gone while its siblings compete. */
   #found?: { owner: string; hostname: string; holder: string };
+  /** The holder before that, which may still be shutting down. */
+  #former?: { hostname: string; holder: string };
   readonly #members: PodMembers;
   readonly #search: Search;
 
@@ -42,13 +44,14 @@ export class Siblings {
 
   /** The host name of the holder's pod, by which a member is known. */
   hostnameIn(holder: string): string {
-    return holder === this.#found?.holder ? this.#found.hostname : holder;
+    return [this.#found, this.#former].find((each) => each?.holder === holder)?.hostname ?? holder;
   }
 
   /** Throws a `ProbeError` that says why, if they cannot be found or asked. */
   read(holder: string | undefined, owners: Owners): Endpoint[] {
     if (holder === undefined) return [];
     const found = owners.find(holder, this.#search);
+    if (found && holder !== this.#found?.holder) this.#former = this.#found;
     if (found) this.#found = { ...found, holder };
     if (!this.#found) throw NO_POD;
     const pods = owners.podsOf(this.#found.owner);

@@ -2,7 +2,8 @@ import { z } from 'zod';
 import { ProbeError } from '../../core/probe.ts';
 import type { Claim } from '../../election/model.ts';
 import { electionKind } from '../election-kind.ts';
-import { expectStatus, HttpClient, jsonOf } from '../http/client.ts';
+import { expectStatus, HttpClient, type HttpReply, jsonOf } from '../http/client.ts';
+import { originReader } from '../http/member.ts';
 
 /** Each is a state of the node, and comes with the same body. 429 is a standby, not a rate limit. */
 const HEALTH_STATUSES = [200, 429, 472, 473, 474, 501, 503, 530];
@@ -29,11 +30,13 @@ async function askTenure(client: HttpClient): Promise<Pick<Claim, 'identity' | '
   return { identity, position: leader?.raft_committed_index };
 }
 
-async function askClaim(client: HttpClient): Promise<Claim> {
-  const health = healthReply.safeParse(await client.json({ path: '/v1/sys/health' }, HEALTH_STATUSES)).data;
+async function askClaim(client: HttpClient, originOf: (reply: HttpReply) => Partial<Claim>): Promise<Claim> {
+  const reply = expectStatus(await client.request({ path: '/v1/sys/health' }), HEALTH_STATUSES);
+  const health = healthReply.safeParse(jsonOf(reply)).data;
   if (!health) throw new ProbeError('malformed', "the reply is not Vault's; give the node's API address");
   const leader = !health.sealed && !health.standby;
   return {
+    ...originOf(reply),
     leader,
     clock: health.server_time_utc === undefined ? undefined : { wall: health.server_time_utc, grain: 1 },
     ...(leader && (await askTenure(client))),
@@ -49,6 +52,7 @@ export const vaultElection = electionKind({
   claimLag: 1,
   connect(member) {
     const client = new HttpClient(member);
-    return { claim: () => askClaim(client), close: () => client.close() };
+    const originOf = originReader(member);
+    return { claim: () => askClaim(client, originOf), close: () => client.close() };
   },
 });

@@ -1,20 +1,13 @@
-import { randomUUID } from 'node:crypto';
 import { connect, isIP, type Socket } from 'node:net';
 import { connect as connectTls } from 'node:tls';
 import { limits } from '../../core/limits.ts';
 import { ProbeError } from '../../core/probe.ts';
 import { hostOf, readTls, type Target } from '../access.ts';
+import { serverAddress } from '../discovery/address.ts';
 import type { Connection } from '../election-kind.ts';
 import { lookup } from '../resolver.ts';
 
 const CLIENT_PORT = 2181;
-
-/** On each host, 127.0.0.1:2181 is another server. */
-const THIS_HOST = randomUUID();
-
-function peerOf({ remoteAddress = '', remotePort }: Socket): string {
-  return `${/^(127\.|::1$)/.test(remoteAddress) ? THIS_HOST : remoteAddress} ${remotePort}`;
-}
 
 export interface WordReply {
   text: string;
@@ -40,7 +33,7 @@ export class ZooKeeperClient implements Connection {
     for await (const chunk of socket) {
       if (socket.bytesRead > limits.replyBytes)
         throw new ProbeError('too_large', `the reply is over ${limits.replyBytes} bytes; check the port`);
-      peer ||= peerOf(socket);
+      peer ||= `${serverAddress(socket.remoteAddress ?? '')} ${socket.remotePort}`;
       chunks.push(chunk);
     }
     return { text: Buffer.concat(chunks).toString(), peer };

@@ -35,12 +35,13 @@ function connect(target: Target): ClaimSource {
     async claim() {
       const { text, peer } = await client.send('srvr');
       const claim = readSrvr(text);
-      if (claim.term === undefined) return { ...claim, identity: peer };
+      // An address is no identity: on another host, 172.17.0.2:2181 can be another server.
+      if (claim.term === undefined) return { ...claim, address: peer };
       // Once for each leadership, since ZooKeeper logs every command that it refuses.
       const leadership = `${peer} ${claim.term}`;
       if (known?.leadership !== leadership)
         known = { leadership, identity: readConf((await client.send('conf')).text) };
-      return { ...claim, identity: known.identity ?? peer };
+      return { ...claim, identity: known.identity, address: peer };
     },
     close: () => client.close(),
   };
