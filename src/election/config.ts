@@ -38,6 +38,7 @@ export type ElectionConfig = Access &
     shortest_tenure: Duration;
     claim_lag: Duration;
     fenced: boolean;
+    resigns_within?: Duration;
     expected_members: number;
     normally_free: boolean;
     lease_margin?: Duration;
@@ -109,6 +110,7 @@ function schemaFor(kindName: string, kind: ElectionKind) {
     shortest_tenure: duration.default(3),
     claim_lag: duration.default(kind.claimLag ?? 0),
     fenced: z.boolean().default(kind.fenced),
+    resigns_within: period.optional(),
     expected_members: z.int().min(0).optional(),
     normally_free: z.boolean().default(false),
     lease_margin: period.optional(),
@@ -146,6 +148,8 @@ function schemaFor(kindName: string, kind: ElectionKind) {
       if (twin !== undefined) context.addIssue({ code: 'custom', path: ['members', index, 'url'], message });
       names.set(address, member.name);
     });
+    if (election.resigns_within !== undefined && !election.fenced)
+      context.addIssue({ code: 'custom', path: ['resigns_within'], message: 'expected "fenced: true" beside it' });
     if (election.max_gap !== undefined && election.max_gap <= election.interval) {
       context.addIssue({
         code: 'custom',

@@ -211,7 +211,7 @@ class ElectionWatcher implements ReloadableWatcher<ElectionConfig, ElectionStatu
       shortestTenure: config.normally_free ? 0 : config.shortest_tenure,
       claimLag: config.claim_lag,
       fenced: config.fenced,
-      resignsWithin: config.fenced ? this.#kind.resignsWithin : undefined,
+      resignsWithin: config.fenced ? (config.resigns_within ?? this.#kind.resignsWithin) : undefined,
       followersKnowTerm: this.#kind.followersKnowTerm ?? false,
       store: group === undefined ? this.#storeRules : undefined,
     };

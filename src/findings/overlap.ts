@@ -101,7 +101,7 @@ function state({ live, ongoing, to }: Overlap): string {
     : `It is over: both were last seen leading at ${moment(to)}.`;
 }
 
-function caveat({ certainty, fenced, basis, assumes }: Overlap): string {
+function caveat({ certainty, fenced, basis, assumes, mayBeOneServer }: Overlap): string {
   if (certainty === 'apparent')
     return "This is no proof: only the hosts' wall clocks align them. Add --prometheus, or give a hub or the daemons' URLs.";
   if (fenced) return "The system refuses the stale member's writes, so this is no split brain.";
@@ -109,7 +109,8 @@ function caveat({ certainty, fenced, basis, assumes }: Overlap): string {
     assumes === undefined
       ? ''
       : ` Both answered late, so this assumes that nobody led for less than ${formatDuration(assumes)}.`;
-  return `The bounds rest on ${BASIS[basis]}.${assumed}`;
+  const twins = mayBeOneServer ? ' Neither says which server it is, so the two could be one under two addresses.' : '';
+  return `The bounds rest on ${BASIS[basis]}.${assumed}${twins}`;
 }
 
 function remedy({ ongoing, fenced, stale, evidence }: Overlap): string {

@@ -116,5 +116,8 @@ export function blame(
     const successor = (stale === earlier ? later : earlier).lane.name;
     return { stale: stale.lane.name, successor, evidence: evidence as StaleEvidence, parties, holders };
   }
-  return { parties, holders };
+  const onTwoHosts = parties.every(({ host }) => host !== undefined) && parties[0].host !== parties[1].host;
+  const lookAlike =
+    a.identity === undefined && b.identity === undefined && a.term === b.term && parties.every((each) => each.ledLonger);
+  return { parties, holders, mayBeOneServer: (lookAlike && !onTwoHosts) || undefined };
 }

@@ -113,6 +113,8 @@ export interface Overlap extends Span {
   live?: true;
   /** The system rejects the stale member's writes, so this is no split brain. */
   fenced: boolean;
+  /** Nothing that the two members said tells them apart, so they could be two addresses of one server. */
+  mayBeOneServer?: true;
   /** Both answered late, so the proof assumes that nobody led for less than this between two answers. */
   assumes?: Duration;
   basis: Basis;

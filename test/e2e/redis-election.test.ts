@@ -40,7 +40,7 @@ async function failOverByHand(bundle, ...options) {
 afterEach(stopAll);
 
 describeWith([redis, valkey, prometheus], 'a Redis election', () => {
-  it('stays silent through a Sentinel failover, with the members that Sentinel supplies', async () => {
+  it('stays silent through a rolling restart, with the members that Sentinel supplies', async () => {
     const a = await startRedis({ config });
     const b = await startRedis({ config, replicaOf: a });
     const [first, second] = [a, b].map(({ port }) => `127.0.0.1:${port}`);
@@ -51,6 +51,8 @@ describeWith([redis, valkey, prometheus], 'a Redis election', () => {
     await a.stop();
     await watched.sees('is_leader', { [second]: 1 });
     await watched.sees('store_holder', { [second]: 1 });
+    await startRedis({ config, port: a.port, replicaOf: b });
+    await watched.sees('is_leader', { [first]: 0, [second]: 1 });
     expect(await watched.daemon.value('skewwatch_store_term')).toBeGreaterThan(0);
     expect(Math.abs((await watched.byMember('member_clock_offset_seconds'))[second])).toBeLessThan(0.5);
     expect(await watched.alerts()).toEqual([]);

@@ -89,6 +89,7 @@ describe.concurrent('replies', () => {
     const reply = (_, response) => response.end('{"leader": true, "id": "billing"}');
     const daemon = await watch({ members: [(await serve('a', reply)).config, (await serve('b', reply)).config] });
     await expect.poll(() => proven(daemon)).toBe(1);
+    expect((await skewwatch(['check', daemon.url])).output).toMatch(/could\s+be\s+one\s+under\s+two\s+addresses/);
   });
 
   test('give a clock by their Date header, and never a step', async ({ expect }) => {
@@ -110,6 +111,17 @@ describe.concurrent('replies', () => {
     await expect.poll(skew).toBe(0);
     expect((await daemon.metrics()).all('skewwatch_member_clock_last_step_seconds')).toEqual([]);
   });
+});
+
+test('a fenced leader of an older term pages only once it has outlasted resigns_within', async () => {
+  const members = await Promise.all(
+    [1, 2].map((term) => serve(`m${term}`, (_, response) => response.end(JSON.stringify({ leader: true, term })))),
+  );
+  const election = { fenced: true, members: members.map(({ config }) => config) };
+  const [patient, strict] = await Promise.all([watch(election), watch({ ...election, resigns_within: '1s' })]);
+  await expect.poll(() => proven(strict)).toBe(1);
+  await askedAgain(members, 40);
+  expect(await proven(patient)).toBe(0);
 });
 
 describe('a role gauge', () => {

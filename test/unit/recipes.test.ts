@@ -34,7 +34,7 @@ const vrrp = (state) =>
 const controller = (active) =>
   `kafka_controller_kafkacontroller_activecontrollercount ${active}.0\nkafka_server_raftmetrics_current_epoch 7.0\n`;
 const nameNode = (State) => ({ beans: [{ name: 'Hadoop:service=NameNode,name=NameNodeStatus', State }] });
-const master = (node) => [{ id: 'Yz', host: '10.0.0.1', ip: '10.0.0.1', node }];
+const master = (master_node) => ({ master_node, metadata: { cluster_coordination: { term: 2 } } });
 
 test.each([
   ['keepalived', vrrp(2), { leader: true }],
@@ -44,9 +44,9 @@ test.each([
   ['kafka', controller(0), { leader: false }],
   ['hadoop', nameNode('active'), { leader: true }],
   ['hadoop', nameNode('standby'), { leader: false }],
-  ['elasticsearch', master('es-1'), { leader: true }],
-  ['elasticsearch', master('es-10'), { leader: false }],
-  ['elasticsearch', master('-'), { leader: false }],
+  ['elasticsearch', master('Lgs-n5G_SRyseuKrhpna-g'), { leader: true, term: 2 }],
+  ['elasticsearch', master('ua63HStaT9SExwqK85M3Cw'), { leader: false }],
+  ['elasticsearch', master(undefined), { leader: false }],
   ['spring', { leaderElection: { leaderId: 'reports-0', isLeader: true } }, { leader: true }],
   ['spring', { leaderElection: { leaderId: 'reports-1', isLeader: false } }, { leader: false }],
   ['spring', { leaderElection: { leaderId: 'Unknown' } }, { leader: false }],
@@ -85,6 +85,7 @@ describe('a member', () => {
     [{ kind: 'metric', metric: 'role != 1' }, 'role NaN\n', /is NaN/],
     [http({ field: 'leader' }), {}, /absent: follower/],
     [http({ field: 'leader', equals: 'a' }), { leader: { name: 'a' } }, /is an object/],
+    [{ kind: 'http', resigns_within: '1m' }, {}, /fenced: true/],
     [http(undefined, 'follower'), {}, /match.field/],
     [{ kind: 'metric', metric: 'role == two' }, '', /expected a series selector/],
   ])('with %j and the reply %j is unknown or refused', async (settings, reply, message) => {

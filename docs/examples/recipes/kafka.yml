@@ -4,6 +4,7 @@ elections:
     metric: kafka_controller_kafkacontroller_activecontrollercount
     term_metric: kafka_server_raftmetrics_current_epoch
     fenced: true
+    resigns_within: 1m
     interval: 5s # the JMX exporter reads every bean for each request
     timeout: 5s
     expected_members: 3

@@ -3,6 +3,7 @@ elections:
     kind: http
     match: { field: stats.raft.state, equals: Leader, term_field: stats.raft.term }
     fenced: true
+    resigns_within: 1m
     interval: 1s
     expected_members: 3
     members:
