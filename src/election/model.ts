@@ -172,6 +172,8 @@ export interface ElectionStatus extends Fencing {
   hasStore?: true;
   /** It is one of many that a config entry found, and nobody named it. */
   discovered?: true;
+  /** That entry names no store of its own, so most of what it finds is other people's. */
+  incidental?: true;
   /** For such an election: why two leaders could not be seen in it. */
   blindSpot?: { reason: string; message: string };
   members: MemberStatus[];

@@ -54,9 +54,12 @@ interface Circumstances {
 }
 
 /** Nobody asked for a lock that was found by itself to be watched, so in it only a proven overlap is critical. */
-function findingsAbout({ discovered }: FleetElection, name: string): ReturnType<typeof about> {
+function findingsAbout({ discovered, incidental }: FleetElection, name: string): ReturnType<typeof about> {
   const found = about(`election ${name}`);
-  return (level, ...rest) => found(discovered && level === 'critical' ? 'warning' : level, ...rest);
+  return (level, ...rest) =>
+    discovered && (level === 'critical' || level === 'warning')
+      ? { ...found('warning', ...rest), incidental }
+      : found(level, ...rest);
 }
 
 export function* electionFindings(

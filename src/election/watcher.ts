@@ -164,7 +164,8 @@ class ElectionWatcher implements ReloadableWatcher<ElectionConfig, ElectionStatu
     }
     if (!this.#services.found) return status;
     const why = this.#blindSpot();
-    return { ...status, discovered: true, blindSpot: why && { reason: why.reason, message: why.message } };
+    const blindSpot = why && { reason: why.reason, message: why.message };
+    return { ...status, discovered: true, incidental: this.config.store ? undefined : true, blindSpot };
   }
 
   #hasReleased({ election, member }: MemberProbe): boolean {

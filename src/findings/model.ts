@@ -19,6 +19,8 @@ export interface Finding {
   overlap?: Overlap;
   /** Another look may clear it or prove it, as in the middle of a handover. */
   unsettled?: true;
+  /** A warning about something that nobody asked to have watched. It does not fail `check`. */
+  incidental?: true;
 }
 
 export interface Report {

@@ -118,6 +118,9 @@ export function blame(
   }
   const onTwoHosts = parties.every(({ host }) => host !== undefined) && parties[0].host !== parties[1].host;
   const lookAlike =
-    a.identity === undefined && b.identity === undefined && a.term === b.term && parties.every((each) => each.ledLonger);
+    a.identity === undefined &&
+    b.identity === undefined &&
+    a.term === b.term &&
+    parties.every((each) => each.ledLonger);
   return { parties, holders, mayBeOneServer: (lookAlike && !onTwoHosts) || undefined };
 }

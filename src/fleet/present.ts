@@ -46,6 +46,7 @@ function absorb(
   merged.routing ??= election.routing;
   merged.hasStore ??= election.hasStore;
   merged.discovered ??= election.discovered;
+  merged.incidental ??= election.incidental;
   merged.blindSpot ??= election.blindSpot;
   for (const member of election.members) {
     if (merged.byName.get(member.name)?.claim) continue;

@@ -65,7 +65,7 @@ describeWith(controlPlane, 'Leases that are found by themselves', () => {
     await cluster.addLease('shop', 'portless', 'portless-a', { labels: { team: 'web' } });
     await startOperator('shop', 'portless', 'portless-a', { port: 'health' });
     const lease = await cluster.addLease('shop', 'orders', 'orders-a');
-    await startOperator('shop', 'orders', 'orders-a', { leader: true });
+    const first = await startOperator('shop', 'orders', 'orders-a', { leader: true });
     const standby = await startOperator('shop', 'orders', 'orders-b', { hash: 'v2' });
     const entry = exampleElection('k8s');
     const daemon = await startDaemon({ elections: [{ ...entry, interval: '100ms' }] }, cluster.inPod(account.token));
@@ -87,12 +87,24 @@ describeWith(controlPlane, 'Leases that are found by themselves', () => {
     expect(healthy.code, healthy.output).toBe(0);
     expect(healthy.output).toMatch(/portless\s+two leaders could not be seen here: its pods declare no/);
 
+    first.leader = false;
+    await expect.poll(() => by(daemon, 'is_leader', 'member')).toEqual({ 'orders-a': 0, 'orders-b': 0 });
+    const leaderless = await skewwatch(['check', '--timeout=1s', daemon.url]);
+    expect(leaderless.code, leaderless.output).toBe(0);
+    expect(leaderless.output).toMatch(/NOTE\s+election k8s\/shop\/orders\s+no member leads/);
+
+    first.leader = true;
     standby.leader = true;
     await lease.hold('orders-b');
     await expect.poll(() => proven(daemon, 'k8s/shop/orders')).toBe(1);
     await expect.poll(() => by(daemon, 'member_stale', 'member')).toEqual({ 'orders-a': 1, 'orders-b': 0 });
     const { findings } = JSON.parse((await skewwatch(['check', '--json', daemon.url])).stdout);
     expect(findings.map(({ code }) => code)).toContain('stale_leader');
+    expect(findings.filter(({ level }) => level === 'fault').map(({ code }) => code)).toEqual(['multiple_leaders']);
+    const api = { url: cluster.url, bearer_token: account.token, tls: { ca_file: cluster.ca.ca_file } };
+    const config = scratchFile('leases.yml', JSON.stringify({ elections: [{ ...entry, api }] }));
+    const fresh = await skewwatch(['check', `--config.file=${config}`]);
+    expect(fresh.code, fresh.output).toBe(1);
     expect([...authorizations]).toEqual([undefined]);
 
     await lease.remove();

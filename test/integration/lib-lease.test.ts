@@ -3,6 +3,7 @@ import pg from 'pg';
 import { afterEach, beforeAll, expect, test } from 'vitest';
 import { hostClocks } from '../../src/lib/clock.ts';
 import { createGuard, createLease, LeaseLostError, StaleTokenError } from '../../src/lib/lease.ts';
+import { readClaimReply } from '../../src/systems/http/claim-reply.ts';
 import { postgres, startPostgres } from '../rig/postgres.ts';
 import { startProxy } from '../rig/proxy.ts';
 import { describeWith } from '../rig/suite.ts';
@@ -73,6 +74,7 @@ describeWith([postgres], 'skewwatch/lease', () => {
         expect(tenure.signal.reason).toMatchObject({ name: 'LeaseLostError', reason: 'released' });
       }),
     );
+    expect(new Set(leases.map((lease) => readClaimReply(lease.reply()).identity)).size).toBe(3);
     expect(tokens[0] < tokens[1] && tokens[1] < tokens[2]).toBe(true);
     expect((await row()).holder).toBeNull();
   });

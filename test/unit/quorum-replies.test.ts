@@ -104,7 +104,7 @@ describe('Vault', () => {
   test.each([
     [429, 'status'],
     [502, 'status'],
-    [404, { leader: true, identity: undefined }],
+    [404, { leader: true, address: expect.any(String) }],
   ])('reads an active node whose /sys/leader answers %i as %j', async (status, expected) => {
     const active = { sealed: false, standby: false };
     const port = await serveJson(({ url }) => (url === '/v1/sys/health' ? [200, active] : [status, { errors: [] }]));

@@ -324,7 +324,7 @@ describe('the store', () => {
 
 test('a claim of a member that may be leaving waits for an answer asked after it, and keeps its place in the order', () => {
   const weighed = [];
-  const pending = new PendingClaims((answer, counts) => weighed.push([answer.sent, counts]));
+  const pending = new PendingClaims((answer, weight) => weighed.push([answer.sent, weight]));
   for (const [sent, leader] of [
     [1, false],
     [2, true],
@@ -332,11 +332,10 @@ test('a claim of a member that may be leaving waits for an answer asked after it
     [4, true],
   ])
     pending.add({ sent, received: sent + 0.1, value: { leader } });
-  pending.release(2.05, true);
-  expect(weighed).toEqual([[1, true]]);
-  pending.release(3.5, false);
-  expect(weighed.map(([sent]) => sent)).toEqual([1, 2, 3]);
-  expect(weighed[1]).toEqual([2, false]);
+  pending.release(2.05, 'counts');
+  expect(weighed).toEqual([[1, 'counts']]);
+  pending.release(3.5, 'doubtful');
+  expect(weighed.join(' ')).toBe('1,counts 2,doubtful 3,counts');
 });
 
 describe('the claim reply', () => {

@@ -8,7 +8,7 @@ import type { FleetElection } from '../../fleet/model.ts';
 import { fleetElections, viewsOf } from '../../fleet/present.ts';
 import type { Contract, TtlStatus } from '../../ttl/model.ts';
 import type { Survey } from './survey.ts';
-import { CHECK_LEVELS, verdictOf } from './verdict.ts';
+import { checkLevelOf, verdictOf } from './verdict.ts';
 
 type Cell = string | number | undefined;
 
@@ -105,9 +105,9 @@ function agentTable({ agents }: Survey['status']): string[] {
 const VERDICTS = { healthy: 'Healthy.', fault: 'Fault found.', unknown: 'Cannot tell.' };
 
 export function renderText({ status, findings }: Survey): string {
-  const rows = findings.flatMap(({ level, subject, headline, details, remedy }) => [
-    [CHECK_LEVELS[level].toUpperCase(), subject, headline],
-    ...details.concat(remedy ?? []).map((line) => ['', '', line]),
+  const rows = findings.flatMap((finding) => [
+    [checkLevelOf(finding).toUpperCase(), finding.subject, finding.headline],
+    ...finding.details.concat(finding.remedy ?? []).map((line) => ['', '', line]),
   ]);
   return [
     ...clockTable(status.host, status.clock),
@@ -121,8 +121,8 @@ export function renderText({ status, findings }: Survey): string {
 
 export function renderJson({ status, findings }: Survey): string {
   const listed = findings.map((finding) => {
-    const { level, code, subject, overlap } = finding;
-    return { level: CHECK_LEVELS[level], code, subject, message: inFull(finding), overlap };
+    const { code, subject, overlap } = finding;
+    return { level: checkLevelOf(finding), code, subject, message: inFull(finding), overlap };
   });
   const elections = fleetElections(status).map(({ key: _, ...election }) => election);
   return JSON.stringify({ verdict: verdictOf(findings), findings: listed, ...status, elections }, undefined, 2);
