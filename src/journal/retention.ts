@@ -62,6 +62,17 @@ function select(entries: readonly Entry[], choose: (records: StoredRecord[]) => 
   return entries.filter(({ seq }) => chosen.has(seq));
 }
 
+/** A prediction holds until the member's next one, so the last must stay, however many came in its hour. */
+function standingPredictions(records: readonly StoredRecord[]): Iterable<StoredRecord> {
+  const lastOfMember = new Map<string, StoredRecord>();
+  for (const record of records) {
+    const event = eventOf(record);
+    if (event.type === 'prediction')
+      lastOfMember.set(JSON.stringify([agentOf(record), event.store, event.member]), record);
+  }
+  return lastOfMember.values();
+}
+
 export const graveEntries = (entries: readonly Entry[]): Entry[] =>
   select(entries, (records) => records.filter(isGrave));
 
@@ -78,7 +89,8 @@ export class Retention {
     this.#stretches = this.#stretches.filter(({ to }) => to >= first);
     const staying = select([...entries, ...following], (records) => {
       for (const record of records) if (record.seq > this.#seenUntil) this.#see(record);
-      return records.filter(({ seq }) => this.#stretches.some(({ from, to }) => from <= seq && seq <= to));
+      const near = records.filter(({ seq }) => this.#stretches.some(({ from, to }) => from <= seq && seq <= to));
+      return [...near, ...standingPredictions(records.filter(({ seq }) => seq <= last))];
     });
     for (const { seq } of staying) if (seq > last) this.#stretches.push({ from: seq, to: seq });
     return staying.filter(({ seq }) => seq <= last);

@@ -1,5 +1,5 @@
 import { readdir, readFile } from 'node:fs/promises';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import type { Entry } from './format.ts';
 
 /** What is left of a file as it ages: all its records, the grave ones with their neighbours, or the grave ones alone. */
@@ -39,6 +39,12 @@ export const segmentAt = (folder: string, first: number, stage: Stage = 'whole')
   stage,
 });
 
+/** Undefined for a file that is not named as a journal's are. */
+export function segmentOf(path: string): Segment | undefined {
+  const [name, stage = 'whole'] = SEGMENT_NAME.exec(basename(path)) ?? [];
+  return name === undefined ? undefined : { first: Number.parseInt(name, 10), path, stage: stage as Stage };
+}
+
 /** A crash, or a copy of a running daemon's folder, can leave one file at two stages. The fuller one counts. */
 export async function listSegments(folder: string): Promise<Segment[]> {
   const names = new Set((await readdir(folder)).filter((name) => SEGMENT_NAME.test(name)));
@@ -50,6 +56,11 @@ export async function listSegments(folder: string): Promise<Segment[]> {
       stages.find((stage) => names.has(digits + SUFFIXES[stage])),
     ),
   );
+}
+
+/** A crash while two thinned files were being joined leaves the second one's records in both. */
+export function withoutCopies(entries: Entry[], file?: Segment, next?: Segment): Entry[] {
+  return file && file.stage !== 'whole' && next ? entries.filter(({ seq }) => seq < next.first) : entries;
 }
 
 /** Empty if the file has gone, as the oldest does when the journal is full. */

@@ -1,5 +1,6 @@
 import { mkdir, open, rename, rm, stat, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { largest } from '../core/collections.ts';
 import { decode, type Entry, encode, numbered } from './format.ts';
 import { type Lock, lockFolder } from './lock.ts';
 import { ReadQueue } from './read-queue.ts';
@@ -13,13 +14,14 @@ import {
   type Segment,
   type Stage,
   segmentAt,
+  withoutCopies,
 } from './segments.ts';
 import { parseRecord } from './shapes.ts';
 
 /** Small enough to read and check one in a few milliseconds, between two probes. */
 const SEGMENT_BYTES = 256 * 1024;
-/** A thinned file can be tiny, and still takes a block of the disk. */
-const MOST_THINNED_FILES = 4096;
+/** A thinned file can be tiny, and still takes a block of the disk. Past one for this many bytes of the cap, they are joined. */
+const CAP_PER_THINNED_FILE = 16 * 1024;
 
 interface StoredSegment extends Segment {
   bytes: number;
@@ -31,6 +33,15 @@ interface StoredSegment extends Segment {
 }
 
 const sizeOf = (segments: readonly StoredSegment[]) => segments.reduce((sum, { bytes }) => sum + bytes, 0);
+
+/** The two thinned files in a row that make the smallest file together, if that is no larger than any other. */
+function smallestPair(segments: readonly StoredSegment[]): [StoredSegment, StoredSegment] | undefined {
+  const pairs = segments.slice(1).map((newer, index) => [segments[index], newer] as [StoredSegment, StoredSegment]);
+  const joinable = pairs.filter(
+    (pair) => pair.every(({ stage }) => stage !== 'whole') && sizeOf(pair) <= SEGMENT_BYTES,
+  );
+  return largest(joinable, (pair) => -sizeOf(pair));
+}
 
 /** The journal's files. It shows a record only once the disk has it, and never one of a wrong shape. */
 export class SegmentStore {
@@ -140,7 +151,7 @@ export class SegmentStore {
   }
 
   #entriesIn(segment: StoredSegment, text: string): Entry[] {
-    const { entries } = decode(text);
+    const entries = withoutCopies(decode(text).entries, segment, this.#after(segment));
     segment.unsound ??= new Set(entries.filter(({ json }) => !parseRecord(json)).map(({ seq }) => seq));
     const { unsound } = segment;
     return unsound.size === 0 ? entries : entries.filter(({ seq }) => !unsound.has(seq));
@@ -151,7 +162,8 @@ export class SegmentStore {
     const older = this.#segments.slice(0, -1);
     const { whole = [], kept = [], grave = [] } = Object.groupBy(older, ({ stage }) => stage);
     const [oldest] = older as [StoredSegment];
-    if (kept.length + grave.length > MOST_THINNED_FILES) return this.#replace(oldest, []);
+    const joinable = kept.length + grave.length > this.#maxBytes / CAP_PER_THINNED_FILE && smallestPair(older);
+    if (joinable) return this.#join(...joinable);
     if (whole[0] && sizeOf(kept) + sizeOf(grave) <= this.#maxBytes / 2) return this.#thin(whole[0]);
     if (grave[0] && sizeOf(kept) <= this.#maxBytes / 4) return this.#replace(grave[0], []);
     let stripped = kept[0] ?? oldest;
@@ -169,8 +181,18 @@ export class SegmentStore {
     return this.#entriesIn(segment, await this.#textOf(segment));
   }
 
+  #after(segment: StoredSegment): StoredSegment | undefined {
+    return this.#segments.find(({ first }) => first > segment.first);
+  }
+
+  async #join(older: StoredSegment, newer: StoredSegment): Promise<void> {
+    const entries = [...(await this.#entriesOf(older)), ...(await this.#entriesOf(newer))];
+    await this.#replace(older, entries, older.stage === newer.stage ? older.stage : 'kept');
+    await this.#replace(newer, []);
+  }
+
   async #thin(segment: StoredSegment): Promise<void> {
-    const next = this.#segments[this.#segments.indexOf(segment) + 1] as StoredSegment;
+    const next = this.#after(segment) as StoredSegment;
     const entries = await this.#entriesOf(segment);
     const following = (await this.#entriesOf(next)).slice(0, MOST_NEIGHBOURS);
     await this.#replace(segment, this.#retention.choose(entries, following), 'kept');
@@ -187,7 +209,7 @@ export class SegmentStore {
       await this.#syncFolder();
       successors.push({ ...successor, bytes: bytes.length, unsound: new Set() });
     }
-    await rm(segment.path, { force: true });
+    if (successors[0]?.path !== segment.path) await rm(segment.path, { force: true });
     this.#segments = this.#segments.flatMap((each) => (each === segment ? successors : each));
   }
 

@@ -1,4 +1,4 @@
-import { cpSync, readdirSync, statSync } from 'node:fs';
+import { cpSync, readdirSync, readFileSync, renameSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import * as fc from 'fast-check';
 import { afterEach, expect, test } from 'vitest';
@@ -23,7 +23,7 @@ async function journalOf(records, folder = scratchFolder()) {
   for (const [index, record] of records.toSorted((a, b) => a.uptime - b.uptime).entries()) {
     now = record;
     journal.append(record.event);
-    if (index % 2000 === 0) await journal.flush();
+    if (index % 2000 === 0 || record.event.padding) await journal.flush();
   }
   await journal.flush();
   const read = async (query) =>
@@ -104,6 +104,30 @@ test('steps without end give up their neighbours before an overlap does, and the
   expect(typesOf(await (await journalOf(later.records, folder)).read({ grave: true }))).not.toContain('overlap');
 });
 
+test('many small thinned files are joined, and none of their grave records is lost', async () => {
+  const host = splitBrain();
+  // Large routine records fill a file quickly, so that each record that stays has a file to itself.
+  for (let hour = 1; hour <= 120; hour++) {
+    host.add(hour * 3600, { type: 'member', election: 'e', member: `m${hour}`, expectedMembers: 1 });
+    for (let part = 1; part <= 4; part++)
+      host.add(hour * 3600 + part, { type: 'stall', size: 1, padding: hour > 30 ? 'x'.repeat(66_000) : '' });
+  }
+  const { folder, read } = await journalOf(host.records);
+  const types = typesOf(await read({}));
+  expect([types.filter((type) => type === 'member').length, types.includes('overlap')]).toEqual([120, true]);
+  expect(readdirSync(folder).length).toBeLessThan(72);
+});
+
+test("a member's last prediction stays, however often it changed in that hour", async () => {
+  const host = scriptedHost('node-a').start(0);
+  const predict = (second, size, direction) =>
+    host.add(second, { type: 'prediction', store: 's', member: 'us', direction, skew: { lo: size, hi: size } });
+  for (let turn = 0; turn < 40; turn++) predict(1 + turn, turn % 2 ? 0 : 2, turn % 2 ? undefined : 'late');
+  predict(50, 3, 'late');
+  const { read } = await journalOf(flap(host, 100, DAY).records);
+  expect((await read({ grave: true })).at(-1).event).toMatchObject({ direction: 'late', skew: { lo: 3 } });
+});
+
 test("a hub keeps an agent's step with the exchanges that date it, and who was watched", async () => {
   const hub = scriptedHost('hub').start(0);
   const stamp = (second) => ({ host: 'db-1', epoch: 'db-boot', uptime: second + 7, wall: T0 + second });
@@ -149,6 +173,18 @@ test('leaders whose members answer in 200 to 900 ms write almost nothing', async
 test('a file that a crash left at two stages is read once', async () => {
   const folder = splitBrain().write();
   cpSync(join(folder, '0000000000000001.jsonl'), join(folder, '0000000000000001.kept.jsonl'));
+  const { read } = await journalOf(scriptedHost('node-a').start(100).records, folder);
+  expect((await read({})).map(({ seq }) => seq)).toEqual([1, 2, 3, 4, 5, 6, 7, 8]);
+});
+
+test('records that a crash left in two thinned files are read once', async () => {
+  const folder = splitBrain().write();
+  const [whole, joined] = ['.jsonl', '.kept.jsonl'].map((suffix) => join(folder, `0000000000000001${suffix}`));
+  renameSync(whole, joined);
+  const fromTheStep = readFileSync(joined, 'utf8').split('\n').slice(2).join('\n');
+  writeFileSync(join(folder, '0000000000000003.kept.jsonl'), fromTheStep);
+  const marks = (await reportOn(folder)).timeline.groups.flatMap(({ lanes }) => lanes.flatMap(({ marks }) => marks));
+  expect(marks.filter(({ type }) => type === 'step')).toHaveLength(1);
   const { read } = await journalOf(scriptedHost('node-a').start(100).records, folder);
   expect((await read({})).map(({ seq }) => seq)).toEqual([1, 2, 3, 4, 5, 6, 7, 8]);
 });

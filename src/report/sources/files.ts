@@ -6,7 +6,7 @@ import type { Evidence } from '../../fleet/evidence.ts';
 import { JournalReader } from '../../fleet/journal-reader.ts';
 import type { ClusterLabels } from '../../fleet/model.ts';
 import { decode } from '../../journal/format.ts';
-import { listSegments, SEGMENT_NAME } from '../../journal/segments.ts';
+import { listSegments, SEGMENT_NAME, segmentOf, withoutCopies } from '../../journal/segments.ts';
 import { parseRecord } from '../../journal/shapes.ts';
 import { Journald } from './journald.ts';
 
@@ -59,10 +59,11 @@ export async function readFiles(
   const readers = new Map<string, JournalReader>();
   const journald = new Journald();
   const lines = { good: 0, damaged: 0, unknown: 0 };
-  const readOne = async (file: string) => {
+  const readOne = async (file: string, next = '') => {
     for await (const block of blocksOf(file)) {
       if (lines.good === 0 && journald.read(block)) continue;
-      const { entries, damaged, unknown } = decode(block);
+      const { damaged, unknown, ...decoded } = decode(block);
+      const entries = withoutCopies(decoded.entries, segmentOf(file), segmentOf(next));
       const records = entries.flatMap(({ json }) => parseRecord(json) ?? []);
       for (const record of records) {
         const reader = readers.get(record.host) ?? new JournalReader(evidence, { cluster: clusterOf(record.host) });
@@ -74,8 +75,8 @@ export async function readFiles(
       lines.unknown += unknown;
     }
   };
-  for (const file of files) {
-    await readOne(file).catch((error) => {
+  for (const [index, file] of files.entries()) {
+    await readOne(file, files[index + 1]).catch((error) => {
       // A running daemon may just have dropped its oldest file.
       if (error.code !== 'ENOENT') refuse(file)(error);
     });
