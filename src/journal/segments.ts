@@ -1,5 +1,7 @@
-import { readdir, readFile } from 'node:fs/promises';
+import { createReadStream } from 'node:fs';
+import { readdir } from 'node:fs/promises';
 import { basename, join } from 'node:path';
+import { text } from 'node:stream/consumers';
 import type { Entry } from './format.ts';
 
 /** What is left of a file as it ages: all its records, the grave ones with their neighbours, or the grave ones alone. */
@@ -63,12 +65,17 @@ export function withoutCopies(entries: Entry[], file?: Segment, next?: Segment):
   return file && file.stage !== 'whole' && next ? entries.filter(({ seq }) => seq < next.first) : entries;
 }
 
-/** Empty if the file has gone, as the oldest does when the journal is full. */
+/**
+ * Empty if the file has gone, as the oldest does when the journal is full. It is read as a stream because Node does not
+ * list a hung `readFile` among its active resources, and the exit would then wait for it.
+ */
 export const readSegment = ({ path }: Segment): Promise<string> =>
-  readFile(path, 'utf8').catch((error: NodeJS.ErrnoException) => {
-    if (error.code === 'ENOENT') return '';
-    throw error;
-  });
+  text(createReadStream(path, { encoding: 'utf8', highWaterMark: 512 * 1024 })).catch(
+    (error: NodeJS.ErrnoException) => {
+      if (error.code === 'ENOENT') return '';
+      throw error;
+    },
+  );
 
 export function pageOf(entries: readonly Entry[], { after, before = Infinity, limit }: Query): Page {
   const matching = entries.filter(({ seq }) => seq > (after ?? 0) && seq < before);
