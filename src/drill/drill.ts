@@ -3,6 +3,7 @@ import type { Duration, Instant } from '../core/time.ts';
 import { isSplitBrain } from '../fleet/model.ts';
 import { trialInWords } from './conclusions.ts';
 import { INSTALL_LIBFAKETIME } from './fake-clock.ts';
+import type { Member } from './member.ts';
 import {
   DrillStopped,
   type Fault,
@@ -87,11 +88,17 @@ export class Drill {
     results.unprovoked = overlaps.filter((overlap) => isSplitBrain(overlap) && !provoked.has(overlap.id));
   }
 
+  #settle(): Promise<Member> {
+    // A member whose clock was ahead may have written a lease that ends that much later.
+    const last = this.#results.trials.at(-1);
+    return settle(this.#stage, (why) => this.#say(`waiting: ${why}`), last?.kind === 'forward_step' ? last.size : 0);
+  }
+
   async #runWithNoFault(): Promise<void> {
     const stage = this.#stage;
     const length = STEADY_FOR * this.#results.lease;
     await stage.start();
-    const leader = await settle(stage);
+    const leader = await this.#settle();
     await expectSteady(stage, leader, length);
     this.#usualSilence = leader.proxy.usualSilence(length);
     this.#say(`no fault: ${leader.name} led alone for ${formatDuration(length)}`);
@@ -100,9 +107,7 @@ export class Drill {
   async #try(fault: Fault): Promise<Trial> {
     const before = this.#elapsed;
     await this.recover();
-    // A member whose clock was ahead may have written a lease that ends that much later.
-    const last = this.#results.trials.at(-1);
-    const leader = await settle(this.#stage, last?.kind === 'forward_step' ? last.size : 0);
+    const leader = await this.#settle();
     this.#updateResults();
     if (this.#results.unprovoked.length > 0) throw new DrillStopped('two members led while no fault was applied');
     const run = new TrialRun(this.#stage, leader, fault);

@@ -1,4 +1,5 @@
 import type { Daemon } from '../daemon/daemon.ts';
+import { gravestFirst } from '../findings/finding.ts';
 import type { Finding } from '../findings/model.ts';
 import { printable } from '../findings/words.ts';
 import { Evidence } from '../fleet/evidence.ts';
@@ -65,5 +66,5 @@ export async function timeline(results: Results, daemon: Daemon): Promise<string
   reader.finish({ sent: readerNow(), value: daemon.status(), received: readerNow() });
   const report = reportOn(merge(evidence, {}));
   const overlaps = report.findings.filter(({ overlap }) => overlap);
-  return html({ ...report, findings: [...conclusionsOf(results), ...overlaps] });
+  return html({ ...report, findings: [...conclusionsOf(results).sort(gravestFirst), ...overlaps] });
 }

@@ -7,6 +7,8 @@ import { type Look, type Stage, seenAs } from './stage.ts';
 
 /** A dead holder's lease must run out first, and a clock that was ahead may have made that lease longer. */
 const LEASES_TO_ELECT = 5;
+/** After this long, the user is told what a start is waiting for. */
+const SLOW: Duration = 5;
 
 const names = (members: readonly Member[]) => some(members.map(({ name }) => name));
 
@@ -33,13 +35,17 @@ function whyNotReady(member: Member, look: Look): string | undefined {
   return undefined;
 }
 
-async function awaitReady(stage: Stage): Promise<void> {
+async function awaitReady(stage: Stage, onSlow: (why: string) => void): Promise<void> {
   const { start_timeout } = stage.setup.drill;
+  let slowAt = stage.clock.now() + SLOW;
   let why: string | undefined;
   for await (const look of stage.looks(start_timeout)) {
     throwIfEnded(stage);
     why = stage.members.map((member) => whyNotReady(member, look)).find(Boolean);
     if (!why) return;
+    if (look.now < slowAt) continue;
+    slowAt = look.now + 3 * SLOW;
+    onSlow(why);
   }
   throw new DrillStopped(`after ${formatDuration(start_timeout)} (drill.start_timeout), ${why}`);
 }
@@ -57,9 +63,9 @@ async function awaitOneLeader(stage: Stage, patience: Duration): Promise<Member>
 }
 
 /** Waits until every member answers and just one leads. `extra` is how much longer than usual that may take. */
-export async function settle(stage: Stage, extra: Duration = 0): Promise<Member> {
+export async function settle(stage: Stage, onSlow: (why: string) => void, extra: Duration = 0): Promise<Member> {
   const patience = LEASES_TO_ELECT * stage.setup.drill.lease + extra;
-  await awaitReady(stage);
+  await awaitReady(stage, onSlow);
   await awaitOneLeader(stage, patience);
   await stage.resetFloor();
   return awaitOneLeader(stage, patience);

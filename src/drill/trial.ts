@@ -124,8 +124,9 @@ export class TrialRun {
     await this.#awaitVerdict();
     if (verified || splits(this.result())) return;
     const followed = before?.clockOffset === undefined ? await dateFollowsClock(stage, stepped) : false;
+    const why = stepped.isRunning ? 'does not tell its time' : 'ended before its clock could be read';
     if (followed === undefined)
-      this.#doubt = `the step is unverified, since ${stepped.name}'s clock could not be read; have it send time_seconds in a claim reply, or a Date header`;
+      this.#doubt = `the step is unverified, since ${stepped.name} ${why}; have it send time_seconds in a claim reply`;
     else if (!followed)
       this.#doubt = `${stepped.name}'s clock did not show the step; libfaketime does not reach Go programs, static ones or containers`;
   }

@@ -162,7 +162,7 @@ describe('the conclusions', () => {
     const xml = junit(results(trials, { faults: trials, election: '<x>' }));
     expect(xml).toContain('name="skewwatch drill &#60;x&#62;" tests="3" failures="1" errors="1"');
     expect(xml).toContain(
-      'name="cut 1s"><error message="Cannot tell what a cut of 1 s does: &#60;a&#62; &#38; &#34;b&#34;.">',
+      'name="cut 1s"><error message="Cannot tell whether a cut of 1 s does harm: &#60;a&#62; &#38; &#34;b&#34;.">',
     );
   });
 });

@@ -98,6 +98,7 @@ export async function runDrill(flags: Flags): Promise<void> {
     const server = address && (await listen(createApp(stage.daemon), address, { log: createLog('error') }));
     const plan = faults ? `trying ${count(faults.length, 'fault')}` : `searching for at most ${formatDuration(budget)}`;
     tell(`Drilling ${setup.election.name}: ${plan}. This machine's clock is not touched.`);
+    if (!faults && !libfaketime) tell(`No step will be tried: ${INSTALL_LIBFAKETIME}.`);
     if (server) tell(`The page is at ${server.url}/ and the metrics at ${server.url}/metrics.`);
     const onProgress = (elapsed: Duration, news: string) => tell(`${elapsed.toFixed(1).padStart(6)} s  ${news}`);
     const drill = new Drill(stage, { faults, budget, onProgress });
