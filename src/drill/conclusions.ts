@@ -48,7 +48,12 @@ function ofTrial(trial: Trial): Conclusion {
   const { kind, outcome, doubt } = trial;
   const fault = `${faultInWords(trial)}${isStep(kind) ? ', with the leader cut off,' : ''}`;
   if (outcome === 'unknown')
-    return { level: 'unknown', code: kind, headline: `Cannot tell whether a ${faultInWords(trial)} does harm: ${doubt}.`, details: [] };
+    return {
+      level: 'unknown',
+      code: kind,
+      headline: `Cannot tell whether a ${faultInWords(trial)} does harm: ${doubt}.`,
+      details: [],
+    };
   const details = [`With a ${trialInWords(trial)}.`];
   if (outcome === 'two_leaders')
     return {
