@@ -1,3 +1,4 @@
+import { ProbeError, type Reason } from '../core/probe.ts';
 import type { Scheduler } from '../core/scheduler.ts';
 import type { Clock, Duration } from '../core/time.ts';
 import { daemonsFor, type TimeDaemon } from '../systems/time-daemons.ts';
@@ -10,6 +11,8 @@ import { knownToSmear } from './trackers/smear.ts';
 
 const INTERVAL: Duration = 5;
 const TIMEOUT: Duration = 10;
+/** A daemon that fails in one of these ways is there, though it cannot be read. */
+const UNREADABLE: Reason[] = ['malformed', 'too_large', 'status', 'unauthorized'];
 
 export interface DaemonServices {
   clock: Clock;
@@ -38,17 +41,19 @@ export function watchTimeDaemon(setting: string, services: DaemonServices): Sour
   }
 
   async function search(signal: AbortSignal) {
-    let failure: unknown;
+    const failures: unknown[] = [];
     for (const daemon of new Set(current ? [current.daemon, ...daemons] : daemons)) {
       if (daemon !== current?.daemon && daemon.mayRun?.() === false) continue;
       try {
         return await read(daemon, signal);
       } catch (error) {
-        failure ??= error;
+        failures.push(error);
       }
     }
-    // A host may well have no time daemon, so the probe fails only if one was found before.
-    if (current) throw failure;
+    // A host need not run a daemon. But losing one is a failure, and so is finding one that cannot be read.
+    if (current) throw failures[0];
+    const unreadable = failures.find((error) => error instanceof ProbeError && UNREADABLE.includes(error.reason));
+    if (unreadable) throw unreadable;
     return undefined;
   }
 

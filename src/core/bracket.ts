@@ -21,3 +21,13 @@ export function intersect(a: Bracket, b: Bracket): Bracket | undefined {
   const hi = Math.min(a.hi, b.hi);
   return lo <= hi ? { lo, hi } : undefined;
 }
+
+/** Marzullo's algorithm: the part that the most brackets share. Undefined unless more than half of them share it. */
+export function majority(brackets: Bracket[]): Bracket | undefined {
+  const votes = (point: number) => brackets.filter(({ lo, hi }) => lo <= point && point <= hi).length;
+  const edges = brackets.flatMap(({ lo, hi }) => [lo, hi]);
+  const most = Math.max(0, ...edges.map(votes));
+  if (most <= brackets.length / 2) return undefined;
+  const agreed = edges.filter((edge) => votes(edge) === most);
+  return { lo: Math.min(...agreed), hi: Math.max(...agreed) };
+}

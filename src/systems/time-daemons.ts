@@ -1,10 +1,11 @@
 import { chrony } from './chrony/index.ts';
 import { ntpd } from './ntpd/index.ts';
+import { ntpdRs } from './ntpd-rs/index.ts';
 import type { AskTimeDaemon, TimeDaemonKind } from './time-daemon-kind.ts';
 import { timesyncd } from './timesyncd/index.ts';
 
 /** Every time daemon that `clock.daemon` can name, in the order in which `auto` tries them. */
-export const timeDaemons: Record<string, TimeDaemonKind> = { chrony, ntpd, timesyncd };
+export const timeDaemons: Record<string, TimeDaemonKind> = { chrony, ntpd, 'ntpd-rs': ntpdRs, timesyncd };
 
 export const isTimeDaemon = (name: string): boolean => Object.hasOwn(timeDaemons, name);
 

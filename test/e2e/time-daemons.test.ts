@@ -1,14 +1,17 @@
-import { join } from 'node:path';
+import { globSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { expect, it } from 'vitest';
 import { chrony, startChronyd, startTimeDaemon } from '../rig/chrony.ts';
 import { command, parseExposition } from '../rig/daemon.ts';
 import { fakeClock, libfaketime } from '../rig/faketime.ts';
 import { busybox, startNamespace } from '../rig/namespace.ts';
-import { debian } from '../rig/packages.ts';
+import { debian, debianTesting } from '../rig/packages.ts';
 import { scratchFile, scratchFolder } from '../rig/processes.ts';
 import { describeWith } from '../rig/suite.ts';
 
 const ntpsec = debian('ntpsec');
+/** It needs a newer libc than the machine's, so it comes with all its libraries and runs through their loader. */
+const newNtpsec = debianTesting('ntpsec', 'libc6', 'libssl3t64', 'libcap2', 'libbsd0', 'libmd0', 'zlib1g', 'libzstd1');
 const systemd = debian('systemd-timesyncd', 'systemd', 'dbus-daemon');
 const systemdEnv = {
   LD_LIBRARY_PATH: `${systemd.env.LD_LIBRARY_PATH}:${systemd.env.LD_LIBRARY_PATH.split(':')[0]}/systemd`,
@@ -45,7 +48,12 @@ async function startHost(env = {}) {
   };
 }
 
-async function startNtpd(place, lines) {
+function newNtpdCommand() {
+  const [loader] = globSync(join(newNtpsec.root, 'usr/lib/*-linux-gnu/ld-linux*'));
+  return [loader, '--library-path', dirname(loader), newNtpsec.bin('ntpd')];
+}
+
+async function startNtpd(place, lines, [program, ...words] = [ntpsec.bin('ntpd')]) {
   const config = [
     'interface ignore wildcard',
     `interface listen ${OWN_ADDRESS}`,
@@ -54,7 +62,7 @@ async function startNtpd(place, lines) {
     ...lines,
   ];
   const args = ['-n', '-4', '-x', '-c', scratchFile('ntp.conf', `${config.join('\n')}\n`)];
-  const ntpd = startTimeDaemon(ntpsec.bin('ntpd'), args, { env: ntpsec.env }, place);
+  const ntpd = startTimeDaemon(program, [...words, ...args], { env: ntpsec.env }, place);
   const env = {
     PYTHONPATH: join(ntpsec.root, 'usr/lib/python3/dist-packages'),
     LD_LIBRARY_PATH: `${ntpsec.env.LD_LIBRARY_PATH}:${ntpsec.env.LD_LIBRARY_PATH.split(':')[0]}/ntp`,
@@ -84,7 +92,7 @@ async function startTimesyncd(place) {
   return { ...timesyncd, timedatectl: () => place.run(systemd.bin('timedatectl'), ['timesync-status'], options) };
 }
 
-describeWith([busybox, chrony, libfaketime, ntpsec, systemd], 'time daemons, found with no config', () => {
+describeWith([busybox, chrony, libfaketime, ntpsec, newNtpsec, systemd], 'time daemons, found with no config', () => {
   it.concurrent.each([5, -5])('ntpsec with a reference %d s ahead agrees with ntpq', async (ahead) => {
     const host = await startHost();
     await host.startReference(ahead);
@@ -104,6 +112,31 @@ describeWith([busybox, chrony, libfaketime, ntpsec, systemd], 'time daemons, fou
     await ntpd.stop();
     const dead = await host.scrapeWhen((metrics) => metrics.value('skewwatch_ntp_source_state', { state: 'refused' }));
     expect(dead.value('skewwatch_clock_offset_seconds')).toBeUndefined();
+  });
+
+  it.concurrent('the newest ntpsec is read, though a pool and an unresolved server have no address', async () => {
+    const host = await startHost();
+    await host.startReference(5);
+    const lines = ['pool pool.invalid', 'server server.invalid', `server ${REFERENCE} iburst minpoll 0 maxpoll 0`];
+    const ntpd = await startNtpd(host.place, lines, newNtpdCommand());
+    const of = await host.inState('ntpd', 'selected');
+    expect(Object.keys(await ntpd.ntpq('rv &1'))).toSatisfy(
+      (names) => names.includes('srchost') && !names.includes('srcadr'),
+    );
+    expect(of('offset_seconds')).toBeCloseTo(5, 0);
+    expect(of('peer_state', { peer: REFERENCE, state: 'selected' })).toBe(1);
+  });
+
+  it.concurrent('a daemon whose answers cannot be read is a failed probe, and not an absent daemon', async () => {
+    const host = await startHost();
+    const garbler = `const socket = dgram.createSocket('udp4', (_, { port }) => socket.send('nonsense', port)).bind(123, '127.0.0.1')`;
+    host.place.start(process.execPath, ['-e', garbler]);
+    const metrics = await host.scrapeWhen(
+      (all) => all.value('skewwatch_probe_success', { probe: 'time_daemon' }) === 0,
+    );
+    expect(
+      metrics.value('skewwatch_probe_failures_total', { probe: 'time_daemon', reason: 'malformed' }),
+    ).toBeGreaterThan(0);
   });
 
   it.concurrent("an ntpsec with no server gives no offset, though ntpq's is 0", async () => {

@@ -48,7 +48,7 @@ const filesUnder = (folder) =>
     .filter((path) => statSync(path, { throwIfNoEntry: false })?.isFile());
 
 /** Each path in the guest, and the file that goes there. */
-function guestFiles() {
+function guestFiles(opt) {
   const { packages } = JSON.parse(readFileSync(join(project, 'package-lock.json'), 'utf8'));
   const unused = /opentelemetry\/(?!api$)|grpc|protobuf|mongodb|bson|mysql|redis|@types/;
   const dependencies = Object.keys(packages).filter((path) => path && !packages[path].dev && !unused.test(path));
@@ -71,13 +71,14 @@ function guestFiles() {
     ...into('lib', libraries),
     ...into('lib64', ['/lib64/ld-linux-x86-64.so.2']),
     ...into('modules', modules),
+    ...into('opt', opt),
     ...into('app', [join(project, 'package.json'), join(project, 'test/rig/guest-init.mjs')]),
     ...app.map((path) => [join('app', path.slice(project.length)), path]),
   ]);
 }
 
 /** An archive in cpio's "newc" format, which the kernel unpacks as the root file system. */
-function writeInitramfs(archive) {
+function writeInitramfs(archive, files) {
   const padded = (bytes) => Buffer.concat([bytes, Buffer.alloc(-bytes.length & 3)]);
   const folders = new Set(['.']);
   function add(name, content?) {
@@ -90,15 +91,18 @@ function writeInitramfs(archive) {
     appendFileSync(archive, Buffer.concat([padded(Buffer.from(header)), padded(content ?? Buffer.alloc(0))]));
   }
   add('init', Buffer.from(INIT));
-  for (const [name, path] of guestFiles()) add(name, readFileSync(path));
+  for (const [name, path] of files) add(name, readFileSync(path));
   add('TRAILER!!!', Buffer.alloc(0));
 }
 
-/** Boots Linux under software emulation, with Node, chrony and the built project in /app. Its clocks are its own. */
-export async function startGuest() {
+/**
+ * Boots Linux under software emulation, with Node, chrony and the built project in /app. Its clocks are its own.
+ * The files in `opt` go into /opt.
+ */
+export async function startGuest({ opt = [] } = {}) {
   const folder = scratchFolder();
   const [initramfs, monitorPath] = ['initramfs', 'monitor'].map((name) => join(folder, name));
-  writeInitramfs(initramfs);
+  writeInitramfs(initramfs, guestFiles(opt));
   const port = await freePort();
   const image = readdirSync(join(kernel.root, 'boot')).find((name) => name.startsWith('vmlinuz'));
   const firmware = ['qemu', 'seabios'].flatMap((name) => [join(qemu.root, 'usr/share', name), `/usr/share/${name}`]);

@@ -13,6 +13,7 @@ import { directSockets } from '../../src/systems/kernel/packet-times.ts';
 import { kernelStateReader } from '../../src/systems/kernel/timex.ts';
 import { NtpClient } from '../../src/systems/ntp/client.ts';
 import { parseReply } from '../../src/systems/ntp/packet.ts';
+import { readPeers } from '../../src/systems/ntp/peers.ts';
 import * as ntpd from '../../src/systems/ntpd/protocol.ts';
 import { parseProperties } from '../../src/systems/timesyncd/properties.ts';
 import { onStop, stopAll } from '../rig/processes.ts';
@@ -257,6 +258,18 @@ describe("ntpd's replies", () => {
     for (const value of ['', 'NaN', '1e999', '0x10', '--1']) expect(withText('-5000.000', value)).toBe('malformed');
     expect(withText('192.0.2.1', 'LOCL').measurement).toBe('local_clock');
     expect(withText('leap=0', 'leap=3').measurement).toBe('unsynchronised');
+  });
+
+  it('leave out a peer that has no address or cannot be read, and then do not say that all are silent', async () => {
+    const read = (...texts) => readPeers(texts, async (text) => ntpd.parsePeer(Buffer.from(text), 'candidate'));
+    const [pool, odd, silent] = [
+      'srchost="pool.example", reach=0x0',
+      'srcadr=192.0.2.2',
+      'srcadr=192.0.2.3, reach=0x0',
+    ];
+    expect(await read(pool, odd, peer)).toMatchObject([{ name: '192.0.2.1' }]);
+    expect(await read(pool, silent)).toMatchObject([{ name: '192.0.2.3' }]);
+    expect(await read(odd, silent)).toEqual([]);
   });
 
   it('survive fuzzing', async () => {

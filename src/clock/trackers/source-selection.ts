@@ -1,4 +1,4 @@
-import { type Bracket, intersect, middle, radius } from '../../core/bracket.ts';
+import { intersect, majority, middle, radius } from '../../core/bracket.ts';
 import type { Measurement } from '../model.ts';
 import { bracketOf } from './motion.ts';
 
@@ -14,16 +14,6 @@ export interface Selection {
   measurement?: Measurement;
   /** In the order of the candidates. */
   states: VerdictState[];
-}
-
-/** Marzullo's algorithm: the range of offsets that the most sources allow, provided that they are a majority. */
-function majority(brackets: Bracket[]): Bracket | undefined {
-  const votes = (point: number) => brackets.filter(({ lo, hi }) => lo <= point && point <= hi).length;
-  const edges = brackets.flatMap(({ lo, hi }) => [lo, hi]);
-  const most = Math.max(0, ...edges.map(votes));
-  if (most <= brackets.length / 2) return undefined;
-  const agreed = edges.filter((edge) => votes(edge) === most);
-  return { lo: Math.min(...agreed), hi: Math.max(...agreed) };
 }
 
 /** Smearing and other sources are never combined. The larger group decides, or in a tie the one that the host follows. */

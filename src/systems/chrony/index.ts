@@ -1,8 +1,9 @@
 import { randomInt } from 'node:crypto';
-import type { DaemonReport, Peer } from '../../clock/model.ts';
+import type { DaemonReport } from '../../clock/model.ts';
 import type { Clock } from '../../core/time.ts';
 import { type HostPort, parseEndpoint } from '../ntp/address.ts';
 import { DAEMON_TIMEOUT, MOST_PEERS } from '../ntp/limits.ts';
+import { readPeers } from '../ntp/peers.ts';
 import { reply, withUdp } from '../ntp/udp.ts';
 import type { TimeDaemonKind } from '../time-daemon-kind.ts';
 import {
@@ -23,9 +24,10 @@ export function askChrony(endpoint: HostPort, signal: AbortSignal, clock: Clock)
       socket.send(buildRequest(command, sequence, index));
       return reply(socket, DAEMON_TIMEOUT, (packet) => checkReply(packet, command, sequence));
     }
-    const peers: Peer[] = [];
     const count = Math.min(parseSourceCount(await ask(COMMANDS.sourceCount)), MOST_PEERS);
-    for (let index = 0; index < count; index++) peers.push(parseSource(await ask(COMMANDS.source, index)));
+    const peers = await readPeers([...Array(count).keys()], async (index) =>
+      parseSource(await ask(COMMANDS.source, index)),
+    );
     // Last, so that the offset is as fresh as it can be.
     return { ...parseTracking(await ask(COMMANDS.tracking), clock.wall()), peers };
   });

@@ -23,8 +23,8 @@ const LARGEST_ROOT_DISTANCE: Duration = 16;
 /** The longest poll interval that NTP allows, 36 hours. A server that has heard nothing for longer is adrift. */
 const OLDEST_REFERENCE: Duration = 2 ** 17;
 
-const UNIX_EPOCH_IN_NTP = 2_208_988_800;
-const ERA = 2 ** 32;
+export const UNIX_EPOCH_IN_NTP = 2_208_988_800;
+export const ERA = 2 ** 32;
 /** A host that has lost its clock wakes in 1970, too far back to tell the era by. */
 const YEAR_2026 = 1_767_225_600;
 

@@ -1,7 +1,8 @@
 import { randomInt } from 'node:crypto';
-import type { DaemonReport, Peer } from '../../clock/model.ts';
+import type { DaemonReport } from '../../clock/model.ts';
 import { type HostPort, parseEndpoint } from '../ntp/address.ts';
-import { DAEMON_TIMEOUT, MOST_PEERS } from '../ntp/limits.ts';
+import { DAEMON_TIMEOUT } from '../ntp/limits.ts';
+import { readPeers } from '../ntp/peers.ts';
 import { reply, withUdp } from '../ntp/udp.ts';
 import type { TimeDaemonKind } from '../time-daemon-kind.ts';
 import { buildRequest, OPCODE, parseAssociations, parsePeer, parseSystem, reassembler } from './protocol.ts';
@@ -14,11 +15,10 @@ export function askNtpd(endpoint: HostPort, signal: AbortSignal): Promise<Daemon
       socket.send(buildRequest(opcode, sequence, association));
       return reply(socket, DAEMON_TIMEOUT, reassembler(opcode, sequence));
     }
-    const peers: Peer[] = [];
-    for (const { id, state } of parseAssociations(await ask(OPCODE.readStatus)).slice(0, MOST_PEERS)) {
-      const peer = parsePeer(await ask(OPCODE.readVariables, id), state);
-      if (peer) peers.push(peer);
-    }
+    const associations = parseAssociations(await ask(OPCODE.readStatus));
+    const peers = await readPeers(associations, async ({ id, state }) =>
+      parsePeer(await ask(OPCODE.readVariables, id), state),
+    );
     return { ...parseSystem(await ask(OPCODE.readVariables)), peers };
   });
 }
@@ -32,6 +32,5 @@ export const ntpd: TimeDaemonKind = {
   stepMessages: [
     { program: 'ntpd', pattern: /(?:clock_step|time set|time reset|time stepped by) ([-+]?\d+(?:\.\d+)?)/, unit: 1 },
     { program: 'ntpdate', pattern: /step time server \S{1,255} offset ([-+]?\d+(?:\.\d+)?) sec/, unit: 1 },
-    { program: 'ntp-daemon', pattern: /Jumped offset by ([-+]?\d+(?:\.\d+)?)ms/, unit: 1e-3 },
   ],
 };

@@ -76,6 +76,7 @@ function readVariables(payload: Buffer) {
   };
   const number = (name: string, shape = /^\d{1,13}(\.\d+)?$/) => Number(text(name, shape));
   return {
+    has: (name: string) => values.has(name),
     text,
     number,
     signed: (name: string) => number(name, /^[+-]?\d{1,13}(\.\d+)?$/),
@@ -117,9 +118,10 @@ export function parseSystem(payload: Buffer): Omit<DaemonReport, 'peers'> {
   };
 }
 
-/** Undefined for the placeholder that stands for a `pool` line. */
+/** Undefined for a `pool` line or an unresolved name. NTPsec 1.2.5 gives those no address, and others the null one. */
 export function parsePeer(payload: Buffer, state: Peer['state']): Peer | undefined {
-  const { text, number, signed } = readVariables(payload);
+  const { has, text, number, signed } = readVariables(payload);
+  if (!has('srcadr')) return undefined;
   const name = text('srcadr', LABEL);
   if (name === '0.0.0.0' || name === '::') return undefined;
   const reach = number('reach', /^0x[\da-f]{1,2}$/i);
