@@ -3,7 +3,7 @@ import { Command, Option } from 'commander';
 import { loadConfig } from '../config/load.ts';
 import { createLog, LOG_FORMATS, LOG_LEVELS } from '../core/log.ts';
 import { version } from '../daemon/process.ts';
-import { limitBacktracking, optimiseOnceBusy, sizeHeapFor, stopOptimising } from '../daemon/v8-tuning.ts';
+import { keepHeapInProportion, limitBacktracking, optimiseOnceBusy, stopOptimising } from '../daemon/v8-tuning.ts';
 import { DEFAULT_SIZE, defaultFolder, parseSize } from '../journal/settings.ts';
 import { exitAtOnce } from '../systems/kernel/exit.ts';
 import { checkWebConfig, DEFAULT_LISTEN_ADDRESS, listen, parseExternalUrl, parseListenAddress } from '../web/server.ts';
@@ -26,12 +26,8 @@ const SHUTDOWN_MS = 800;
 async function serve(flags: Flags): Promise<void> {
   stopOptimising();
   limitBacktracking();
-  sizeHeapFor({ elections: [], ttl: [] });
-  const load = async () => {
-    const loaded = await loadConfig(flags['config.file'], { apart: !flags['config.check'] });
-    sizeHeapFor(loaded);
-    return loaded;
-  };
+  keepHeapInProportion();
+  const load = () => loadConfig(flags['config.file'], { apart: !flags['config.check'] });
   // Unheard, a SIGHUP during the start would end the process.
   let reloadWanted = false;
   let reload = () => {

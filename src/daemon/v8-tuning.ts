@@ -1,12 +1,12 @@
-import { setFlagsFromString } from 'node:v8';
-import type { Config } from '../config/schema.ts';
+import { getHeapSpaceStatistics, setFlagsFromString } from 'node:v8';
 
 // V8's defaults suit a busy server. Most daemons are agents that idle, on every host of a fleet.
 
 /** A daemon is busy once it uses this share of a core. */
 const BUSY = 0.02;
 const CHECK_MS = 2000;
-const MANY_MEMBERS = 20;
+/** The young generation may double while it is under this share of the old one. */
+const YOUNG_SHARE = 1 / 6;
 
 /** The optimising compilers take 9 MiB once they have run, and loading modules is enough to make them run. */
 export const stopOptimising = (): void => setFlagsFromString('--no-maglev --no-turbofan');
@@ -23,15 +23,19 @@ export function optimiseOnceBusy(): void {
 }
 
 /**
- * Under scrapes V8 would grow its young generation to 48 MiB and its old one fourfold. Only a daemon with many members
- * gains from some of that room, since one reading of its metrics does not fit in the smallest young generation.
+ * Under steady work V8 would grow any daemon's young generation to 64 MiB, and its old one fourfold. Only one with
+ * thousands of members or agents gains from that room. Once Node runs, the rate of growth can be set, but not a limit.
  */
-export function sizeHeapFor({ elections, ttl, agents }: Pick<Config, 'elections' | 'ttl' | 'agents'>): void {
-  const isLarge =
-    agents !== undefined ||
-    elections.some(({ discovery }) => discovery) ||
-    [...elections, ...ttl].flatMap(({ members }) => members).length > MANY_MEMBERS;
-  setFlagsFromString(`--semi-space-growth-factor=${isLarge ? 2 : 1} --heap-growing-percent=50`);
+export function keepHeapInProportion(): void {
+  let mayGrow = false;
+  setFlagsFromString('--semi-space-growth-factor=1 --heap-growing-percent=50');
+  new PerformanceObserver(() => {
+    const spaces = getHeapSpaceStatistics();
+    const size = (name: string) => spaces.find(({ space_name }) => space_name === name)?.space_size ?? 0;
+    if (mayGrow === size('new_space') < YOUNG_SHARE * size('old_space')) return;
+    mayGrow = !mayGrow;
+    setFlagsFromString(`--semi-space-growth-factor=${mayGrow ? 2 : 1}`);
+  }).observe({ type: 'gc' });
 }
 
 /** A user's own pattern, such as `(\w+-?)+_`, can backtrack for years. V8 then runs it again in linear time. */

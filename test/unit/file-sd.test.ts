@@ -48,6 +48,16 @@ test('parses a file again only when its text has changed', async () => {
   expect(parse.mock.calls.filter(([text]) => text.includes('"targets"'))).toHaveLength(1);
 });
 
+test('a large file is parsed in another process, so that it holds up no probe', async () => {
+  const targets = Array.from({ length: 5000 }, (_, i) => `host-${i}:1`);
+  const parse = vi.spyOn(JSON, 'parse');
+  onTestFinished(() => parse.mockRestore());
+  expect(await list(jsonFile([{ targets }]))).toHaveLength(5000);
+  expect(parse.mock.calls.filter(([text]) => text.includes('"targets"'))).toEqual([]);
+  expect(await list(scratchFile('t.yml', `- targets: [${targets.join(', ')}]`))).toHaveLength(5000);
+  await expect(list(scratchFile('t.yml', `- [${targets}`))).rejects.toMatchObject({ reason: 'malformed' });
+});
+
 test('an empty list has no members', async () => {
   expect(await list(jsonFile([]))).toEqual([]);
   expect(await list(scratchFile('t.yml', '- targets:\n  labels:\n'))).toEqual([]);

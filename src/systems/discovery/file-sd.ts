@@ -3,20 +3,18 @@ import { basename, dirname, join } from 'node:path';
 import { z } from 'zod';
 import { limits } from '../../core/limits.ts';
 import { ProbeError } from '../../core/probe.ts';
+import { callApart } from '../apart.ts';
 import { name, section, text } from '../fields.ts';
 import { type Finder, type Found, splitAddress } from './address.ts';
+import { parseGroups, type TargetGroups } from './target-groups.ts';
 
 export const fileSdSchema = section({
   targets_file: text.regex(/^[^*]*(\*[^*/]*)?$/, 'expected at most one *, in the last part of the path'),
   labels: z.record(text, z.string()).default({}),
 });
 
-/** YAML's failsafe schema reads a key with no value as empty text. */
-const orBlank = <T>(schema: z.ZodType<T>) => z.preprocess((value) => value || undefined, schema.optional());
-
-const groupsSchema = z.array(
-  z.object({ targets: orBlank(z.array(z.string())), labels: orBlank(z.record(z.string(), z.string())) }),
-);
+/** A longer text would hold up the probes for too long, so another process parses it. */
+const PARSED_HERE_BYTES = 32 * 1024;
 
 const memberLabels = z.object({ member: name.optional(), host: name.optional(), holder: text.optional() });
 
@@ -38,32 +36,20 @@ async function matchingFiles(pattern: string): Promise<string[]> {
 
 interface Parsed {
   source: string;
-  groups: z.infer<typeof groupsSchema>;
+  /** Undefined for a malformed file. */
+  groups?: TargetGroups;
 }
 
-async function parseYaml(source: string): Promise<unknown> {
-  const [{ parseDocument }, { expandAliases }] = await Promise.all([import('yaml'), import('../../core/yaml.ts')]);
-  // The failsafe schema reads every scalar as text, which is what a label is.
-  const document = parseDocument(source, { schema: 'failsafe', merge: true, uniqueKeys: false, logLevel: 'error' });
-  if (document.errors[0]) throw document.errors[0];
-  expandAliases(document);
-  return document.toJS();
-}
-
-/** Parsing a large file holds up every probe, so it is done only when the text has changed. */
+/** Parses the file only if its text has changed. */
 async function readGroups(file: string, last?: Parsed): Promise<Parsed> {
   if ((await stat(file).catch(unreadable)).size > limits.configBytes)
     throw new ProbeError('too_large', `targets_file is over ${limits.configBytes} bytes; split it`);
   const source = new TextDecoder().decode(await readFile(file).catch(unreadable));
   if (source === last?.source) return last;
-  try {
-    return {
-      source,
-      groups: groupsSchema.parse(file.endsWith('.json') ? JSON.parse(source) : await parseYaml(source)),
-    };
-  } catch {
-    throw malformed('expected a list of groups, each with "targets" and perhaps "labels"');
-  }
+  const groups = await (source.length <= PARSED_HERE_BYTES
+    ? parseGroups({ file, source })
+    : callApart<typeof parseGroups>(new URL('target-groups', import.meta.url), 'parseGroups', { file, source }));
+  return { source, groups };
 }
 
 function found(target: string, labels: Record<string, string>): Found {
@@ -77,12 +63,17 @@ function found(target: string, labels: Record<string, string>): Found {
 
 export function fileSdFinder({ targets_file, labels: wanted }: z.infer<typeof fileSdSchema>): Finder {
   let parsed = new Map<string, Parsed>();
-  const read = async (file: string) => [file, await readGroups(file, parsed.get(file))] as const;
   return {
     async find() {
-      parsed = new Map(await Promise.all((await matchingFiles(targets_file)).map(read)));
+      // One at a time, since each may start a process.
+      const latest = new Map<string, Parsed>();
+      for (const file of await matchingFiles(targets_file)) latest.set(file, await readGroups(file, parsed.get(file)));
+      parsed = latest;
       return [...parsed.values()]
-        .flatMap(({ groups }) => groups)
+        .flatMap(({ groups }) => {
+          if (!groups) throw malformed('expected a list of groups, each with "targets" and perhaps "labels"');
+          return groups;
+        })
         .filter(({ labels }) => Object.entries(wanted).every(([label, value]) => (labels?.[label] ?? '') === value))
         .flatMap(({ targets, labels }) => (targets ?? []).map((target) => found(target, labels ?? {})));
     },
