@@ -99,7 +99,7 @@ describeWith(guestBundles, "a real kernel's clock, watched without privileges", 
   });
 
   it('tells of a pair that cancelled out while it was stopped, and of the stall', async () => {
-    const stalls = await value('clock_events_total', { kind: 'stall' });
+    const stalls = (await value('clock_events_total', { kind: 'stall' })) ?? 0;
     await sleep(1500);
     await guest.order('run', `kill -STOP ${watcher}`);
     await guest.order('steps', { sizes: [-2, 2] });
