@@ -82,6 +82,18 @@ async function writeHistory(daemons, count, interval, seconds) {
   return storage;
 }
 
+/** Evaluates each rule once, one after another, and gives what each cost. */
+async function evaluateAll(server, time) {
+  const costs = [];
+  for (const { alert, expr } of rules) {
+    const [cpu, began] = [cpuSeconds(server.pid), performance.now()];
+    const { result } = await server.api('query', { query: expr, time });
+    const wall = (performance.now() - began) / 1000;
+    costs.push({ alert, alerts: result.length, wall, cpu: cpuSeconds(server.pid) - cpu });
+  }
+  return costs;
+}
+
 async function measure(daemons, [count, interval, history]) {
   const elections = Array.from({ length: count }, (_, election) => election);
   const ofHub = elections.map((e) => copy(e < count * WITH_OVERLAP ? daemons.split : daemons.calm, e)).join('');
@@ -107,25 +119,21 @@ async function measure(daemons, [count, interval, history]) {
   // With the scrapes ended, all of Prometheus's CPU time goes to the rules.
   await server.stopScraping();
   const rounds = [];
-  let pages = 0;
-  for (let round = 0; round < 5; round++) {
-    const [cpu, began] = [cpuSeconds(server.pid), performance.now()];
-    pages = 0;
-    for (const { alert, expr } of rules) {
-      const { result } = await server.api('query', { query: expr, time });
-      if (alert === 'MultipleLeaders') pages += result.length;
-    }
-    rounds.push({ cpu: cpuSeconds(server.pid) - cpu, wall: (performance.now() - began) / 1000 });
-  }
+  for (let round = 0; round < 5; round++) rounds.push(await evaluateAll(server, time));
+  const spent = (unit, isChosen = () => true) =>
+    median(rounds.map((round) => round.filter(isChosen).reduce((sum, rule) => sum + rule[unit], 0))).toFixed(2);
+  const isPage = ({ alert }) => alert === 'MultipleLeaders';
   const row = {
     elections: count,
     'scrape, s': interval,
     'history, s': history,
     series: Number(await total('sum(scrape_samples_scraped)')),
     'series of an agent': Math.max(...daemons.agents.map((lines) => lines.length)),
-    'all rules, CPU s': median(rounds.map(({ cpu }) => cpu)).toFixed(2),
-    'all rules, s': median(rounds.map(({ wall }) => wall)).toFixed(2),
-    pages,
+    'all rules, s': spent('wall'),
+    'all rules, CPU s': spent('cpu'),
+    'clock rules': spent('cpu', ({ alert }) => alert.includes('Clock')),
+    MultipleLeaders: spent('cpu', isPage),
+    pages: rounds[0].filter(isPage).reduce((sum, { alerts }) => sum + alerts, 0),
   };
   await stopAll();
   return row;
