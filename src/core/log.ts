@@ -16,6 +16,9 @@ function toLogfmt(line: string): string {
   return `${pairs.join(' ')}\n`;
 }
 
+// The watching must go on when whatever reads the log has gone.
+process.stderr.on('error', () => {});
+
 export function createLog(
   level: (typeof LOG_LEVELS)[number] | 'silent',
   format: (typeof LOG_FORMATS)[number] = 'logfmt',

@@ -87,3 +87,11 @@ test.each(['gzip', 'identity'])(
     expect(records.map(({ seq }) => seq)).toEqual(Array.from({ length: 401 }, (_, index) => index + 1));
   },
 );
+
+test('the daemon goes on answering when nothing reads its log any more', async () => {
+  const orphan = await startDaemon();
+  orphan.child.stderr.destroy();
+  orphan.reload('elections: 5');
+  await expect.poll(() => orphan.value('skewwatch_config_last_reload_successful')).toBe(0);
+  expect(await orphan.stop('SIGTERM')).toBe(0);
+});
