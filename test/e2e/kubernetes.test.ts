@@ -5,6 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { beforeAll, expect, test } from 'vitest';
 import { kindOf } from '../../src/systems/table.ts';
 import { command, startDaemon } from '../rig/daemon.ts';
+import { startHub } from '../rig/hub.ts';
 import { controlPlane, exampleElection, startKubernetes, startSchedulers } from '../rig/kubernetes.ts';
 import { listen, onStop, scratchFile, start, until } from '../rig/processes.ts';
 import { prometheus, startPrometheus } from '../rig/prometheus.ts';
@@ -70,8 +71,9 @@ describeWith([...controlPlane, prometheus], 'the kubernetes kind', () => {
     );
     expect(await checked.exited, checked.output()).toBe(0);
     expect(checked.output()).toMatch(/kube-scheduler-cp-1 +leader/);
-    // Prometheus hears only the agents, neither of which sees both schedulers.
-    const monitor = await startPrometheus({ targets: agents });
+    // Prometheus hears only the agents, neither of which sees both schedulers, and their hub.
+    const hub = await startHub(agents);
+    const monitor = await startPrometheus({ targets: [...agents, hub] });
     await monitor.settle();
 
     await first.stop('SIGTERM');
@@ -97,7 +99,7 @@ describeWith([...controlPlane, prometheus], 'the kubernetes kind', () => {
     await expect
       .poll(async () => (await monitor.firing('MultipleLeaders')).map((alert) => alert.labels))
       .toMatchObject([{ election: 'kube-scheduler', severity: 'critical' }]);
-    for (const process of [monitor, observer, ...agents, second, restarted]) await process.stop();
+    for (const process of [monitor, hub, observer, ...agents, second, restarted]) await process.stop();
   });
 
   test('twenty rolling restarts with a lingering gauge page nobody, and a pod that is not leaving does', async () => {
@@ -227,7 +229,7 @@ describeWith([...controlPlane, prometheus], 'the kubernetes kind', () => {
     const holding = (kubeconfig_file) => connectStore({ lease: 'absent', kubeconfig_file }).holding();
     const list = (kubeconfig_file, selector) =>
       kindOf('election', 'kubernetes')
-        .discover({ namespace: 'billing', api: { kubeconfig_file }, pods: { selector, port: 1 } })
+        .discover({ namespace: 'billing', api: { kubeconfig_file }, pods: { enabled: true, selector, port: 1 } })
         .list();
     await expect(holding(admin)).rejects.toThrow('there is no such Lease');
     await expect(holding(powerless)).rejects.toThrow('grant "get" on leases in the namespace billing');
