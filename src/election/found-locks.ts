@@ -74,6 +74,13 @@ export class FoundLocksWatcher implements ReloadableWatcher<ElectionConfig, Elec
     const members = locks.reduce((sum, lock) => sum + (lock.members?.length ?? 0), 0);
     if (Math.max(locks.length, members) > limits.members)
       throw new ProbeError('too_large', `more than ${limits.members} locks or members were found; narrow the search`);
+    const isSameList = locks.length === this.#locks.size && locks.every(({ name }) => this.#locks.has(name));
+    if (!isSameList) this.#sync(locks);
+    for (const value of locks)
+      this.#locks.get(value.name)?.noteLock({ sent, received, value }, inDoubt.has(value.name));
+  }
+
+  #sync(locks: FoundLock[]): void {
     // Nobody asked for this lock by name, so only two leaders are worth a page.
     const severity = { NoLeader: 'warning', ...this.#config.severity };
     syncByName<FoundLock, LockWatcher>(this.#locks, locks, {
@@ -81,7 +88,5 @@ export class FoundLocksWatcher implements ReloadableWatcher<ElectionConfig, Elec
       start: ({ name }) => this.#watch({ ...this.#config, severity, name: `${this.#config.name}/${name}` }),
       stop: (lock) => lock.stop(),
     });
-    for (const value of locks)
-      this.#locks.get(value.name)?.noteLock({ sent, received, value }, inDoubt.has(value.name));
   }
 }

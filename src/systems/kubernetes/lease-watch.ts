@@ -23,7 +23,10 @@ function leasesIn({ namespace, selector }: LeaseScope): Collection<Lease> {
       labelSelector: ['!apiserver.kubernetes.io/identity', ...(selector ? [selector] : [])].join(','),
     },
     item: leaseSchema,
-    merge: (before, after) => ({ ...after, release: releaseBetween(before.spec, after.spec, now()) ?? before.release }),
+    merge: (before, after) => {
+      const release = releaseBetween(before.spec, after.spec, now()) ?? before.release;
+      return release ? { ...after, release } : after;
+    },
     failures: {
       400: ['status', 'the API server refused the label selector; try leases.selector with kubectl get leases -l'],
       403: ['unauthorized', `not allowed to watch Leases; grant "get", "list" and "watch" on leases in ${words}`],
