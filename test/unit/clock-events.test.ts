@@ -23,6 +23,7 @@ function host(wall = MIDNIGHT + 1000) {
   };
   return {
     local,
+    read,
     seen: () => events.splice(0).map(({ type, size, ongoing }) => (ongoing ? [type, 'begins'] : [type, size])),
     step: jump,
     suspend(seconds) {
@@ -42,6 +43,16 @@ function host(wall = MIDNIGHT + 1000) {
 }
 
 describe('the local clock', () => {
+  it('lets a scrape see a step that no poll has found, and leaves it for the poll to record', () => {
+    const { local, read, step, run, seen } = host();
+    const before = local.motion;
+    step(-2);
+    expect(carry({ offset: 0, error: 0, motion: before }, local.peek(read()))).toEqual({ offset: 2, error: 0 });
+    expect(local.motion).toBe(before);
+    run(1);
+    expect(seen()).toEqual([['step', -2]]);
+  });
+
   it('gives any step its exact size, after a step of decades too', async () => {
     const sizes = fc.array(fc.oneof(fc.integer(), fc.constantFrom(1, -1, 1.6e18)).filter(Boolean));
     await fc.assert(
