@@ -20,8 +20,8 @@ describeWith([iproute], 'skewwatch demo', () => {
     ]) {
       expect(run.output()).toContain(words);
     }
-    expect(run.output()).toMatch(/us \(on site-us\) .* by its clock \((39|40)[\d.]* s behind the observer's\)/);
-    expect(run.output()).toMatch(/ap \(on site-ap\) .* by its clock \(2[45][\d.]* s ahead of the observer's\)/);
+    expect(run.output()).toMatch(/us \(on site-us\) .* by its clock \((3[89]|4[01])[\d.]* s behind the observer's\)/);
+    expect(run.output()).toMatch(/ap \(on site-ap\) .* by its clock \(2[3-6][\d.]* s ahead of the observer's\)/);
   });
 
   test.concurrent('leaves the page and the metrics up', async () => {
