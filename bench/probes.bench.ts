@@ -10,11 +10,18 @@ const builds = [debian(PEER), debianTesting(PEER)];
 export const needs = [...builds, wrk];
 
 const MEMBERS = 200;
+const WARM_UP = 15;
 const SECONDS = 10;
+/** The peer is asked as fast as it answers. We get about its rate, since a probe with a wake-up of its own costs more. */
+const EXPOSITIONS = {
+  '100 kB': { bytes: 1e5, members: 10, interval: '10ms' },
+  '1 MB': { bytes: 1e6, members: 3, interval: '10ms' },
+  '10 MB': { bytes: 1e7, members: 6, interval: '100ms' },
+};
 
 async function ours(election) {
   const daemon = await startDaemon({ elections: [{ name: 'e', ...election }] });
-  await sleep(6000);
+  await sleep(WARM_UP * 1000);
   const reading = async () => [await daemon.value('skewwatch_probe_runs_total'), cpuSeconds(daemon.pid)];
   const [runs, cpu] = await reading();
   await sleep(SECONDS * 1000);
@@ -51,10 +58,11 @@ async function theirs(target, regexp) {
 
 export async function run() {
   const paths = Array.from({ length: MEMBERS }, (_, i) => `/${i}`);
-  const sizes = { '100 kB': 1e5, '1 MB': 1e6, '10 MB': 1e7 };
   const origin = await startMembers({
     ...Object.fromEntries(paths.map((path) => [path, { tenures: [] }])),
-    ...Object.fromEntries(Object.values(sizes).map((bytes) => [`/metrics/${bytes}`, { body: exposition(bytes) }])),
+    ...Object.fromEntries(
+      Object.values(EXPOSITIONS).map(({ bytes }) => [`/metrics/${bytes}`, { body: exposition(bytes) }]),
+    ),
   });
   const row = (probe, own, other) => ({
     probe,
@@ -67,15 +75,14 @@ export async function run() {
   const rows = [
     row('http', await ours({ kind: 'http', interval: '25ms', members }), await theirs(`${origin}/0`, '"leader":false')),
   ];
-  for (const [size, bytes] of Object.entries(sizes)) {
+  for (const [size, { bytes, members, interval }] of Object.entries(EXPOSITIONS)) {
     const url = `${origin}/metrics/${bytes}`;
     const metric = 'leader_election_master_status{name="x"}';
     const own = await ours({
       kind: 'metric',
       metric,
-      interval: `${Math.max(10, bytes / 1e5)}ms`,
-      // The peer is asked as fast as it answers, so we get enough members to come near its rate.
-      members: Array.from({ length: Math.max(1, 1e6 / bytes) }, (_, i) => ({ name: `m${i}`, url: `${url}?${i}` })),
+      interval,
+      members: Array.from({ length: members }, (_, i) => ({ name: `m${i}`, url: `${url}?${i}` })),
     });
     rows.push(row(`metric, ${size}`, own, await theirs(url, 'leader_election_master_status')));
   }

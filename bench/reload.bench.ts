@@ -36,14 +36,17 @@ export async function run() {
   };
   const rows = [];
   for (const [reload, text] of Object.entries(files)) {
-    await sleep(2000);
+    await sleep(1000);
+    longest = 0;
+    await sleep(5000);
+    const usual = Math.round(longest);
     const [before, began] = [reloads(), performance.now()];
     longest = 0;
     daemon.reload(text);
     await daemon.until(() => reloads() > before, 120_000);
     const seconds = ((performance.now() - began) / 1000).toFixed(1);
     await sleep(1000);
-    rows.push({ reload, 'took, s': seconds, 'longest wait, ms': Math.round(longest) });
+    rows.push({ reload, 'took, s': seconds, 'longest wait, ms': Math.round(longest), 'in the 5 s before': usual });
   }
   return rows;
 }

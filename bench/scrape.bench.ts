@@ -1,7 +1,7 @@
 import { parseExposition, startDaemon } from '../test/rig/daemon.ts';
 import { debian, debianTesting } from '../test/rig/packages.ts';
 import { freePort, start } from '../test/rig/processes.ts';
-import { hammer, quantile, wrk } from './measure.ts';
+import { cpuSeconds, hammer, median, wrk } from './measure.ts';
 import { FOREVER, startMembers } from './members.ts';
 
 const PEER = 'prometheus-node-exporter';
@@ -30,6 +30,12 @@ async function daemonWith(series, origin) {
   return daemon;
 }
 
+async function rates(url, pid, seconds) {
+  const cpu = cpuSeconds(pid);
+  const { requests, perSecond } = await hammer(url, seconds);
+  return { perSecond, perCpuSecond: requests / (cpuSeconds(pid) - cpu) };
+}
+
 export async function run() {
   const origin = await startMembers(
     Object.fromEntries(Array.from({ length: 500 }, (_, i) => [`/${i}`, { tenures: i === 0 ? [[0, FOREVER]] : [] }])),
@@ -44,17 +50,20 @@ export async function run() {
       const theirs = `http://${address}/metrics`;
       const daemon = await daemonWith(await peer.until(() => seriesAt(theirs)), origin);
       const ours = `${daemon.url}/metrics`;
-      const rates = { [ours]: [], [theirs]: [] };
-      for (const seconds of [5, 3, 3, 3])
-        for (const url of [ours, theirs]) rates[url].push((await hammer(url, seconds)).perSecond);
-      const [own, other] = [ours, theirs].map((url) => Math.round(quantile(rates[url].slice(1), 0.5)));
+      const rounds = [];
+      for (const seconds of [8, 3, 3, 3])
+        rounds.push([await rates(ours, daemon.pid, seconds), await rates(theirs, peer.pid, 3)]);
+      // The first round warms up.
+      const medians = (rate) => [0, 1].map((side) => median(rounds.slice(1).map((round) => round[side][rate])));
+      const [[own, other], [ownByCpu, otherByCpu]] = [medians('perSecond'), medians('perCpuSecond')];
       rows.push({
         node_exporter: `${build}, ${size}`,
         'its series': await seriesAt(theirs),
         'our series': await seriesAt(ours),
-        'its scrapes/s': other,
-        'our scrapes/s': own,
+        'its scrapes/s': Math.round(other),
+        'our scrapes/s': Math.round(own),
         ratio: (own / other).toFixed(1),
+        'ratio by CPU time': (ownByCpu / otherByCpu).toFixed(1),
       });
       await Promise.all([peer.stop(), daemon.stop()]);
     }
