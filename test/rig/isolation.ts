@@ -6,7 +6,7 @@ import { BAD_CONFIGS, HEALTHY_NAME, startSickTargets } from './sick-targets.ts';
 
 // The scenarios of test/e2e/isolation.test.ts. They run through `inOwnNetwork`.
 
-const TRIES = 5;
+const TRIES = 15;
 
 /** A healthy election overlaps for 700 ms, while every sort of sick target is watched and a bad config is parsed. */
 export async function overlapAmongSickTargets() {

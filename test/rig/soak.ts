@@ -1,7 +1,8 @@
-import { execFileSync } from 'node:child_process';
+import { execFile } from 'node:child_process';
 import { closeSync, openSync, readdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { promisify } from 'node:util';
 import * as fc from 'fast-check';
 import { startDaemon } from './daemon.ts';
 import { fakeClock, libfaketime } from './faketime.ts';
@@ -12,6 +13,12 @@ import { BAD_CONFIGS, FAULTS, HEALTHY_NAME, sickNeeds, startSickTargets } from '
 export const soakNeeds = [prometheus, libfaketime, ...sickNeeds];
 
 const ELECTIONS = 12;
+const INTERVAL_MS = 100;
+/** An overlap lasts until both members have been asked on time so often in a row, or else for the longest time. */
+const ROUNDS = 6;
+const LONGEST_OVERLAP_MS = 10_000;
+
+const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
 
 /** The faults that any daemon of the soak suffers. */
 const reloadsOf = (daemon, config) => ({
@@ -24,7 +31,7 @@ async function hangDisk({ pid, storage, url }, milliseconds) {
   const folder = `/proc/${pid}/root${storage}`;
   const journalFiles = readdirSync(folder).filter((name) => name.endsWith('.jsonl'));
   const newest = `${folder}/${journalFiles.sort().at(-1)}`;
-  execFileSync('sh', ['-c', 'mkfifo "$0.pipe" && ln "$0" "$0.aside" && mv "$0.pipe" "$0"', newest]);
+  await promisify(execFile)('sh', ['-c', 'mkfifo "$0.pipe" && ln "$0" "$0.aside" && mv "$0.pipe" "$0"', newest]);
   const reads = Array.from({ length: 5 }, () => fetch(`${url}/api/v1/events`).then((reply) => reply.arrayBuffer()));
   await Promise.allSettled([...reads, sleep(milliseconds)]);
   const otherEnd = openSync(newest, 'r+');
@@ -37,7 +44,7 @@ async function startAgent(member, origin, names, sick, otlp) {
   const election = (name) => ({
     name,
     kind: 'http',
-    interval: '100ms',
+    interval: `${INTERVAL_MS}ms`,
     timeout: '1s',
     members: [{ name: member, url: `${origin}/${name}/${member}` }],
   });
@@ -89,16 +96,17 @@ export async function soak(seconds, seed) {
   const sick = await startSickTargets();
   const members = {};
   const server = createServer((request, response) => {
-    const member = members[request.url] ?? { leader: false, answers: 0 };
+    const member = members[request.url] ?? { leader: false };
     const body = JSON.stringify({ leader: member.leader });
     if (member.fault) return FAULTS[member.fault](response, body);
-    member.answers++;
+    const now = performance.now();
+    member.onTime = now - member.askedAt < 1.5 * INTERVAL_MS ? member.onTime + 1 : 0;
+    member.askedAt = now;
     response.end(body);
   });
   const origin = `http://${HEALTHY_NAME}:${await listen(server)}`;
   const names = Array.from({ length: ELECTIONS }, (_, i) => `${i % 2 === 0 ? 'split' : 'clean'}${i}`);
-  for (const name of names)
-    for (const member of 'ab') members[`/${name}/${member}`] = { leader: member === 'a', answers: 0 };
+  for (const name of names) for (const member of 'ab') members[`/${name}/${member}`] = { leader: member === 'a' };
   // One OTLP receiver refuses connections, and the other takes them and never answers.
   const agents = [
     await startAgent('a', origin, names, sick.config, {
@@ -119,10 +127,11 @@ export async function soak(seconds, seed) {
   const repeat = async (work) => {
     while (elapsed() < seconds && daemons.every(({ daemon }) => daemon.running())) await work();
   };
-  const result = { handovers: 0, overlaps: 0, missed: [], faults: 0, usage: [] };
-  const answered = (member, times) => {
-    const enough = member.answers + times;
-    return until(() => member.answers >= enough);
+  const result = { handovers: 0, overlapMs: [], missed: [], faults: 0, usage: [] };
+  const askedOnTime = (pair, rounds) => {
+    for (const member of pair) member.onTime = 0;
+    const deadline = performance.now() + LONGEST_OVERLAP_MS;
+    return until(() => pair.every(({ onTime }) => onTime >= rounds) || performance.now() > deadline);
   };
 
   async function handOver(name) {
@@ -139,13 +148,13 @@ export async function soak(seconds, seed) {
     for (const member of pair) member.fault = undefined;
     if (name.startsWith('clean')) return sleep(roll(0, 1000));
 
-    // Counting answers keeps the overlap above the floor on a slow machine too.
-    await Promise.all(pair.map((member) => answered(member, 2)));
+    // A busy machine delays probes, which raises the floor. Counting rounds keeps the overlap above it.
+    await askedOnTime(pair, 1);
     const from = performance.now();
     next.leader = true;
-    await Promise.all(pair.map((member) => answered(member, 8)));
+    await askedOnTime(pair, ROUNDS);
     old.leader = false;
-    result.overlaps++;
+    result.overlapMs.push(Math.round(performance.now() - from));
     // When the overlap was last proven, by the scrape's time. The old one's proof can be no later than `from`.
     const provenAt = `max(timestamp(skewwatch_overlap_age_seconds{election="${name}"}) - skewwatch_overlap_age_seconds)`;
     const since = (performance.timeOrigin + from) / 1000;
@@ -182,18 +191,19 @@ export async function soak(seconds, seed) {
   await monitor.settle(2);
   const paged = await monitor.query('count_over_time(ALERTS{alertname="MultipleLeaders"}[1d])');
   const pages = [...new Set(paged.map((page) => page.labels.election))];
-  const { usage, ...counts } = result;
+  const { usage, overlapMs, ...counts } = result;
   /** For each daemon, the median reading in each third of the run. */
   const thirds = (field) =>
     daemons.map((_, daemon) =>
       [0, 1, 2].map((third) => {
         const readings = usage.filter((_, i) => Math.floor((3 * i) / usage.length) === third);
-        const sorted = readings.map((reading) => reading[daemon][field]).sort((a, b) => a - b);
-        return Math.round(sorted[sorted.length >> 1]);
+        return Math.round(median(readings.map((reading) => reading[daemon][field])));
       }),
     );
   return {
     ...counts,
+    overlaps: overlapMs.length,
+    overlapMs: { median: median(overlapMs), longest: Math.max(...overlapMs) },
     crashed,
     unpaged: names.filter((name) => name.startsWith('split') && !pages.includes(name)),
     falsePages: pages.filter((name) => !name.startsWith('split')),
