@@ -89,6 +89,7 @@ describeWith([go, python, java], 'the claim reply in other languages', () => {
     }
     expect(await proven(daemon)).toBe(0);
     for (const { leadFor } of members) await leadFor(3600, ({ leader }) => leader);
-    await expect.poll(() => proven(daemon)).toBe(1);
+    // One overlap for each pair.
+    await expect.poll(() => proven(daemon)).toBe(3);
   });
 });
