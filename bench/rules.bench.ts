@@ -17,7 +17,7 @@ export const needs = [prometheus, chrony];
 export const long = true;
 
 /** `[elections, scrape interval, seconds of history]`. A history of hours is not scraped, but written beforehand. */
-const SIZES = JSON.parse(process.env.SIZES ?? '[[1000, 15, 180], [10000, 60, 240], [100, 15, 86400]]');
+const SIZES = JSON.parse(process.env.SIZES ?? '[[1000, 15, 60], [10000, 60, 30], [100, 15, 86400]]');
 const WITH_OVERLAP = 0.01;
 
 const rules = ruleGroups(Object.values(areas)).flatMap((group) => group.rules);
@@ -119,7 +119,7 @@ async function measure(daemons, [count, interval, history]) {
   // With the scrapes ended, all of Prometheus's CPU time goes to the rules.
   await server.stopScraping();
   const rounds = [];
-  for (let round = 0; round < 5; round++) rounds.push(await evaluateAll(server, time));
+  for (let round = 0; round < 3; round++) rounds.push(await evaluateAll(server, time));
   const spent = (unit, isChosen = () => true) =>
     median(rounds.map((round) => round.filter(isChosen).reduce((sum, rule) => sum + rule[unit], 0))).toFixed(2);
   const isPage = ({ alert }) => alert === 'MultipleLeaders';
