@@ -79,7 +79,7 @@ export async function run() {
       seconds: quantile(pages, 0.5),
       'peak MiB': mebibytes(daemon.pid, 'VmHWM'),
     });
-    await draw(`first drawing of the page, ${events} events on disk`, daemon.url);
+    await draw(`the page with its journal read, ${events} events on disk`, daemon.url);
     await daemon.stop();
   }
   return rows;
