@@ -106,8 +106,9 @@ describeWith(fleetPrograms, 'the dashboards, on a Prometheus that watched an inc
       'Critical alerts': between(3.5, 5.5),
       'Had two leaders': 2,
       'No known leader': 0,
-      'Hosts stepped': 1,
-      'Largest offset': near(1.5),
+      // Two of them are Redis replicas, and a forward step that is read remotely is held back for a while.
+      'Hosts stepped': between(1.5, 3.5),
+      'Largest offset': near(4),
       'Off TTL contract': 2,
       'Daemons down': 1,
     });
@@ -126,15 +127,17 @@ describeWith(fleetPrograms, 'the dashboards, on a Prometheus that watched an inc
   });
 
   test('the clock dashboard has each step once, with its size, and the offset within its band', async () => {
+    const own = incident.with({ host: 'host-.|observer|hub' });
+    expect(await incident.last('clock', 'Clock steps', 'host')).toMatchObject({ 'redis-behind': near(-4) });
     for (const step of [1, 5]) {
-      const zoomed = incident.with({ step });
+      const zoomed = own.with({ step });
       expect(await zoomed.all('clock', 'Clock steps', 'host')).toEqual({ 'host-a': [near(-2, 0.05)] });
       expect(await zoomed.all('clock', 'Clock steps', 'host', 'B')).toEqual({ 'host-a': [near(0.5, 0.05)] });
     }
-    const events = (refId) => incident.last('clock', 'Clock events of the last hour', 'host kind slot', refId);
+    const events = (refId) => own.last('clock', 'Clock events of the last hour', 'host kind slot', refId);
     expect(await events('B')).toEqual({ 'host-a step 0': duringIncident, 'host-a step 1': duringIncident });
     expect(await events('C')).toEqual({ 'host-a step 0': near(0.5), 'host-a step 1': near(-2) });
-    expect(await incident.last('clock', 'Clock offset', 'host')).toEqual({
+    expect(await own.last('clock', 'Clock offset', 'host')).toEqual({
       'host-a': near(1.5),
       'host-b': near(0),
       'host-c': near(0),
@@ -258,12 +261,22 @@ describeWith([prometheus], 'the dashboards, with 1,000 hosts', () => {
     expect(await count({})).toBe(1);
   });
 
+  test("a host with no daemon shows its step and offset where its alert's link leads", async () => {
+    const view = viewer(fleet, { ...fleet.view, host: 'no-agent' });
+    expect(await view.stats('clock')).toMatchObject({ 'Hosts stepped': 1, 'Largest offset': 1.5 });
+    expect(await view.all('clock', 'Clock steps', 'host')).toEqual({ 'no-agent': [-1.5] });
+    expect(await view.last('clock', 'Clock offset', 'host')).toEqual({ 'no-agent': 1.5 });
+    const column = (refId) => view.last('clock', 'Clock events of the last hour', 'host', refId);
+    expect(await column('B')).toEqual({ 'no-agent': (fleet.view.from + 1200) * 1000 });
+    expect(await column('C')).toEqual({ 'no-agent': -1.5 });
+  });
+
   test('the one faulty election, host and store are on show with no filter set', async () => {
     const view = viewer(fleet, fleet.view);
     expect(Object.keys(await view.last('leaders', 'Who led', 'election/member'))).toEqual(
       ['(overlap)', 'a', 'b', 'c'].map((lane) => `election-332/${lane}`),
     );
-    expect(await view.all('incident', 'Clock steps', 'host')).toEqual({ 'host-996': [-2] });
+    expect(await view.all('incident', 'Clock steps', 'host')).toEqual({ 'host-996': [-2], 'no-agent': [-1.5] });
     expect(await view.last('clock', 'Clock offset', 'host')).toHaveProperty('host-996');
     expect(await view.last('ttl', 'Observed TTL skew', 'store/member')).toMatchObject({
       'store-33/us': near(40),

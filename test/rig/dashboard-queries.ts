@@ -19,6 +19,7 @@ export function interpolate(expr, { from, to, step, ...filters }) {
     __interval: `${step}s`,
     __interval_ms: step * 1000,
     __range: `${Math.round(to - from)}s`,
+    __range_s: Math.round(to - from),
     __from: from * 1000,
     ...filters,
   };

@@ -15,15 +15,18 @@ import { promtool } from './promtool.ts';
 const HOUR = 3600;
 const UPTIME_AT_START = 50_000;
 const STEP_AT = 2816;
+/** A host with no daemon steps too, as the hub sees through a member there. */
+const REMOTE_STEP_AT = 1200;
 const TAKEOVER_AT = 2831;
 const RESIGNED_AT = 2832;
 /** The hub proves the overlap this late, as after a partition. */
 const PROVEN_AT = 3100;
 
 const from = (start, value) => (t) => (t >= start ? value : undefined);
+const since = (start) => (t) => (t >= start ? t - start : undefined);
 const wobble = (seed, size) => (t) => +(size * Math.sin(seed + t / (200 + (seed % 7) * 60))).toFixed(6);
 
-function* hostSeries(index, faulty) {
+function* hostSeries(index, host, faulty) {
   const usual = wobble(index, 0.001 * (1 + (index % 5)));
   const offset = (t) => usual(t) + (faulty && t >= STEP_AT ? Math.max(0, 2 - (t - STEP_AT) / 300) : 0);
   yield ['up', {}, 1];
@@ -41,10 +44,16 @@ function* hostSeries(index, faulty) {
   yield [clock.ntpState, { ...source, state: 'selected' }, 1];
   yield [daemon.probeSuccess, { probe: 'ntp', target: 'chrony' }, 1];
   yield [daemon.probeAge, { probe: 'ntp', target: 'chrony' }, 9];
-  if (!faulty && index % 25 !== 24) return;
-  const [at, size] = faulty ? [STEP_AT, -2] : [(index * 37) % HOUR, 0.1 + (index % 7) / 20];
-  yield [clock.eventSize, { kind: 'step', slot: 0 }, from(at, size)];
-  yield [clock.eventUptime, { kind: 'step', slot: 0 }, from(at, UPTIME_AT_START + at)];
+  const step = { host, kind: 'step', slot: 0 };
+  function* stepped(at, size) {
+    yield [clock.eventSize, step, from(at, size)];
+    yield [clock.eventAge, step, since(at)];
+    yield [clock.eventUptime, step, from(at, UPTIME_AT_START + at)];
+  }
+  if (faulty) yield* stepped(STEP_AT, -2);
+  else if (index % 25 === 24) yield* stepped((index * 37) % HOUR, 0.1 + (index % 7) / 20);
+  // Larger steps of some hours ago are still exported.
+  else if (index % 25 === 12) yield* stepped(-3 * HOUR, 60);
 }
 
 function* electionSeries(index, host, troubled) {
@@ -91,6 +100,10 @@ function* hubSeries(last) {
   const election = (index) => ({ agent_cluster: 'eu', election: `election-${index}` });
   yield ['up', {}, 1];
   yield [daemon.hostInfo, { host: 'hub' }, 1];
+  const step = { host: 'no-agent', direction: 'backward', slot: 0 };
+  yield [clock.remoteStep, step, from(REMOTE_STEP_AT, -1.5)];
+  yield [clock.remoteStepAge, step, since(REMOTE_STEP_AT)];
+  yield [clock.remoteOffset, { host: 'no-agent', reference: 'majority' }, from(REMOTE_STEP_AT, 1.5)];
   for (let index = 1; index <= last; index++) {
     yield [verdict.judgedMembers, election(index), 3];
     yield [verdict.detectionFloor, election(index), 0.5];
@@ -108,7 +121,7 @@ function* fleetSeries(hosts) {
     const trio = Math.floor(index / 3);
     const own = [
       [daemon.hostInfo, { host }, 1],
-      ...hostSeries(index, index === last * 3),
+      ...hostSeries(index, host, index === last * 3),
       ...(trio <= last ? electionSeries(index, host, trio === last) : []),
       ...(trio % 10 === last % 10 ? ttlSeries(index, trio === last) : []),
     ];

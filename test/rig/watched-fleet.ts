@@ -36,7 +36,11 @@ export async function startWatchedFleet() {
   const [ntp, database, primary] = await Promise.all([startChronyd(), startPostgres(), startRedis()]);
   const [ahead, behind] = await Promise.all([0, 0].map(() => startRedis({ replicaOf: primary, clock: fakeClock() })));
   const follower = await startChronyd({ servers: [ntp] });
-  const replicas = Object.entries({ primary, ahead, behind }).map(([name, { url }]) => ({ name, url }));
+  const replicas = Object.entries({ primary, ahead, behind }).map(([name, { url }]) => ({
+    name,
+    url,
+    host: `redis-${name}`,
+  }));
   await database.query("CREATE TABLE lease AS SELECT 'a' AS holder, 7 AS term");
   const [a, b, x, y, z] = await Promise.all([...'abxyz'].map((name) => startMember(name, 'ax'.includes(name))));
 

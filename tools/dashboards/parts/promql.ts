@@ -47,11 +47,15 @@ export const throughout = (pick: string, expr: string) =>
 /** Turns an age into Unix seconds on Prometheus's time axis, whatever the daemon's wall clock reads. */
 export const moment = (age: string) => `(timestamp(${age}) - ${age})`;
 
-/** The greatest distance from zero in the time range, for each value of the labels. */
-export const reach = (labels: string, selector: string, decorate = (expr: string) => expr) => {
+/** Each series' greatest distance from zero in the time range. */
+export function furthest(selector: string): string {
   const [highest, lowest] = ['max', 'min'].map((pick) => `abs(${overRange(pick, selector)})`);
-  return per(labels, decorate(`${highest} >= ${lowest} or ${lowest}`));
-};
+  return `${highest} >= ${lowest} or ${lowest}`;
+}
+
+/** That distance, for each value of the labels. */
+export const reach = (labels: string, selector: string, decorate = (expr: string) => expr) =>
+  per(labels, decorate(furthest(selector)));
 
 /** The value as of the graph's previous point. It reaches back over failed scrapes, so a gap repeats no event. */
 export const before = (selector: string) => `last_over_time(${selector}[10m] offset $__interval)`;
