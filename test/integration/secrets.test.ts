@@ -27,9 +27,11 @@ const lease = { namespace: 'default', lease: 'lock' };
 const REQUIRED = {
   'election metric': () => ({ metric: 'leader' }),
   'election kubernetes': (target) => ({ ...lease, api: target }),
+  'store etcd': () => ({ election: 'lock' }),
   'store kubernetes': () => lease,
   'store mysql': () => ({ query: 'SELECT 1 AS holder' }),
   'store postgres': () => ({ query: 'SELECT 1 AS holder' }),
+  'store redis': () => ({ key: 'lock' }),
   'ttl http': (target) => ({ issuer: { ...target, form: { client_secret: MARKER } } }),
 };
 

@@ -29,7 +29,8 @@ agent:
     - operator: Exists
   priorityClassName: ""
   # No CPU limit: throttling stalls the probes, and so widens every measurement.
-  # The memory limit leaves room for `kubectl exec ... skewwatch report`, which counts against it.
+  # An agent takes about 77 MiB, and 91 under heavy scraping. The limit leaves room for the process that parses the
+  # config, and for `kubectl exec ... skewwatch report`.
   resources:
     requests: { cpu: 10m, memory: 96Mi }
     limits: { memory: 1Gi }
