@@ -117,7 +117,8 @@ export async function startWatchedFleet() {
       const clear = `skewwatch_ttl_observed_uncertainty_seconds < 0.3
         and (abs(skewwatch_ttl_observed_skew_seconds - skewwatch_ttl_predicted_skew_seconds) < 1)
         and skewwatch_ttl_predicted_uncertainty_seconds < 0.1
-        and ignoring (verdict) skewwatch_ttl_verdict{verdict="unknown"} == 0`;
+        and ignoring (verdict) skewwatch_ttl_verdict{verdict="unknown"} == 0
+        and on () skewwatch_remote_clock_offset_seconds > 3.8`;
       return server.until(async () => {
         const time = Math.floor(Date.now() / 1000) - 1;
         return (await server.api('query', { query: clear, time })).result.length === 3 && time;

@@ -44,8 +44,8 @@ export const incidentDashboard = dashboard({
   live: false,
   annotations: [stepAnnotation(worstHosts), handoverAnnotation(), overlapAnnotation(), alertAnnotation()],
   panels: [
-    overlapTable({ width: 10, height: 6 }),
-    accountTable({ width: 14, height: 6 }),
+    overlapTable({ height: 5 }),
+    accountTable({ height: 7 }),
     memberTimeline({ height: 10 }),
     stepGraph(worstHosts, LANE),
     offsetGraph(worstHosts, LANE),

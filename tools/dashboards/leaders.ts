@@ -114,8 +114,8 @@ export const leadersDashboard = dashboard({
   annotations: [overlapAnnotation()],
   panels: [
     ...stats,
-    overlapTable({ width: 10, height: 6 }),
-    accountTable({ width: 14, height: 6 }),
+    overlapTable({ height: 5 }),
+    accountTable({ height: 7 }),
     memberTimeline({ height: 11 }),
     holders,
     terms,

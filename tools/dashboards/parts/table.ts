@@ -96,7 +96,7 @@ export function table(options: Heading & { labels: string[]; columns: Column[] }
       ...(dashboard ? [drillDown(label, dashboard)] : []),
       ...(label === 'alertname' ? [{ id: 'custom.width', value: 260 }] : []),
       ...(label === 'text' ? [{ id: 'custom.wrapText', value: true }] : []),
-      ...(label !== 'text' && labels.includes('text') ? [{ id: 'custom.width', value: 120 }] : []),
+      ...(label !== 'text' && labels.includes('text') ? [{ id: 'custom.width', value: 150 }] : []),
     ]);
   }
   return panel;
