@@ -5,6 +5,7 @@ import { graph, stat } from './parts/panels.ts';
 import { constant, countOf, firstOf, per, series, where, withHost } from './parts/promql.ts';
 import { table } from './parts/table.ts';
 import {
+  anyOffset,
   errorBound,
   eventTable,
   HOST,
@@ -30,7 +31,7 @@ const stats = [
   stat({
     title: 'Spread',
     description: 'The clock furthest behind minus the clock furthest ahead. A lease must bear this much.',
-    expr: `max(${offsets}) - min(${offsets})`,
+    expr: `max(${anyOffset}) - min(${anyOffset})`,
     unit: 's',
     levels: ['green', [0.5, 'orange']],
     empty: 'Unmeasured',
@@ -62,7 +63,7 @@ const ofWorstHost = (expr: string) => where(per('host', withHost(expr)), 'host',
 
 const band = graph({
   title: 'Worst host, with its error band',
-  description: `The true offset lies within the band. Choose a host to see its own. ${OFFSET_SIGN}`,
+  description: `Of the hosts with a daemon. The true offset lies within the band. Choose a host to see its own. ${OFFSET_SIGN}`,
   width: 8,
   lines: [
     { expr: ofWorstHost(offset), legend: HOST, color: 'orange' },
@@ -80,7 +81,7 @@ const band = graph({
 
 const spread = graph({
   title: "The fleet's spread",
-  description: `Nine hosts in ten lie within the band. ${OFFSET_SIGN}`,
+  description: `Of the hosts with a daemon, nine in ten lie within the band. ${OFFSET_SIGN}`,
   width: 8,
   lines: [
     { expr: `max(${offsets})`, legend: 'furthest behind', color: 'orange' },

@@ -61,7 +61,7 @@ const stepReach = `(${firstOf(
 )})`;
 
 /** A host's own daemon knows its offset best. */
-const anyOffset = firstOf('host', withHost(offset), remote(clock.remoteOffset));
+export const anyOffset = firstOf('host', withHost(offset), remote(clock.remoteOffset));
 
 /** Picks the hosts that a graph shows, from a score for each. */
 export type PickHosts = (score: string) => string;
@@ -137,7 +137,7 @@ export function eventTable(layout: Layout) {
     firstOf(
       event,
       eventsByHost(`${own} and ${inLastHour}`),
-      `label_replace(${remoteInLastHour(read)}, "kind", "step of a member", "", "")`,
+      `label_replace(${remoteInLastHour(read)}, "kind", "remote step", "", "")`,
     );
   const size = events(series(clock.eventSize), String);
   const when = events(`1000 * ${moment(age)}`, (selector) => `1000 * ${moment(remoteAge)} and ${selector}`);
