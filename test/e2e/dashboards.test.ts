@@ -1,9 +1,12 @@
 import { beforeAll, describe, expect, test } from 'vitest';
-import { dashboards, queriesOf, runQuery } from '../rig/dashboard-queries.ts';
+import { queriesOf, runQuery, dashboards as shipped } from '../rig/dashboard-queries.ts';
 import { startFleetHistory } from '../rig/fleet-history.ts';
 import { prometheus } from '../rig/prometheus.ts';
 import { describeWith } from '../rig/suite.ts';
 import { fleetPrograms, startWatchedFleet } from '../rig/watched-fleet.ts';
+
+// That one needs no daemon, and is tested beside a real node_exporter.
+const { 'node-exporter': _nodeExporter, ...dashboards } = shipped;
 
 const [NO_LANES, FOLLOWER, LEADER, NO_ANSWER, TWO_LEADERS] = [-1, 0, 1, 2, 4];
 const near = (value, within = 0.3) => expect.toSatisfy((actual) => Math.abs(actual - value) < within, `near ${value}`);
