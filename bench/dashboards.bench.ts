@@ -10,6 +10,8 @@ export async function run() {
   for (const hosts of [100, 1000]) {
     const fleet = await startFleetHistory(hosts);
     for (const [dashboard, model] of Object.entries(dashboards)) {
+      // The generated fleet runs no node_exporter.
+      if (dashboard === 'node-exporter') continue;
       const times = [];
       for (const query of queriesOf(model)) {
         const started = performance.now();

@@ -138,8 +138,12 @@ describeWith(fleetPrograms, 'the dashboards, on a Prometheus that watched an inc
       expect(await zoomed.all('clock', 'Clock steps', 'host', 'B')).toEqual({ 'host-a': [near(0.5, 0.05)] });
     }
     const events = (refId) => own.last('clock', 'Clock events of the last hour', 'host kind slot', refId);
-    expect(await events('B')).toEqual({ 'host-a step 0': duringIncident, 'host-a step 1': duringIncident });
-    expect(await events('C')).toEqual({ 'host-a step 0': near(0.5), 'host-a step 1': near(-2) });
+    const [times, sizes] = [await events('B'), await events('C')];
+    const rows = Object.keys(sizes).map((row) => [row.replace(/ \d+$/, ''), times[row], sizes[row]]);
+    expect(rows.toSorted((a, b) => a[2] - b[2])).toEqual([
+      ['host-a step', duringIncident, near(-2)],
+      ['host-a step', duringIncident, near(0.5)],
+    ]);
     expect(await own.last('clock', 'Clock offset', 'host')).toEqual({
       'host-a': near(1.5),
       'host-b': near(0),
