@@ -11,6 +11,8 @@ const bootTime = series(nodeMetrics.bootTime);
 const synchronised = series(nodeMetrics.synchronised);
 const ahead = per('instance', `${time} - timestamp(${time})`);
 const alerting = series('ALERTS', 'alertname="NodeClockStep"', 'alertstate="firing"');
+/** The alert needs the rules, and leaves out hosts with a daemon. A reboot moves the boot time too. */
+const steppedOfLate = `abs(${bootTime} - ${bootTime} offset 15m) > 1 and ${time} - ${bootTime} > 900`;
 const moved = `(${bootTime} - ${before(bootTime)} != 0)`;
 const notRebooted = `${time} - ${bootTime} > ${before(time)} - ${before(bootTime)} - 1`;
 const steps = per('instance', `${moved} and ${notRebooted}`);
@@ -24,9 +26,9 @@ export const nodeExporterDashboard = dashboard({
   panels: [
     stat({
       title: 'Hosts stepped',
-      description: 'Hosts for which NodeClockStep fires: a step of about a second or more in the last 15 minutes.',
+      description: 'Hosts with a step of 2 s or more in the last 15 minutes, or for which NodeClockStep fires.',
       width: 6,
-      expr: countOf('instance', alerting, time),
+      expr: countOf('instance', `${alerting} or ${steppedOfLate}`, time),
       levels: ['green', [1, 'orange']],
       empty: 'No node_exporter',
     }),
