@@ -3,10 +3,11 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { startDaemon } from './daemon.ts';
 import { listen } from './processes.ts';
 import { BAD_CONFIGS, HEALTHY_NAME, startSickTargets } from './sick-targets.ts';
+import { watchStarvation } from './starvation.ts';
 
 // The scenarios of test/e2e/isolation.test.ts. They run through `inOwnNetwork`.
 
-const TRIES = 15;
+const TRIES = 5;
 
 /** A healthy election overlaps for 700 ms, while every sort of sick target is watched and a bad config is parsed. */
 export async function overlapAmongSickTargets() {
@@ -35,18 +36,21 @@ export async function overlapAmongSickTargets() {
     daemon.reload(text);
     await daemon.until(() => refusals().length > before);
   }
+  const proof = () => daemon.value('skewwatch_overlap_seconds', { election: 'healthy' });
   // A machine that stalls the test for 200 ms can hide one overlap. A daemon that is blind hides all.
-  for (let attempt = 0; attempt < TRIES && proven === undefined; attempt++) {
+  for (let misses = 0, tries = 1; misses < TRIES && proven === undefined; tries++) {
+    const wasStarved = watchStarvation([daemon]);
     daemon.reload(BAD_CONFIGS['30,000 keys']);
     leads['/b'] = true;
     await sleep(700);
+    // On a machine that stays starved only a longer overlap can be proven.
+    if (!wasStarved()) misses++;
+    else if (tries > TRIES) await daemon.until(proof);
     leads['/b'] = false;
     await daemon.until(
       async () => (await daemon.value('skewwatch_is_leader', { election: 'healthy', member: 'b' })) === 0,
     );
-    proven = await daemon
-      .until(() => daemon.value('skewwatch_overlap_seconds', { election: 'healthy' }), 3000)
-      .catch(() => undefined);
+    proven = await daemon.until(proof, 3000).catch(() => undefined);
   }
   const failures = (await daemon.metrics()).all('skewwatch_probe_failures_total').map(({ labels }) => labels);
   return {

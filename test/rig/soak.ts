@@ -9,14 +9,11 @@ import { fakeClock, libfaketime } from './faketime.ts';
 import { freePort, listen, scratchFolder, until } from './processes.ts';
 import { prometheus, startPrometheus } from './prometheus.ts';
 import { BAD_CONFIGS, FAULTS, HEALTHY_NAME, sickNeeds, startSickTargets } from './sick-targets.ts';
+import { watchStarvation } from './starvation.ts';
 
 export const soakNeeds = [prometheus, libfaketime, ...sickNeeds];
 
 const ELECTIONS = 12;
-const INTERVAL_MS = 100;
-/** An overlap lasts until both members have been asked on time so often in a row, or else for the longest time. */
-const ROUNDS = 6;
-const LONGEST_OVERLAP_MS = 10_000;
 
 const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
 
@@ -44,7 +41,7 @@ async function startAgent(member, origin, names, sick, otlp) {
   const election = (name) => ({
     name,
     kind: 'http',
-    interval: `${INTERVAL_MS}ms`,
+    interval: '100ms',
     timeout: '1s',
     members: [{ name: member, url: `${origin}/${name}/${member}` }],
   });
@@ -96,17 +93,16 @@ export async function soak(seconds, seed) {
   const sick = await startSickTargets();
   const members = {};
   const server = createServer((request, response) => {
-    const member = members[request.url] ?? { leader: false };
+    const member = members[request.url] ?? { leader: false, answers: 0 };
     const body = JSON.stringify({ leader: member.leader });
     if (member.fault) return FAULTS[member.fault](response, body);
-    const now = performance.now();
-    member.onTime = now - member.askedAt < 1.5 * INTERVAL_MS ? member.onTime + 1 : 0;
-    member.askedAt = now;
+    member.answers++;
     response.end(body);
   });
   const origin = `http://${HEALTHY_NAME}:${await listen(server)}`;
   const names = Array.from({ length: ELECTIONS }, (_, i) => `${i % 2 === 0 ? 'split' : 'clean'}${i}`);
-  for (const name of names) for (const member of 'ab') members[`/${name}/${member}`] = { leader: member === 'a' };
+  for (const name of names)
+    for (const member of 'ab') members[`/${name}/${member}`] = { leader: member === 'a', answers: 0 };
   // One OTLP receiver refuses connections, and the other takes them and never answers.
   const agents = [
     await startAgent('a', origin, names, sick.config, {
@@ -127,11 +123,10 @@ export async function soak(seconds, seed) {
   const repeat = async (work) => {
     while (elapsed() < seconds && daemons.every(({ daemon }) => daemon.running())) await work();
   };
-  const result = { handovers: 0, overlapMs: [], missed: [], faults: 0, usage: [] };
-  const askedOnTime = (pair, rounds) => {
-    for (const member of pair) member.onTime = 0;
-    const deadline = performance.now() + LONGEST_OVERLAP_MS;
-    return until(() => pair.every(({ onTime }) => onTime >= rounds) || performance.now() > deadline);
+  const result = { handovers: 0, overlaps: 0, prolonged: 0, missed: [], faults: 0, usage: [] };
+  const answered = (member, times) => {
+    const enough = member.answers + times;
+    return until(() => member.answers >= enough);
   };
 
   async function handOver(name) {
@@ -148,18 +143,21 @@ export async function soak(seconds, seed) {
     for (const member of pair) member.fault = undefined;
     if (name.startsWith('clean')) return sleep(roll(0, 1000));
 
-    // A busy machine delays probes, which raises the floor. Counting rounds keeps the overlap above it.
-    await askedOnTime(pair, 1);
-    const from = performance.now();
+    const wasStarved = watchStarvation(daemons.map(({ daemon }) => daemon));
+    // Slow answers raise the floor, until 16 have come on time.
+    await Promise.all(pair.map((member) => answered(member, 18)));
+    const since = (performance.timeOrigin + performance.now()) / 1000;
     next.leader = true;
-    await askedOnTime(pair, ROUNDS);
-    old.leader = false;
-    result.overlapMs.push(Math.round(performance.now() - from));
-    // When the overlap was last proven, by the scrape's time. The old one's proof can be no later than `from`.
+    await Promise.all(pair.map((member) => answered(member, 8)));
+    result.overlaps++;
+    // On a starved machine only a longer overlap can be proven, so this one goes on until it is.
+    if (wasStarved()) result.prolonged++;
+    else old.leader = false;
+    // When the overlap was last proven, by the scrape's time. The old one's proof can be no later than `since`.
     const provenAt = `max(timestamp(skewwatch_overlap_age_seconds{election="${name}"}) - skewwatch_overlap_age_seconds)`;
-    const since = (performance.timeOrigin + from) / 1000;
     const isProven = async () => (await sleep(500).then(() => monitor.query(`${provenAt} > ${since}`))).length > 0;
-    await until(isProven, 45_000).catch(() => result.missed.push(`${name} at ${since}`));
+    await until(isProven, 60_000).catch(() => result.missed.push(`${name} at ${since}`));
+    old.leader = false;
   }
 
   await Promise.all([
@@ -191,7 +189,7 @@ export async function soak(seconds, seed) {
   await monitor.settle(2);
   const paged = await monitor.query('count_over_time(ALERTS{alertname="MultipleLeaders"}[1d])');
   const pages = [...new Set(paged.map((page) => page.labels.election))];
-  const { usage, overlapMs, ...counts } = result;
+  const { usage, ...counts } = result;
   /** For each daemon, the median reading in each third of the run. */
   const thirds = (field) =>
     daemons.map((_, daemon) =>
@@ -202,8 +200,6 @@ export async function soak(seconds, seed) {
     );
   return {
     ...counts,
-    overlaps: overlapMs.length,
-    overlapMs: { median: median(overlapMs), longest: Math.max(...overlapMs) },
     crashed,
     unpaged: names.filter((name) => name.startsWith('split') && !pages.includes(name)),
     falsePages: pages.filter((name) => !name.startsWith('split')),
