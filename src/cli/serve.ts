@@ -43,7 +43,7 @@ async function serve(flags: Flags): Promise<void> {
   if (webConfigFile !== undefined) await checkWebConfig(webConfigFile);
   if (flags['config.check']) return console.log('The config is valid.');
 
-  const [{ startDaemon }, { systemClock }, { createApp }, { startOtlp }] = await Promise.all([
+  const [{ startDaemon }, { systemClock }, { createListener }, { startOtlp }] = await Promise.all([
     import('../daemon/daemon.ts'),
     import('../systems/kernel/clock.ts'),
     import('../web/app.ts'),
@@ -59,7 +59,7 @@ async function serve(flags: Flags): Promise<void> {
     storageBytes,
   });
   const otlp = await startOtlp({ collect: daemon.collect, clock, host: config.host, port: address.port, version, log });
-  const server = await listen(createApp(daemon), address, { configFile: webConfigFile, externalUrl, log });
+  const server = await listen(createListener(daemon), address, { configFile: webConfigFile, externalUrl, log });
 
   async function shutDown() {
     server.close();
