@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { chromium, startBrowser } from '../test/rig/browser.ts';
 import { scratchFolder, stopAll } from '../test/rig/processes.ts';
 import { startLargeHub } from './large-hub.ts';
-import { cpuSeconds, median } from './measure.ts';
+import { median } from './measure.ts';
 import { timedReport } from './timed-report.ts';
 
 export const long = true;
@@ -30,23 +30,29 @@ function noteDrawings() {
   Object.assign(globalThis, { drawings: { first: drawn('.chart .group'), whole: drawn('main[aria-busy=false]') } });
 }
 
-/** The most CPU time that the hub's main thread spent between two answers to a trivial request. A probe waits as long. */
-async function longestHold(hub, work) {
-  let [longest, isDone] = [0, false];
-  const done = work().finally(() => {
-    isDone = true;
+/** Runs in the hub. On SIGUSR2 it tells the most CPU time that has passed between two turns of its timers since the last. */
+function noteHolds() {
+  let [last, longest] = [process.threadCpuUsage(), 0];
+  setInterval(() => {
+    const { user, system } = process.threadCpuUsage(last);
+    [last, longest] = [process.threadCpuUsage(), Math.max(longest, user + system)];
+  }, 2).unref();
+  process.on('SIGUSR2', () => {
+    console.log(`held ${Math.round(longest / 1000)}`);
+    longest = 0;
   });
-  while (!isDone) {
-    const before = cpuSeconds(hub.child.pid, [hub.child.pid]);
-    await (await fetch(`${hub.url}/-/healthy`)).text();
-    longest = Math.max(longest, cpuSeconds(hub.child.pid, [hub.child.pid]) - before);
-    await sleep(5);
-  }
-  return { ...(await done), 'longest hold of the hub, ms': Math.round(longest * 1000) };
+}
+
+/** For how many milliseconds at most the hub has kept a probe waiting, since this was last asked. */
+async function longestHold(hub) {
+  const seen = hub.output().length;
+  hub.signal('SIGUSR2');
+  return Number((await hub.until(() => /held (\d+)/.exec(hub.output().slice(seen))))[1]);
 }
 
 export async function run() {
-  const hub = await startLargeHub(AGENTS, TURN);
+  const NODE_OPTIONS = `--import=data:text/javascript,${encodeURIComponent(`(${noteHolds})()`)}`;
+  const hub = await startLargeHub(AGENTS, TURN, { env: { NODE_OPTIONS } });
   const newest = async () => (await (await fetch(`${hub.url}/api/v1/events?limit=1`)).json()).records[0].seq;
   await sleep(SETTLING * 1000);
   const browser = await startBrowser();
@@ -58,12 +64,22 @@ export async function run() {
       const session = await page.context().browser().newBrowserCDPSession();
       const cpu = async () =>
         (await session.send('SystemInfo.getProcessInfo')).processInfo.reduce((sum, { cpuTime }) => sum + cpuTime, 0);
+      const tab = await page.context().newCDPSession(page);
+      await tab.send('Performance.enable');
       await page.addInitScript(noteDrawings);
+      // Chromium is busy for a while with the new window itself.
+      await sleep(3000);
       const before = await cpu();
       await page.goto(hub.url, { waitUntil: 'commit' });
       const seconds = await page.evaluate('drawings.first');
+      const { metrics } = await tab.send('Performance.getMetrics');
       const used = (await cpu()) - before;
-      runs.push({ seconds, 'CPU seconds': used, 'with the journal read': await page.evaluate('drawings.whole') });
+      runs.push({
+        seconds,
+        'CPU seconds': used,
+        "of the page's thread": metrics.find(({ name }) => name === 'ThreadTime').value,
+        'with the journal read': await page.evaluate('drawings.whole'),
+      });
       await page.close();
     }
     return Object.fromEntries(
@@ -73,14 +89,16 @@ export async function run() {
 
   const output = join(scratchFolder(), 'report.md');
   const work = {
-    'no request': () => sleep(5000),
+    'no request': () => sleep(10_000, {}),
     'first drawing of the page': openPage,
     'report, one election': () => timedReport([hub.url, '--election=election-7'], output),
     report: () => timedReport([hub.url], output),
   };
   const rows = [];
-  for (const [name, each] of Object.entries(work))
-    rows.push({ work: name, events: await newest(), ...(await longestHold(hub, each)) });
+  for (const [name, each] of Object.entries(work)) {
+    await longestHold(hub);
+    rows.push({ work: name, events: await newest(), ...(await each()), 'longest hold, ms': await longestHold(hub) });
+  }
   await stopAll();
   return rows;
 }

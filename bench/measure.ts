@@ -4,9 +4,9 @@ import { start } from '../test/rig/processes.ts';
 
 export const wrk = debian('wrk');
 
-/** CPU seconds of a process's threads, from the scheduler's own nanosecond count. */
-export const cpuSeconds = (pid, threads = readdirSync(`/proc/${pid}/task`)) =>
-  threads.reduce(
+/** CPU seconds of all of a process's threads, from the scheduler's own nanosecond count. */
+export const cpuSeconds = (pid) =>
+  readdirSync(`/proc/${pid}/task`).reduce(
     (sum, task) => sum + Number.parseInt(readFileSync(`/proc/${pid}/task/${task}/schedstat`, 'utf8'), 10),
     0,
   ) / 1e9;
