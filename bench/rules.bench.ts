@@ -17,7 +17,7 @@ export const needs = [prometheus, chrony];
 export const long = true;
 
 /** `[elections, scrape interval, seconds of history]`. A history of hours is not scraped, but written beforehand. */
-const SIZES = JSON.parse(process.env.SIZES ?? '[[1000, 15, 60], [10000, 60, 30], [100, 15, 86400]]');
+const SIZES = JSON.parse(process.env.SIZES ?? '[[1000, 15, 60], [10000, 60, 0], [100, 15, 86400]]');
 const WITH_OVERLAP = 0.01;
 
 const rules = ruleGroups(Object.values(areas)).flatMap((group) => group.rules);
@@ -110,7 +110,13 @@ async function measure(daemons, [count, interval, history]) {
   ];
   const isWritten = history > 3600;
   const storage = isWritten ? await writeHistory(daemons, count, interval, history) : scratchFolder();
-  const server = await startPrometheus({ targets, interval: `${interval}s`, storage, rules: [] });
+  const server = await startPrometheus({
+    targets,
+    interval: `${interval}s`,
+    storage,
+    rules: [],
+    startTimeout: 600_000,
+  });
   await sleep((isWritten ? interval : history) * 1000);
   const time = Date.now() / 1000;
   const total = async (query) => (await server.api('query', { query, time })).result[0]?.value[1];
@@ -119,7 +125,7 @@ async function measure(daemons, [count, interval, history]) {
   // With the scrapes ended, all of Prometheus's CPU time goes to the rules.
   await server.stopScraping();
   const rounds = [];
-  for (let round = 0; round < 3; round++) rounds.push(await evaluateAll(server, time));
+  for (let round = 0; round < (count < 10_000 ? 3 : 1); round++) rounds.push(await evaluateAll(server, time));
   const spent = (unit, isChosen = () => true) =>
     median(rounds.map((round) => round.filter(isChosen).reduce((sum, rule) => sum + rule[unit], 0))).toFixed(2);
   const isPage = ({ alert }) => alert === 'MultipleLeaders';

@@ -25,6 +25,7 @@ export async function startPrometheus({
   args = [],
   env = {},
   build = prometheus,
+  startTimeout = undefined,
 }) {
   const address = `127.0.0.1:${await freePort()}`;
   const url = `http://${address}`;
@@ -50,7 +51,7 @@ export async function startPrometheus({
     (await api('query', { query: expression })).result.map((r) => ({ labels: r.metric, value: Number(r.value[1]) }));
   const newest = async (expression) => (await query(expression))[0]?.value ?? 0;
 
-  await server.until(async () => (await newest('count(up)')) >= targets.length);
+  await server.until(async () => (await newest('count(up)')) >= targets.length, startTimeout);
   return {
     ...server,
     url,
