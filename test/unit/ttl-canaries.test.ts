@@ -372,3 +372,16 @@ describe('tokens', () => {
     expect(world.events('violation')).toEqual([]);
   });
 });
+
+test('a violation that only the clocks show is not met while they cannot be read', async () => {
+  const b = { offset: -30, judgesByWriter: true };
+  const world = simulate({ a: {}, b });
+  await world.run(40);
+  expect(world.status('b').verdict).toBe('violated');
+  b.hidesClock = true;
+  await world.run(6);
+  expect(world.status('b')).toMatchObject({ predicted: undefined, verdict: 'unknown' });
+  Object.assign(b, { offset: 0, hidesClock: false });
+  await world.run(6);
+  expect(world.status('b').verdict).toBe('met');
+});

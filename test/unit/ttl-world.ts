@@ -31,9 +31,13 @@ export function simulate(members, { kind = {}, config = {}, delay = () => 0.001,
       return result;
     };
     const reached = (at) => at + (member.lag ?? 0) <= Math.min(time(), member.cutAt ?? Infinity);
+    function readClock() {
+      if (member.hidesClock) throw new ProbeError('denied', 'denied');
+      return { wall: wall(), grain: 0 };
+    }
     return {
       state: remote(() => ({ writer: member === Object.values(members)[0] })),
-      clock: kind.deadlineClock === 'none' ? undefined : remote(() => ({ wall: wall(), grain: 0 })),
+      clock: kind.deadlineClock === 'none' ? undefined : remote(readClock),
       write: remote(({ key, lifetime }) => {
         member.beforeWrite?.(key);
         records.set(key, { at: time(), start: wall(), deadline: wall() + lifetime, removedAt: Infinity });
@@ -46,7 +50,7 @@ export function simulate(members, { kind = {}, config = {}, delay = () => 0.001,
         if (record?.at < member.forgotBefore) return 'expired';
         if (!record || !reached(record.at) || reached(record.removedAt) || member.refuses) return 'missing';
         if (tokens && wall() < record.start) return 'missing';
-        if (wall() <= record.deadline || member.neverExpires) return 'served';
+        if ((member.judgesByWriter ? time() : wall()) <= record.deadline || member.neverExpires) return 'served';
         return rows ? 'expired' : 'missing';
       }),
       remove: tokens ? undefined : remote((key) => remove(key, member)),

@@ -33,6 +33,8 @@ export class TtlMember {
   /** When it last answered a read. */
   readAt: Instant = -Infinity;
   predictedAt: Instant;
+  /** A prediction broke the contract, and none has been inside it since. */
+  clockSuspect = false;
   /** The last prediction that was written down. */
   #told?: { at: Instant; direction?: Direction; skew: Bracket };
   /** When a canary first went early with each doubt about it, unless one has ended well since. */
@@ -71,6 +73,7 @@ export class TtlMember {
     this.abandon('new_identity');
     this.results.forgetServer();
     this.state = this.#reading = undefined;
+    this.clockSuspect = false;
     this.doubtedSince.clear();
     return true;
   }

@@ -2,7 +2,7 @@ import { type Bracket, hull, shift, subtract } from '../../core/bracket.ts';
 import type { Clock, Duration, Instant, Timed } from '../../core/time.ts';
 import type { Contract, MemberState, Reading } from '../model.ts';
 import type { Canary } from './canary.ts';
-import { allowed, brokenLimit } from './contract.ts';
+import { allowed, brokenLimit, verdictOn } from './contract.ts';
 import { type Change, doubtAbout, type Snapshot } from './early-end.ts';
 import type { DeletionCheck, TtlMember } from './member.ts';
 import { CanaryWatch, type Outcome } from './watch.ts';
@@ -113,7 +113,10 @@ export class TtlStore {
     const now = this.#clock.now();
     for (const member of this.groups.get(read) ?? [read]) {
       const skew = member.traits.measured ? this.predicted(member, now) : undefined;
-      if (skew) member.predict(skew, brokenLimit(this.contract, skew), now, this.#clock.wall());
+      if (!skew) continue;
+      const verdict = verdictOn(this.contract, skew);
+      if (verdict !== 'unknown') member.clockSuspect = verdict === 'violated';
+      member.predict(skew, brokenLimit(this.contract, skew), now, this.#clock.wall());
     }
     this.#widenBaselines(read, now);
     for (const entry of this.#unexplained) {

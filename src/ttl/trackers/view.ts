@@ -18,6 +18,8 @@ export function viewOf(store: TtlStore, member: TtlMember, clock: Clock): Member
   const predictedDirection = predicted && brokenLimit(store.contract, predicted);
   const direction = byCanaries?.direction ?? predictedDirection;
   const byPrediction = predicted && !results.lastInconclusive ? verdictOn(store.contract, predicted) : 'unknown';
+  // A replica's canaries can end on time by its writer's deletes, so they cannot clear its clock.
+  const unviolated = member.clockSuspect ? 'unknown' : (byCanaries?.verdict ?? byPrediction);
   return {
     writer: member.up ? store.groups.has(member) : undefined,
     predicted,
@@ -26,7 +28,7 @@ export function viewOf(store: TtlStore, member: TtlMember, clock: Clock): Member
     overdue: overdue || undefined,
     clockOffset: member.clockOffset(now, clock.wall()),
     clockErrorBound: base && radius(base),
-    verdict: direction ? 'violated' : (byCanaries?.verdict ?? byPrediction),
+    verdict: direction ? 'violated' : unviolated,
     direction,
     predictedDirection,
     inconclusive: results.lastInconclusive,
