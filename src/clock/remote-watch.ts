@@ -36,10 +36,11 @@ export class RemoteWatch {
     if (event.type === 'freeze') this.#steps.observeFreeze(event.at, event.size);
     if (event.type !== 'member_step' && event.type !== 'store_step') return;
     const { at, size } = event;
-    const host = event.host ?? this.#members.hostOf('store' in event ? event.store : event.election, event.member);
+    const group = 'store' in event ? event.store : event.election;
+    const host = event.host ?? this.#members.hostOf(group, event.member);
     const led = (size < 0 && this.#leaders.ledSince(host, at)) || undefined;
     const hosts = size < 0 ? 0 : new Set(this.#byHost().keys()).difference(new Set([this.#host])).size;
-    this.#steps.add(host, { type: 'step', at, size, led }, hosts);
+    this.#steps.add(host, `${event.type}\n${group}\n${event.member}`, { type: 'step', at, size, led }, hosts);
   }
 
   /** `verdict` and `ownEvents` are those of this host's own clock. */

@@ -7,17 +7,30 @@ describe('remote steps', () => {
   const blamed = (steps, hosts, freeze = undefined) => {
     const remote = new RemoteSteps();
     if (freeze) remote.observeFreeze(0, freeze);
-    for (const [at, [host, size]] of steps.entries()) remote.add(host, { type: 'step', at, size }, hosts);
+    for (const [at, [host, size, reader = 'one']] of steps.entries())
+      remote.add(host, reader, { type: 'step', at, size }, hosts);
     return remote.slots(60).map(({ labels }) => labels.host);
   };
 
   it.each([
     ['one of three hosts', [['a', 9]], 3, undefined, ['a']],
     [
-      'two members of one host',
+      'one host, seen by two probes',
       [
-        ['a', 9],
-        ['a', 9],
+        ['a', -9, 'election'],
+        ['a', -9.01, 'ttl'],
+      ],
+      2,
+      undefined,
+      ['a'],
+    ],
+    [
+      'one host twice, seen by two probes',
+      [
+        ['a', 9, 'election'],
+        ['a', 9, 'election'],
+        ['a', 9, 'ttl'],
+        ['a', 9, 'ttl'],
       ],
       2,
       undefined,
@@ -59,8 +72,8 @@ describe('remote steps', () => {
 
   it('shows a backward step at once, and a forward one when the other hosts have been read', () => {
     const remote = new RemoteSteps();
-    remote.add('a', { type: 'step', at: 0, size: 9 }, 2);
-    remote.add('b', { type: 'step', at: 0, size: -9 }, 2);
+    remote.add('a', 'one', { type: 'step', at: 0, size: 9 }, 2);
+    remote.add('b', 'one', { type: 'step', at: 0, size: -9 }, 2);
     expect([remote.slots(1).length, remote.slots(30).length]).toEqual([1, 2]);
   });
 });
