@@ -19,6 +19,8 @@ function story({ from, parties }: Overlap): string {
   const [first, second] = parties;
   if (second.ledLonger) return `At ${moment(from)}, ${nameOf(first)} and ${nameOf(second)} were both found leading.`;
   const began = from - second.ledFor;
+  if (second.unseenFor !== undefined)
+    return `At ${moment(began)}, ${nameOf(second)} was found leading beside ${nameOf(first)}. It may have begun up to ${formatDuration(second.unseenFor)} earlier, unseen.`;
   const had = `${first.ledLonger ? 'at least ' : ''}${formatDuration(Math.max(0, first.ledFor - second.ledFor))}`;
   return `At ${moment(began)}, ${nameOf(second)} claimed the lead while ${nameOf(first)} had led for ${had}.`;
 }

@@ -46,6 +46,8 @@ export class TimeBase {
   correction: Duration = 0;
   readonly epoch: string;
   #drawnBy?: { reference: Reference; shift: Duration };
+  /** For a hub: its next boot, and that one's uptime minus this one's. */
+  #nextBoot?: { base: TimeBase; shift: Duration };
 
   constructor(epoch: string) {
     this.epoch = epoch;
@@ -53,6 +55,11 @@ export class TimeBase {
 
   get basis(): Exclude<Basis, 'uptime'> {
     return this.exchanges.size > 0 ? 'hub' : (this.#drawnBy?.reference ?? 'wall');
+  }
+
+  /** Draws this boot of a hub by its next, so that a wall clock that came back wrong does not tear the timeline. */
+  precedes(base: TimeBase, shift: Duration): void {
+    if (!base.#nextBoot) this.#nextBoot ??= { base, shift };
   }
 
   /** Returns the anchor, which is the known one if this exchange was seen before. */
@@ -162,7 +169,7 @@ export class TimeBase {
   time(at: Instant): Time {
     const hub = this.#hubAt(at);
     if (hub) return hub.time(interpolated(this.exchanges.get(hub) ?? [], at));
-    if (!this.#drawnBy) return this.byWall(at);
+    if (!this.#drawnBy) return this.#nextBoot?.base.time(at + this.#nextBoot.shift) ?? this.byWall(at);
     return interpolated(this.anchors.get(this.#drawnBy.reference) ?? [], at) + this.#drawnBy.shift;
   }
 

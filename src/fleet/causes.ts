@@ -43,9 +43,7 @@ function wallOf(evidence: Evidence, { runs, meeting, overlap }: Account, side: 0
   const { base, tenure } = meeting[side];
   const at = tenure.start.hi + overlap.from - base.time(tenure.start.hi);
   const error = runs[0].base === runs[1].base ? 0 : (base.error(at) ?? 0);
-  const host = evidence.hostOf(runs[side].lane);
-  const isOwnHost = [...(host?.readers ?? [])].some(({ reach }) => reach.some((moment) => moment.base === base));
-  const wall = isOwnHost ? base.wallAt(at) : undefined;
+  const wall = evidence.runsOn(runs[side].lane, base) ? base.wallAt(at) : undefined;
   const own = wall === undefined ? undefined : { lo: wall - at, hi: wall - at };
   // The member's own reading is the clock that it goes by, but it was taken at its last yes, and may be coarse.
   const read =

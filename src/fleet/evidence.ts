@@ -1,13 +1,15 @@
 import type { BlindEvent } from '../core/probe.ts';
-import type { Instant } from '../core/time.ts';
+import type { Duration, Instant } from '../core/time.ts';
 import type { Fencing, Tenure } from '../election/model.ts';
 import { TimeBase } from './alignment.ts';
-import { CLOCKS, type ClusterLabels, type Group, type Mark, type RecordedOverlap } from './model.ts';
+import { CLOCKS, type ClusterLabels, type Group, type Mark, type RecordedOverlap, type Time } from './model.ts';
 
 export interface Moment {
   base: TimeBase;
   at: Instant;
 }
+
+export const timeOf = ({ base, at }: Moment): Time => base.time(at);
 
 /** With no `to`, it lasts to the end of the timeline. */
 export interface Absence {
@@ -36,6 +38,8 @@ export interface SeenTenure {
   tenure: Tenure;
   /** When this was the daemon's view. */
   asOf: Instant;
+  /** Where its own daemon never saw it end, as across a reboot: when the member was next heard to say no. */
+  overBy?: Moment;
   /** How far the member had written, each time that the tenure was seen. */
   positions?: { at: Instant; value: number }[];
 }
@@ -48,6 +52,8 @@ export interface LaneEvidence {
   byStart: Map<number, SeenTenure>;
   marks: (Moment & Omit<Mark, 'at'> & { since?: Instant })[];
   readers: Set<Coverage>;
+  /** When a daemon last spoke of it. */
+  mentioned?: Moment;
 }
 
 export interface GroupEvidence extends Fencing {
@@ -62,6 +68,8 @@ export interface GroupEvidence extends Fencing {
   lanes: Map<string, LaneEvidence>;
   /** As a daemon proved them and wrote them down. */
   overlaps: Map<string, Moment & { overlap: RecordedOverlap }>;
+  /** The end of the newest overlap that was dropped to make room. Those up to then have had their page. */
+  forgottenUntil?: Moment;
 }
 
 /** The same for equal labels, in whatever order. */
@@ -107,6 +115,21 @@ export function noteTenure({ tenures, byStart }: LaneEvidence, seen: SeenTenure)
   known.positions ??= [];
   const last = known.positions.at(-1);
   if (!last || last.at < tenure.end.lo) known.positions.push({ at: tenure.end.lo, value: tenure.position.to });
+}
+
+/** A member's last answer can be this much older than the status that shows it. */
+const CLAIM_AGE: Duration = 5;
+
+/** When the member was heard to say no after a tenure that has no end on record. */
+export function overBy({ base, tenure, overBy: moment }: SeenTenure): Time | undefined {
+  return moment && timeOf(moment) - CLAIM_AGE > base.time(tenure.end.lo) ? timeOf(moment) : undefined;
+}
+
+/** The member does not lead now, so the tenures that an earlier boot or a lost journal left open are over. */
+export function noteFollowing({ tenures }: LaneEvidence, now: Moment): boolean {
+  const unended = tenures.filter((seen) => (seen.tenure.open || seen.tenure.unseenEnd) && overBy(seen) === undefined);
+  for (const seen of unended) seen.overBy = now;
+  return unended.length > 0;
 }
 
 /** All that was read, still on each host's own uptime. */
@@ -157,6 +180,12 @@ export class Evidence {
   /** The clock of a member's host, if anything was read of it. */
   hostOf({ host }: LaneEvidence): LaneEvidence | undefined {
     return host === undefined ? undefined : this.group('clock', CLOCKS).lanes.get(host);
+  }
+
+  /** Whether this is the clock of the member's own host, and not that of a daemon which watches it from elsewhere. */
+  runsOn(lane: LaneEvidence, base: TimeBase): boolean {
+    const readers = this.hostOf(lane)?.readers.values() ?? [].values();
+    return readers.some(({ reach }) => reach.some((moment) => moment.base === base));
   }
 
   /** Two clusters may each have a host of one name. The second is then known by its cluster too. */

@@ -4,12 +4,10 @@ import type { AgentStatus } from '../daemon/model.ts';
 import type { AgentEvent, Cursor, FeedReply } from '../journal/model.ts';
 import { EXCHANGES_CONSIDERED } from './alignment.ts';
 import { isUsable } from './feed-reply.ts';
-import { agentKey, type JournalReader } from './journal-reader.ts';
+import { agentKey, CHECKPOINT, type JournalReader } from './journal-reader.ts';
 import type { Judge } from './judge.ts';
 import type { ClusterLabels, Exchange } from './model.ts';
 
-/** An exchange is written down at least this often, so that a hub that restarts has one from before its outage. */
-const CHECKPOINT: Duration = 600;
 /** An offset that has moved by more than this shows a freeze or a slew, and the exchanges around it are kept. */
 const OFFSET_GRAIN: Duration = 0.005;
 

@@ -11,6 +11,7 @@ import {
   type LaneEvidence,
   type Moment,
   type SeenTenure,
+  timeOf,
 } from './evidence.ts';
 import type { JournalReader } from './journal-reader.ts';
 import { isClockJump, type Time } from './model.ts';
@@ -27,8 +28,6 @@ const MAX_OVERLAPS = 256;
 const MAX_MARKS = 64;
 const MAX_POSITIONS = 600;
 
-const timeOf = ({ base, at }: Moment): Time => base.time(at);
-
 const lastHeard = ({ reach }: Coverage): Time => {
   const last = reach.at(-1);
   return last ? timeOf(last) : -Infinity;
@@ -41,8 +40,19 @@ export function heardUntil({ lanes }: GroupEvidence): Time {
   return heard;
 }
 
+/** Its daemons have gone on for a day with no word of it, as of a pod that was replaced. */
+function isDeparted({ mentioned, readers }: LaneEvidence): boolean {
+  return (
+    mentioned !== undefined && readers.values().every((it) => lastHeard(it) - timeOf(mentioned) > LONGEST_PARTITION)
+  );
+}
+
+/** The first piece of a run stays as long as any other, since it tells when the member began to lead. */
 function keepTenures(lane: LaneEvidence, keep: (seen: SeenTenure) => boolean): void {
-  const kept = lane.tenures.filter(keep).slice(-MAX_TENURES);
+  const wanted = new Set(lane.tenures.filter(keep).slice(-MAX_TENURES));
+  if (wanted.size === lane.tenures.length) return;
+  const runs = new Set(wanted.values().map(({ tenure }) => tenure.run));
+  const kept = lane.tenures.filter((seen) => wanted.has(seen) || runs.has(seen.tenure.serial));
   if (kept.length === lane.tenures.length) return;
   lane.tenures = kept;
   lane.byStart = new Map(kept.map((seen) => [seen.tenure.start.hi + seen.tenure.serial, seen]));
@@ -61,16 +71,20 @@ export function forgetTenures(
   const pieces = new Set(needed.flatMap((run) => run.pieces));
   // The next leader's term is compared with the last one's, however long the election has had none.
   const lastStart = runs.reduce((last, { base, first }) => Math.max(last, base.time(first.start.hi)), -Infinity);
-  const ends = new Set(runs.filter(({ last }) => last.open).map(({ pieces: [first] }) => first));
   for (const lane of group.lanes.values()) {
     keepTenures(lane, (seen) => {
       const { base, tenure } = seen;
       const isOver = !tenure.open && base.time(tenure.end.hi) < settled && base.time(tenure.start.hi) < lastStart;
-      return !isOver || pieces.has(seen) || ends.has(seen);
+      return !isOver || pieces.has(seen);
     });
   }
-  for (const id of group.overlaps.keys().take(Math.max(0, group.overlaps.size - MAX_OVERLAPS)))
+  for (const [id, { base, overlap }] of group.overlaps) {
+    if (group.overlaps.size <= MAX_OVERLAPS) break;
+    if (overlap.live) continue;
     group.overlaps.delete(id);
+    const end = { base, at: overlap.until };
+    if (!group.forgottenUntil || timeOf(end) > timeOf(group.forgottenUntil)) group.forgottenUntil = end;
+  }
 }
 
 function forgetInLane(
@@ -82,14 +96,12 @@ function forgetInLane(
 ): void {
   for (const reader of lane.readers) if (gone.has(reader)) lane.readers.delete(reader);
   const newest = lane.tenures.at(-1);
-  const firstOfRun = lane.tenures.find(({ tenure }) => newest?.tenure.open && tenure.run === newest.tenure.run);
   // An election with a second leader of late is settled as it is judged. This is for the others.
   keepTenures(lane, (seen) => {
     const end = seen.base.time(seen.tenure.end.hi);
-    return (
-      seen === firstOfRun ||
-      (end > now - LONGEST_PARTITION && (seen === newest || seen.tenure.open || contested || end > settled))
-    );
+    // A daemon's own lone leader is not looked at between its records, which can be far apart if it gives no answer.
+    if (seen === newest && seen.tenure.open && !seen.overBy && !isDeparted(lane)) return true;
+    return end > now - LONGEST_PARTITION && (seen === newest || seen.tenure.open || contested || end > settled);
   });
   for (const { positions = [] } of lane.tenures) {
     // Every second reading goes, so that the old ones grow sparse and none is far from a moment that matters.
@@ -127,9 +139,11 @@ export function forgetOld(evidence: Evidence, own: JournalReader, now: Time): vo
     const settled = Math.max(Math.min(heardUntil(group), now) - thresholds.overlapHold, now - LONGEST_PARTITION);
     for (const [id, { base, overlap }] of group.overlaps)
       if (base.time(overlap.until) < now - thresholds.overlapExported) group.overlaps.delete(id);
+    const inOverlaps = new Set(group.overlaps.values().flatMap(({ overlap }) => overlap.members));
     for (const [name, lane] of group.lanes) {
       forgetInLane(lane, now, gone, group.kind === 'election' ? settled : now, isContested(group));
-      if (lane.readers.size === 0 && group.overlaps.size === 0) group.lanes.delete(name);
+      const isSpent = lane.readers.size === 0 || (lane.tenures.length === 0 && isDeparted(lane));
+      if (isSpent && !inOverlaps.has(name)) group.lanes.delete(name);
       for (const { base, tenure } of lane.tenures)
         neededFrom.getOrInsert(base, []).push(tenure.start.lo, tenure.start.hi, tenure.end.lo, tenure.end.hi);
       for (const { base, at } of lane.marks) neededFrom.getOrInsert(base, []).push(at);

@@ -5,11 +5,24 @@ import type { ElectionStatus, Fencing, Tenure } from '../election/model.ts';
 import { describe, type MarkEvent } from '../findings/words.ts';
 import type { AgentEvent, Cursor, OverlapEvent, StoredRecord } from '../journal/model.ts';
 import type { Anchor, TimeBase } from './alignment.ts';
-import { type Absence, clusterKey, type Evidence, type LaneEvidence, type Moment, noteTenure } from './evidence.ts';
+import {
+  type Absence,
+  clusterKey,
+  type Evidence,
+  inCluster,
+  type LaneEvidence,
+  type Moment,
+  noteFollowing,
+  noteTenure,
+  timeOf,
+} from './evidence.ts';
 import { type ClusterLabels, type Exchange, type Group, STORE_LANE } from './model.ts';
 
 /** A daemon has asked each member within this time of its start. */
 const FIRST_ANSWER_WITHIN: Duration = 30;
+
+/** A hub writes down an exchange at least this often, so that after a restart it has one from before its outage. */
+export const CHECKPOINT: Duration = 600;
 
 /** For an event that a later one with the same key replaces. */
 function retellingKey(event: MarkEvent): string | undefined {
@@ -29,6 +42,8 @@ interface ReaderOptions {
   exchangesOnly?: boolean;
   /** The agent's name, where a hub relays the journal. */
   agent?: string;
+  /** What that hub calls its probe of the agent. */
+  target?: string;
 }
 
 /** One journal, read oldest first. A hub's journal holds those of its agents, and each gets a reader of its own. */
@@ -50,6 +65,7 @@ export class JournalReader {
   readonly #stillBlind = new Map<string, Absence>();
   readonly #retold = new Map<string, object>();
   #stopped = false;
+  #watchesMembers = false;
   #lastExchange?: Pick<Exchange, 'epoch' | 'uptime' | 'sent'> & { hub: TimeBase };
   #rewinds = 0;
   #lastSeq = Infinity;
@@ -99,12 +115,14 @@ export class JournalReader {
   finish(present?: Timed<Status>): void {
     const last = this.reach.at(-1);
     const heard = new Set<JournalReader>();
+    const silent = new Set<JournalReader | undefined>();
     if (present) {
       const { sent, received, value: status } = present;
       const base = this.observe(status);
       this.#standingViolations(base, status);
       base.anchor('live', { at: status.uptime, lo: sent - status.uptime, hi: received - status.uptime });
-      for (const { name, cluster, status: theirs, exchange, fresh } of status.agents ?? []) {
+      for (const { name, cluster, status: theirs, exchange, fresh, sameAs } of status.agents ?? []) {
+        if (!fresh && !sameAs) silent.add(this.agents.get(agentKey(name, cluster)));
         if (!theirs || !exchange) continue;
         const agent = this.agent(name, cluster);
         agent.exchange(base, exchange);
@@ -117,7 +135,13 @@ export class JournalReader {
       this.#endBlindSpots(last);
       this.absences.push({ from: last, why: `${this.#record} of ${this.host} ends here`, edge: true });
     }
-    for (const agent of this.agents.values()) if (!heard.has(agent)) agent.finish();
+    for (const agent of this.agents.values()) {
+      if (heard.has(agent)) continue;
+      const from = agent.reach.at(-1);
+      const isCutOff = present ? silent.has(agent) : this.#lostTouchWith(agent);
+      if (from && isCutOff) agent.absences.push({ from, why: `the hub heard no more from ${agent.host}` });
+      agent.finish();
+    }
   }
 
   /** The reader of an agent that this daemon follows. */
@@ -127,6 +151,7 @@ export class JournalReader {
       cluster: cluster ?? this.cluster,
       exchangesOnly: true,
       agent: agentKey(name, cluster),
+      target: inCluster(name, cluster),
     };
     return this.agents.getOrInsertComputed(agentKey(name, cluster), () => new JournalReader(this.#evidence, options));
   }
@@ -134,6 +159,9 @@ export class JournalReader {
   /** Places this agent's clock on a hub's. */
   exchange(hub: TimeBase, { host, epoch, uptime, wall, sent, received }: Exchange): { base: TimeBase; anchor: Anchor } {
     const last = this.#lastExchange;
+    // The agent's clock ran on while the hub rebooted, so it tells how the two boots lie better than wall clocks do.
+    if (last && last.hub !== hub && last.epoch === epoch && uptime > last.uptime)
+      last.hub.precedes(hub, sent - uptime - (last.sent - last.uptime));
     if (last?.hub !== hub || sent > last.sent) {
       // A VM that was restored from a snapshot lives through the same uptimes again, so its clock counts as a new one.
       if (last?.epoch === epoch && uptime < last.uptime && last.hub === hub) this.#rewinds++;
@@ -165,8 +193,17 @@ export class JournalReader {
     const group = this.#evidence.group('election', name, this.cluster);
     group.expectedMembers = election.expectedMembers;
     group.routing = election.routing;
-    for (const member of members) this.#lane('election', name, member.name, member.host, election);
-    if (store) this.#lane('election', name, STORE_LANE, undefined, election);
+    for (const { name: member, host, claim } of members) {
+      const lane = this.#lane('election', name, member, host, election);
+      const follows = claim && !claim.leader && !claim.writable;
+      if (follows && noteFollowing(lane, { base, at })) this.#evidence.onChange?.(group);
+    }
+    if (store) {
+      const { marks } = this.#lane('election', name, STORE_LANE, undefined, election);
+      // A holder is journalled only when it changes, which may have been before the first record that was read.
+      if (!marks.some((mark) => mark.base === base))
+        this.#mark(base, { type: 'holder', at, election: name, holders: store.holders });
+    }
     for (const tenure of tenures) this.#tenure(name, this.#lane('election', name, tenure.member), base, tenure, at);
   }
 
@@ -174,7 +211,8 @@ export class JournalReader {
   advance(host: string, moment: Moment, type?: string): void {
     const last = this.reach.at(-1);
     const restarted = type === 'start' || last?.base !== moment.base;
-    if (!restarted && last && moment.at < last.at) return;
+    // A record that is read a second time is no news, even if it is a start.
+    if (last?.base === moment.base && moment.at < last.at) return;
     if (host !== this.host) {
       this.host = host;
       this.#evidence.hostLane(host, this.cluster).readers.add(this);
@@ -268,6 +306,18 @@ export class JournalReader {
     }
   }
 
+  /** Whether an agent's record ends because the hub stopped hearing from it, and not because the hub's own ends. */
+  #lostTouchWith(agent: JournalReader): boolean {
+    const [ours, theirs] = [this.reach.at(-1), agent.reach.at(-1)];
+    if (!ours || !theirs) return false;
+    // A hub that stops ends its blind spots as it goes.
+    const isFailing = ({ probe, target, to }: (typeof this.blindSpots)[number]) =>
+      probe === 'agent' && target === agent.#options.target && (!to || timeOf(ours) - timeOf(to) < 1);
+    // An agent that watches no member gets no checkpoints, so only a failing probe tells of it.
+    const isOverdue = agent.#watchesMembers && timeOf(ours) - timeOf(theirs) > CHECKPOINT + FIRST_ANSWER_WITHIN;
+    return isOverdue || this.blindSpots.some(isFailing);
+  }
+
   #endBlindSpots(moment: Moment): void {
     for (const spot of this.#stillBlind.values()) spot.to = moment;
     this.#stillBlind.clear();
@@ -281,6 +331,8 @@ export class JournalReader {
     }
     const lane = this.#evidence.lane(group, name, host);
     lane.readers.add(this);
+    this.#watchesMembers ||= kind === 'election';
+    lane.mentioned = this.reach.at(-1);
     return lane;
   }
 

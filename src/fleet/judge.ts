@@ -6,7 +6,7 @@ import { thresholds } from '../findings/thresholds.ts';
 import { atLeast, atMost } from '../findings/words.ts';
 import type { OverlapEvent } from '../journal/model.ts';
 import type { TimeBase } from './alignment.ts';
-import { clusterKey, Evidence, type GroupEvidence, isContested } from './evidence.ts';
+import { clusterKey, Evidence, type GroupEvidence, isContested, timeOf } from './evidence.ts';
 import { forgetOld, forgetTenures, heardUntil } from './forgetting.ts';
 import { JournalReader } from './journal-reader.ts';
 import { isSplitBrain, type Overlap, type RecordedOverlap, type Time } from './model.ts';
@@ -17,6 +17,8 @@ import { runsIn, termRegressionIn } from './runs.ts';
 const REVISED_FOR: Duration = 130;
 /** A handover counts as a possible overlap once the next answers have failed to prove it or rule it out. */
 const PATIENCE: Duration = 10;
+/** An overlap that goes on is written down at least this often, so that it is neither forgotten nor lost in a restart. */
+const REWRITTEN_EVERY: Duration = 3600;
 const TIDY_EVERY: Duration = 60;
 const RECENT: Duration = 3600;
 /** No one election may take more than this share of the time. */
@@ -170,6 +172,7 @@ export class Judge {
     known.overlaps = [];
     for (const each of proven) {
       const { overlap, recorded, key } = each;
+      if (isForgotten(group, overlap, now - toUptime(overlap.to))) continue;
       if (!overlap.id && this.#awaitsWitness(each, now - (known.firstSeen.get(key) ?? now))) {
         waiting.set(key, known.firstSeen.get(key) ?? now);
         continue;
@@ -182,7 +185,7 @@ export class Judge {
         known.counts.proven++;
       }
       overlap.provenAfter ??= overlap.ongoing ? 0 : Math.max(0, now - toUptime(overlap.to));
-      const isNews = !recorded?.id || gist(recorded) !== gist(overlap);
+      const isNews = !recorded?.id || gist(recorded) !== gist(overlap) || overlap.to - recorded.to > REWRITTEN_EVERY;
       // What the journal says of a finished overlap is what everyone says.
       const { from, to, ...rest } = isNews || overlap.ongoing ? overlap : recorded;
       const account = { ...rest, since: toUptime(from), until: toUptime(to), proven: true };
@@ -229,6 +232,12 @@ export class Judge {
       read: () => entries.map(({ base, overlap }) => onAxis(overlap, (at) => base.time(at))),
     };
   }
+}
+
+/** Tenures can outlast the record of their overlap, which must not then be proven and paged a second time. */
+function isForgotten({ forgottenUntil }: GroupEvidence, { id, live, to }: Overlap, age: Duration): boolean {
+  if (age >= thresholds.overlapExported) return true;
+  return !id && !live && forgottenUntil !== undefined && to < timeOf(forgottenUntil) + 0.5;
 }
 
 function incidentNear(overlap: Overlap, others: readonly Found[]): string | undefined {

@@ -112,13 +112,17 @@ function extent({ readers, groups }: Evidence): Span {
 const isRepeat = (mark: Mark, last?: Mark) => mark.text === last?.text && mark.at - last.at < 0.01;
 
 /** An uptime is least well placed at the ends of what was read of it. */
-function alignments({ readers }: Evidence, window: Span): HostAlignment[] {
+function alignments({ readers, bases }: Evidence, window: Span): HostAlignment[] {
+  const hubs = new Set(bases.values().flatMap(({ exchanges }) => exchanges.keys()));
   const hosts = new Map<string, HostAlignment>();
   for (const { host, reach } of readers) {
     for (const { base, at } of reach) {
       if (base.time(at) < window.from - LOOKBACK) continue;
-      const known = hosts.getOrInsertComputed(`${base.basis} ${host}`, () => ({ host, basis: base.basis }));
-      const error = base.error(at);
+      // A hub's own clock is the axis that its agents are placed on, whatever its wall clock says.
+      const isAxis = base.basis === 'wall' && hubs.has(base);
+      const basis = isAxis ? 'hub' : base.basis;
+      const known = hosts.getOrInsertComputed(`${basis} ${host}`, () => ({ host, basis }));
+      const error = isAxis ? 0 : base.error(at);
       if (error !== undefined) known.uncertainty = Math.max(known.uncertainty ?? 0, error);
     }
   }

@@ -60,6 +60,8 @@ export interface Party {
   ledFor: Duration;
   /** It already led when it was first asked, so `ledFor` is only the least. */
   ledLonger?: true;
+  /** It was out of view for this long before its first yes, and may have begun at any moment of that. */
+  unseenFor?: Duration;
   /** It gave no answer for this long, during which the other member began to lead. */
   silentFor?: Duration;
   /** When it answered again, counted from the other member's start. */
@@ -122,7 +124,7 @@ export interface Overlap extends Span {
   parties?: [Party, Party];
   /** The likeliest first. */
   causes?: Cause[];
-  /** How far back from its end causes were looked for. */
+  /** How far back from its start causes were looked for. */
   searched?: Duration;
   /** How long after its last evidence it was first proven, as when a partition heals. */
   provenAfter?: Duration;

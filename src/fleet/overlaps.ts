@@ -56,6 +56,25 @@ function isSame(a: Overlap, b: Overlap): boolean {
   return shared + Math.max(slack(a), slack(b)) >= shorter / 2;
 }
 
+/** Two accounts that end this near to each other have seen the same. */
+const SAME_END: Duration = 5;
+
+/** Whether `later` saw more of an overlap that `earlier` lost sight of, as after an agent has changed its address. */
+const goesOnFrom = (earlier: Overlap, later: Overlap) =>
+  later.certainty === 'proven' && earlier.certainty === 'proven' && later.to > earlier.to + SAME_END;
+
+/** The later account, with what only the earlier one knows of the start. */
+function joined(earlier: Overlap, later: Overlap): Overlap {
+  const lo = Math.max(earlier.length.lo, later.length.lo);
+  const fenced = earlier.fenced && later.fenced;
+  if (!later.unseenStart && later.from <= earlier.from + SAME_END)
+    return { ...later, fenced, length: { lo, hi: Math.max(lo, later.length.hi) } };
+  const doubt = ({ from, to, length }: Overlap) => Math.max(0, length.hi - (to - from));
+  const from = Math.min(earlier.from, later.from);
+  const hi = Math.max(lo, later.to - from + doubt(earlier) + doubt(later));
+  return { ...later, fenced, from, length: { lo, hi }, unseenStart: earlier.unseenStart };
+}
+
 /** One daemon that sees both members gives the overlap an id by itself, so its runs come first. Then a hub agrees with it. */
 const keyOf = ({ runs: [a, b] }: Account) => `${a.base === b.base ? 0 : 1} ${[a.key, b.key].sort().join(' ')}`;
 
@@ -82,7 +101,9 @@ function withoutRepeats(accounts: Account[]): Map<string, Found[]> {
     if (!last || !isRepeat) kept.push({ overlap, account, key: keyOf(account) });
     else {
       if (keyOf(account) < (last.key ?? '')) last.key = keyOf(account);
-      if (isBetter(overlap, last.overlap)) Object.assign(last, { overlap, account });
+      if (goesOnFrom(last.overlap, overlap)) Object.assign(last, { overlap: joined(last.overlap, overlap), account });
+      else if (goesOnFrom(overlap, last.overlap)) last.overlap = joined(overlap, last.overlap);
+      else if (isBetter(overlap, last.overlap)) Object.assign(last, { overlap, account });
     }
   }
   return byPair;
@@ -97,6 +118,8 @@ function knowsMore(fresh: Overlap, recorded: Overlap, revising: boolean): boolea
   const provesMore = (a: Overlap, b: Overlap) => a.length.lo > 1.1 * b.length.lo + 0.05;
   if (fresh.certainty !== 'proven' || (fresh.fenced && !recorded.fenced)) return false;
   if (provesMore(fresh, recorded)) return true;
+  // The daemon heard a "no" that is in no journal.
+  if (fresh.ongoing && !recorded.ongoing && fresh.to <= recorded.to + SAME_END) return false;
   return !provesMore(recorded, fresh) && (revising || recorded.ongoing || recorded.id === undefined);
 }
 
@@ -139,12 +162,17 @@ function explained(
 ): Overlap {
   const { account, recorded } = found;
   if (found.overlap.certainty === 'possible' && !recorded) return found.overlap;
-  const isFresh =
-    !recorded || (account !== undefined && knowsMore(found.overlap, recorded, revises?.(recorded) ?? false));
+  // The first pieces of a long overlap may have been forgotten, and then the record alone has its start.
+  const carriesOn =
+    recorded &&
+    (goesOnFrom(recorded, found.overlap) ||
+      (recorded.ongoing && !found.overlap.ongoing && found.overlap.certainty === 'proven'));
+  const fresh = carriesOn ? joined(recorded, found.overlap) : found.overlap;
+  const isFresh = !recorded || (account !== undefined && knowsMore(fresh, recorded, revises?.(recorded) ?? false));
   const { id, incident, provenAfter, causes: known } = recorded ?? {};
   const overlap =
     isFresh && account
-      ? { ...found.overlap, ...blame(evidence, group, marksOf, account), id, incident, provenAfter }
+      ? { ...fresh, ...blame(evidence, group, marksOf, { ...account, overlap: fresh }), id, incident, provenAfter }
       : (recorded as Overlap);
   const live = (overlap.ongoing && present !== undefined && present - overlap.to < LIVE_WITHIN) || undefined;
   // The daemon may have read further back than this reader, and this reader may have sources that the daemon lacked.

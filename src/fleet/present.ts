@@ -67,7 +67,10 @@ function absorb(
     if (first && first !== member && known && merged.byName.get(first)?.aliasOf !== member)
       merged.byName.set(member, { aliasOf: first, ...known });
   }
-  merged.store ??= election.store;
+  // An agent knows only its own members by name, so the holder's agent has the best word on who that is.
+  const namesOwn = election.store?.holders.some((holder) => election.members.some(({ name }) => name === holder));
+  const namedAlready = merged.store?.holders.some((holder) => merged.byName.has(holder));
+  if (!merged.store || (namesOwn && !namedAlready)) merged.store = election.store;
   // Placing an edge on the hub's clock can cost the round trip of an exchange.
   merged.floor = most(merged.floor, election.floor && election.floor + 2 * (wall.hi - wall.lo));
   merged.floorRatio = most(merged.floorRatio, election.floorRatio);

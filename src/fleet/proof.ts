@@ -3,9 +3,9 @@ import type { Duration, Instant } from '../core/time.ts';
 import type { Fencing, Tenure } from '../election/model.ts';
 import { compareTerms, meetingOf } from '../election/trackers/overlap.ts';
 import { type Placement, REFERENCES, type TimeBase } from './alignment.ts';
-import type { SeenTenure } from './evidence.ts';
+import { overBy, type SeenTenure } from './evidence.ts';
 import type { Basis, Overlap } from './model.ts';
-import { gaveWay, type Run } from './runs.ts';
+import { gaveWay, type Run, wasSeenToBegin } from './runs.ts';
 
 /** Two runs of yeses, and those of their pieces that come near each other. */
 export interface Encounter {
@@ -62,22 +62,33 @@ function moved({ tenure, base }: SeenTenure, { basis, place }: Axis): Tenure {
   };
 }
 
+/** The latest that a run can have ended, if the member has been heard to say no since. */
+function endOf(run: Run, axis: Axis): number {
+  const { base, last, pieces } = run;
+  const { hi } = axis.place(base, last.end.hi);
+  if (gaveWay(run)) return hi;
+  const heardNo = overBy(pieces.at(-1) as SeenTenure);
+  return heardNo === undefined ? Infinity : hi + Math.max(0, heardNo - base.time(last.end.hi));
+}
+
 /** The longest that it can have lasted: every moment counts in which neither member was heard to say no. */
-function outerBounds([a, b]: [Run, Run], axis: Axis) {
+function outerBounds([a, b]: [Run, Run], axis: Axis, proven: boolean) {
   const [starts, ends] = [
     [a, b].map((run) => ({ run, ...axis.place(run.base, run.first.start.lo) })),
     [a, b].map((run) => ({ run, ...axis.place(run.base, run.last.end.hi) })),
   ];
-  const seenStarts = starts.filter(({ run, sure }) => !run.first.unseenStart && (axis.basis === 'wall' || !sure));
+  const seenStarts = starts.filter(({ run, sure }) => wasSeenToBegin(run) && (axis.basis === 'wall' || !sure));
   const later = starts.reduce((x, y) => (y.lo > x.lo ? y : x));
   const sooner = ends.reduce((x, y) => (y.hi < x.hi ? y : x));
   // One that still leads was last asked a moment ago, and may well have gone on until the other ended.
   const closed = ends.filter(({ run, hi }) => gaveWay(run) && hi - sooner.hi < HEARD_TOGETHER);
-  const latest = closed.length > 0 ? Math.min(...closed.map(({ hi }) => hi)) : sooner.hi;
+  // Any later "no" ends a proven overlap. For a mere handover that would make a suspect of every crash.
+  const end = Math.min(...(proven ? [a, b].map((run) => endOf(run, axis)) : closed.map(({ hi }) => hi)));
+  const ongoing = end === Infinity;
   return {
-    longest: latest - later.lo,
+    longest: (ongoing ? sooner.hi : end) - later.lo,
     unseenStart: !seenStarts.includes(later) || undefined,
-    ongoing: closed.length === 0,
+    ongoing,
   };
 }
 
@@ -117,7 +128,7 @@ function accountOn(
     Math.min(a.base.time(a.tenure.end[end]), b.base.time(b.tenure.end[end])),
   ]);
   const least = last.proven ? counted.reduce((sum, { length }) => sum + length.lo, 0) : 0;
-  const { longest, unseenStart, ongoing } = outerBounds(runs, axis);
+  const { longest, unseenStart, ongoing } = outerBounds(runs, axis, last.proven);
   const begins = ({ base, first }: Run) => base.time(Math.min(first.since, first.start.hi));
   const [earlier, later] = runs.toSorted((a, b) => begins(a) - begins(b)) as [Run, Run];
   const overlap: Overlap = {

@@ -54,6 +54,10 @@ const sameRun = (runs: readonly Run[], { base, tenure }: SeenTenure) =>
     .slice(-RUNS_SEARCHED)
     .find((run) => run.base === base && run.last.member === tenure.member && runOf(run.last) === runOf(tenure));
 
+/** It began with a "no" before it, and its first piece is still on record. */
+export const wasSeenToBegin = ({ first }: Run): boolean =>
+  !first.unseenStart && (first.run ?? first.serial) === first.serial;
+
 /** It ended with a "no", and not because it went out of view. */
 export const gaveWay = ({ last }: Run): boolean => !last.open && !last.unseenEnd;
 

@@ -35,6 +35,7 @@ const ROUND_TRIP = 0.001;
 /**
  * One daemon on one host. It watches `members`, and follows `agents` if it is a hub. Spans are `[from, to]`:
  * `stalls`, `freezes`, `restarts`, `reboots`, `partitions` (from hubs), `fullDisk`, and `silent` for each member.
+ * `store(t)` gives the holders that its store names, and at `movesAt` it gets a new address.
  * `slews` add a rate, `steps` are `[at, size]`, and `wipes` are the moments at which its journal is lost.
  */
 class Daemon {
@@ -108,12 +109,13 @@ class Daemon {
     );
     const shortestTenure = normallyFree ? 0 : 3;
     const rules = { interval, timeout: 2, claimLag: 0, shortestTenure, expectedMembers: 2, fenced, resignsWithin };
+    if (this.options.store) rules.store = { interval, lag: 0 };
     this.election = members.length > 0 ? new Election('billing', rules, clock, this.#emit) : undefined;
     if (!this.election) return;
     elections.set('billing', () => electionStatus(this.election, this.config, clock));
     this.election.restore(new TenureHistory(history).take('billing', clock.now()));
     const hostOf = (member) => (members.length === 1 ? this.host : `host-${member}`);
-    for (const member of members) this.election.join({ name: member, host: hostOf(member), aliases: [] });
+    for (const member of members) this.election.join({ name: member, host: hostOf(member), aliases: [`id-${member}`] });
   }
 
   /** Brings the daemon to a moment. Returns false if it can do nothing then. */
@@ -134,6 +136,9 @@ class Daemon {
     if (this.isAway(sent) || !this.wake(received) || sent < this.startedAt - ROUND_TRIP * 2) return;
     const { edges, identity, silent, claim } = this.options;
     const member = this.election.members.get(name);
+    const holders = this.options.store?.(answered);
+    if (holders)
+      this.election.noteStore({ sent: this.uptime(sent), received: this.uptime(received), value: { holders } });
     if (within(silent[name] ?? [], sent)) return this.election.miss(member);
     const value = {
       ...claimAt(this.truth[name], answered, edges ? this.uptime : undefined),
@@ -143,6 +148,13 @@ class Daemon {
     const answer = { sent: this.uptime(sent), received: this.uptime(received), value };
     this.election.noteAnswer(member, answer);
     this.election.track(member, answer);
+  }
+
+  followAnew(place) {
+    const { name, options } = this.agents[place];
+    if (this.followers[place].name !== name) return;
+    this.followers[place].retire(this.clock.now());
+    this.followers[place] = new Follower(`${name}-moved`, options.cluster, this.judge, this.#emit);
   }
 
   ownStatus() {
@@ -227,6 +239,7 @@ export async function play({ truth, agents, hubs = { hub: {} } }, until) {
             if (stall && stall[1] - sent < 5) there = stall[1] - sent;
             yield sent + there;
             const asks = daemon.wake(sent) && !within(agent.options.partitions, sent) && agent.wake(sent + there);
+            if (asks && sent >= agent.options.movesAt) daemon.followAnew(place);
             const follower = daemon.followers?.[place];
             const value = asks && (await agent.reply(follower.cursor));
             const received = sent + there + back;

@@ -120,10 +120,12 @@ describe('the finding', () => {
     expect([finding.level, finding.details.at(-1)]).toEqual(['warning', expect.stringContaining('no split brain')]);
   });
 
-  it('gives no upper bound where a journal breaks off during the overlap', async () => {
+  it('bounds an overlap in which a journal breaks off by the end of the other, if that was seen', async () => {
     const a = scriptedHost('node-a', MEASURED).leads('billing', 'a', 0, 40, { open: true });
     const [finding] = (await reportOf([a, leaseIncident({}, MEASURED)[1]])).findings;
-    expect(finding.headline).toBe('In billing, a and b both led for at least 8.96 s, with no end seen.');
+    expect(finding.headline).toBe('In billing, a and b both led for at least 8.96 s and at most 49.1 s.');
+    const b = scriptedHost('node-b', MEASURED).leads('billing', 'b', 31, 80, { open: true }).start(-60);
+    expect((await reportOf([a, b])).findings[0].headline).toMatch(/at least 8.96 s, with no end seen/);
   });
 
   it('gives no all-clear when the leader went out of view', async () => {
