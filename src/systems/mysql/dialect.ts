@@ -23,6 +23,8 @@ const cast = (time: string) => `CAST(${time} AS DATETIME(6))`;
 
 const sinceEpoch = (time: string) => `TIMESTAMPDIFF(MICROSECOND, '1970-01-01', ${time})`;
 
+const GROUP_MEMBERS = 'performance_schema.replication_group_members';
+
 export const mysqlDialect: Dialect = {
   schemes: ['mysql', 'mariadb'],
   port: 3306,
@@ -49,4 +51,10 @@ export const mysqlDialect: Dialect = {
   },
   wholeSeconds: /\b(now|sysdate|localtime(stamp)?|(current|utc|unix)_timestamp)\b(?!\s*\(\s*[^\s0)])/i,
   listSources: `SHOW ${either('REPLICA', 'ALL REPLICAS')} STATUS`,
+  group: {
+    name: `SHOW GLOBAL VARIABLES LIKE 'group_replication_group_name'`,
+    table: GROUP_MEMBERS,
+    // A server that has been expelled lists only itself, in ERROR, a moment before it turns read-only.
+    cutOff: `(SELECT COALESCE(2 * SUM(member_state IN ('UNREACHABLE', 'ERROR')) >= COUNT(*), 0) FROM ${GROUP_MEMBERS})`,
+  },
 };

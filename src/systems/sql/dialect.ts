@@ -69,4 +69,13 @@ export interface Dialect {
   wholeSeconds: RegExp;
   /** Where a replica can be writable: a statement that gives a row for each source that the server replicates from. */
   listSources?: string;
+  /** Where servers can form a group, in which a writable one commits only while it reaches a majority. */
+  group?: {
+    /** A statement that needs no privilege. Its column `value` is not empty if the server is set up for a group. */
+    name: string;
+    /** The table that `cutOff` reads. It needs a grant. */
+    table: string;
+    /** An expression: whether the server has lost its majority. */
+    cutOff: string;
+  };
 }

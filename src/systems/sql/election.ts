@@ -1,3 +1,4 @@
+import { ProbeError } from '../../core/probe.ts';
 import { type ClaimSource, electionKind } from '../election-kind.ts';
 import { SqlClient } from './client.ts';
 import type { Dialect, Row } from './dialect.ts';
@@ -8,10 +9,41 @@ import { urlFault } from './url-settings.ts';
 /** After a server has refused to tell its position, this many probes go by before it is asked again. */
 const PROBES_WITHOUT_POSITION = 1200;
 
+/** How many probes of a writable server go by before it is asked again whether it is in a group. */
+const PROBES_BETWEEN_GROUP_CHECKS = 60;
+
+/** Gives a function that tells whether a server, which has just shown itself writable, can commit too. */
+function commitCheck(client: SqlClient): (identity: string) => Promise<boolean> {
+  const { group, sql } = client.dialect;
+  let known: { identity: string; grouped: boolean; probes: number } | undefined;
+  return async (identity) => {
+    if (!group) return true;
+    if (known?.identity !== identity || ++known.probes > PROBES_BETWEEN_GROUP_CHECKS) {
+      const [name] = await client.query(group.name).catch((error: unknown) => {
+        // A server that only speaks this protocol may not know the statement, and then has no such groups.
+        if (error instanceof StatementError && error.reason === 'query') return [];
+        throw error;
+      });
+      known = { identity, grouped: Boolean(name?.value), probes: 0 };
+    }
+    if (!known.grouped) return true;
+    try {
+      // Both in one statement: it may have left the group and turned read-only since the last.
+      const [row] = await client.query(`SELECT ${sql.writable} AND NOT ${group.cutOff} AS commits`);
+      return row?.commits === '1';
+    } catch (error) {
+      if (!(error instanceof StatementError && error.reason === 'denied')) throw error;
+      const advice = `grant the user SELECT on ${group.table}`;
+      throw new ProbeError('denied', `cannot tell whether this primary still reaches its group; ${advice}`);
+    }
+  };
+}
+
 function sqlClaim(client: SqlClient): ClaimSource {
   const { dialect } = client;
   const plain = `SELECT ${stateColumns(dialect)}`;
   const full = `${plain}, ${dialect.sql.position} AS written, ${dialect.sql.timeline ?? 'NULL'} AS timeline`;
+  const commits = commitCheck(client);
   let skip = 0;
 
   async function ask(): Promise<Row[]> {
@@ -30,9 +62,10 @@ function sqlClaim(client: SqlClient): ClaimSource {
     async claim() {
       const [row] = await ask();
       const state = readState(row);
+      const writable = state.writable && (await commits(state.identity));
       const position = row?.written ? dialect.readPosition(row.written) : undefined;
       const timeline = row?.timeline ? Number.parseInt(row.timeline, 16) : undefined;
-      return { leader: state.writable, ...state, position, timeline };
+      return { ...state, leader: writable, writable, position, timeline };
     },
     close: () => client.close(),
   };
