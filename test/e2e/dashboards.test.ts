@@ -154,7 +154,8 @@ describeWith(fleetPrograms, 'the dashboards, on a Prometheus that watched an inc
       [...'ABC'].map((refId) => incident.last('clock', 'Worst host, with its error band', 'host', refId)),
     );
     expect(offset).toEqual({ 'host-a': between(least['host-a'], most['host-a']) });
-    expect(await own.stats('clock')).toMatchObject({ Spread: near(1.5), 'Offset unmeasured': 1, Hosts: 4 });
+    // The hub has no offset, but was told to read no time source.
+    expect(await own.stats('clock')).toMatchObject({ Spread: near(1.5), 'Offset unmeasured': 0, Hosts: 4 });
     expect(await incident.with({ host: 'host-b' }).stats('clock')).toMatchObject({ 'Hosts stepped': 0, Hosts: 1 });
   });
 

@@ -149,6 +149,7 @@ describeWith([helm, ...controlPlane], 'the Helm chart', () => {
       await cluster.call('POST', leases, { metadata: { name: lease }, spec: { holderIdentity: 'a' } });
     }
     const config = parse(decoded(await get('api/v1', 'secrets/skewwatch-observer')));
+    expect(config.clock).toEqual({ daemon: 'none' });
     const daemon = await startDaemon(config, cluster.inPod(await cluster.token('watch', 'skewwatch-observer')));
     await expect.poll(async () => (await daemon.metrics()).all('skewwatch_store_holder')).toHaveLength(2);
     await expect.poll(() => daemon.value('skewwatch_probe_success', { probe: 'discovery' })).toBe(1);

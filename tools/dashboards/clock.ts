@@ -22,6 +22,11 @@ import {
 } from './topics/clocks.ts';
 
 const hosts = per('host', series(daemonMetrics.hostInfo, 'host=~"$host"'));
+/** A daemon with `clock.daemon: none` and no NTP server, such as the chart's hub, runs neither probe. */
+const seekOffset = per(
+  'host',
+  withHost(series(daemonMetrics.probeSuccess, 'probe=~"time_daemon|ntp"'), 'probe', 'target'),
+);
 const offsets = per('host', withHost(offset));
 const synchronised = withHost(series(clock.synchronised));
 
@@ -45,8 +50,9 @@ const stats = [
   }),
   stat({
     title: 'Offset unmeasured',
-    description: 'Hosts with no usable time source. Their steps are still seen.',
-    expr: countOf('host', `${hosts} unless ${offsets}`, hosts),
+    description:
+      'Hosts with no usable time source. Their steps are still seen. A daemon that was told to read none is left out.',
+    expr: countOf('host', `${seekOffset} unless ${offsets}`, hosts),
     levels: ['green', [1, 'orange']],
     empty: 'No daemons',
   }),
