@@ -1,9 +1,10 @@
 import { clockFindings } from '../clock/verdict.ts';
 import type { ProbeStatus } from '../core/probe.ts';
-import { electionFindings } from '../election/verdict.ts';
+import type { Instant } from '../core/time.ts';
+import { electionFindings, overlapFindings } from '../election/verdict.ts';
 import { about, gravestFirst, unsettled } from '../findings/finding.ts';
 import type { Finding } from '../findings/model.ts';
-import { inCluster } from '../fleet/evidence.ts';
+import { groupKey, inCluster } from '../fleet/evidence.ts';
 import { fleetElections, viewsOf } from '../fleet/present.ts';
 import { ttlFindings } from '../ttl/verdict.ts';
 import type { OwnStatus, Status } from './model.ts';
@@ -59,19 +60,27 @@ function agentFindings({ agents }: Status): Finding[] {
 export function diagnose(status: Status, leases: ReadonlySet<string> = new Set()): Finding[] {
   const views = viewsOf(status).filter(({ fresh }) => fresh);
   const boot = status.wall + (status.clock.offset ?? 0) - status.uptime;
+  const moments = { now: status.uptime, time: (at: Instant) => boot + at };
+  const elections = fleetElections(status);
+  const inView = new Set(elections.map(({ key }) => key));
   const findings = [
     ...views.flatMap((view) =>
       ownFindings(view.status, view.status === status ? undefined : inCluster(view.status.host, view.cluster)),
     ),
     ...agentFindings(status),
-    ...fleetElections(status).flatMap((election) => [
+    ...elections.flatMap((election) => [
       ...electionFindings(election, {
         name: inCluster(election.name, election.cluster),
-        now: status.uptime,
-        time: (at) => boot + at,
+        ...moments,
         onLease: leases.has(election.name),
       }),
     ]),
+    // An overlap pages even if its agents have gone since, so it counts here too.
+    ...status.judgements
+      .filter(({ election, cluster }) => !inView.has(groupKey('election', election, cluster)))
+      .flatMap((judged) => [
+        ...overlapFindings(judged, { name: inCluster(judged.election, judged.cluster), ...moments }),
+      ]),
   ];
   if (!views.some((view) => measuredAnything(view.status)) && findings.every(({ level }) => level === 'ok')) {
     findings.push(

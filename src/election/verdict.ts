@@ -62,6 +62,28 @@ function findingsAbout({ discovered, incidental }: FleetElection, name: string):
       : found(level, ...rest);
 }
 
+/** The incidents that still count as faults of the present, and the fenced leaders that linger. */
+export function* overlapFindings(
+  election: Pick<FleetElection, 'overlaps' | 'hasStore'>,
+  { name, now, time }: Omit<Circumstances, 'onLease'>,
+): Generator<Finding> {
+  const overlaps = election.overlaps.map(({ since, until, proven: _, ...overlap }) => ({
+    ...overlap,
+    from: time(since),
+    to: time(until),
+  }));
+  const isRecent = ({ to, provenAfter = 0 }: Overlap) => time(now) - to - provenAfter < thresholds.overlapHold;
+  const incidents = incidentsOf(overlaps.filter(({ fenced }) => !fenced)).filter((incident) => incident.some(isRecent));
+  const lingering = overlaps.filter(({ fenced, live }) => fenced && live).map((overlap) => [overlap]);
+  for (const incident of [...incidents, ...lingering].slice(-OVERLAPS_TOLD)) {
+    const finding = incidentFinding(name, incident);
+    const overlap = finding.overlap as Overlap;
+    // A fenced leader may be about to resign, and the store's word on a new overlap may be about to come.
+    const mayChange = overlap.fenced || (overlap.live && election.hasStore && overlap.stale === undefined);
+    yield mayChange ? unsettled(finding) : finding;
+  }
+}
+
 export function* electionFindings(
   election: FleetElection,
   { name, now, time, onLease }: Circumstances,
@@ -81,22 +103,8 @@ export function* electionFindings(
     const message = `${names(departing)} is being shut down and still claims without the lock; whether it still acts as leader cannot be told`;
     yield unsettled(found('unknown', 'departing_claim', message));
   }
-  const overlaps = election.overlaps.map(({ since, until, proven: _, ...overlap }) => ({
-    ...overlap,
-    from: time(since),
-    to: time(until),
-  }));
-  const isRecent = ({ to, provenAfter = 0 }: Overlap) => time(now) - to - provenAfter < thresholds.overlapHold;
-  const incidents = incidentsOf(overlaps.filter(({ fenced }) => !fenced)).filter((incident) => incident.some(isRecent));
-  const lingering = overlaps.filter(({ fenced, live }) => fenced && live).map((overlap) => [overlap]);
-  for (const incident of [...incidents, ...lingering].slice(-OVERLAPS_TOLD)) {
-    const finding = incidentFinding(name, incident);
-    const overlap = finding.overlap as Overlap;
-    // A fenced leader may be about to resign, and the store's word on a new overlap may be about to come.
-    const mayChange = overlap.fenced || (overlap.live && election.hasStore && overlap.stale === undefined);
-    yield mayChange ? unsettled(finding) : finding;
-  }
-  if (leaders.length > 1 && !overlaps.some(({ live }) => live)) {
+  yield* overlapFindings(election, { name, now, time });
+  if (leaders.length > 1 && !election.overlaps.some(({ live }) => live)) {
     yield unsettled(
       found('unknown', 'unproven_overlap', `${names(leaders)} all claim, but not provably at once; check again`),
     );

@@ -3,7 +3,7 @@ import type { Duration, Instant } from '../core/time.ts';
 import { blame } from './blame.ts';
 import { causesOf } from './causes.ts';
 import { encountersOf } from './encounters.ts';
-import type { Evidence, GroupEvidence } from './evidence.ts';
+import { type Evidence, type GroupEvidence, overBy, type SeenTenure } from './evidence.ts';
 import type { Overlap, RecordedOverlap, Time } from './model.ts';
 import { type MarksOf, placedMarks } from './placed-marks.ts';
 import { type Account, type Encounter, prove } from './proof.ts';
@@ -63,13 +63,15 @@ const SAME_END: Duration = 5;
 const goesOnFrom = (earlier: Overlap, later: Overlap) =>
   later.certainty === 'proven' && earlier.certainty === 'proven' && later.to > earlier.to + SAME_END;
 
+/** How much longer than it is drawn an overlap can have been. */
+const doubt = ({ from, to, length }: Overlap): Duration => Math.max(0, length.hi - (to - from));
+
 /** The later account, with what only the earlier one knows of the start. */
 function joined(earlier: Overlap, later: Overlap): Overlap {
   const lo = Math.max(earlier.length.lo, later.length.lo);
   const fenced = earlier.fenced && later.fenced;
   if (!later.unseenStart && later.from <= earlier.from + SAME_END)
     return { ...later, fenced, length: { lo, hi: Math.max(lo, later.length.hi) } };
-  const doubt = ({ from, to, length }: Overlap) => Math.max(0, length.hi - (to - from));
   const from = Math.min(earlier.from, later.from);
   const hi = Math.max(lo, later.to - from + doubt(earlier) + doubt(later));
   return { ...later, fenced, from, length: { lo, hi }, unseenStart: earlier.unseenStart };
@@ -152,6 +154,24 @@ function withRecorded(byPair: Map<string, Found[]>, { overlaps }: GroupEvidence)
   return [...byPair.values()].flat().concat(alone);
 }
 
+/**
+ * Ends an overlap that was lost from view, at the first "no" from either member since. That may have been heard by
+ * another daemon, or after a reboot of the hub has left too little to prove the overlap afresh.
+ */
+function endedByLaterNo(overlap: Overlap, runs: readonly Run[]): Overlap {
+  if (!overlap.ongoing || overlap.certainty !== 'proven') return overlap;
+  let end = Infinity;
+  for (const run of runs.filter(({ lane }) => overlap.members.includes(lane.name))) {
+    const { base, last, pieces } = run;
+    const no = gaveWay(run) ? base.time(last.end.hi) : overBy(pieces.at(-1) as SeenTenure);
+    const error = base.error(last.end.hi) ?? 0;
+    if (no !== undefined && no - error > overlap.to) end = Math.min(end, no + error);
+  }
+  if (end === Infinity) return overlap;
+  const length = { lo: overlap.length.lo, hi: end - overlap.from + doubt(overlap) };
+  return { ...overlap, length, ongoing: false, live: undefined };
+}
+
 /** The overlap with who is stale and why it came about, from the fresh account or the recorded one. */
 function explained(
   evidence: Evidence,
@@ -193,6 +213,6 @@ export function overlapsIn(
   );
   const all = withRecorded(withoutRepeats(accounts), group);
   const marksOf = placedMarks();
-  for (const found of all) found.overlap = explained(evidence, group, marksOf, found, viewpoint);
+  for (const found of all) found.overlap = endedByLaterNo(explained(evidence, group, marksOf, found, viewpoint), runs);
   return all.sort((a, b) => a.overlap.from - b.overlap.from);
 }

@@ -74,6 +74,22 @@ describe('an overlap', () => {
     expect(reportOn(hub, { running: false })[0].overlap.ongoing).toBe(false);
   });
 
+  test("is over when its end is read after a reboot of the hub's host", async () => {
+    const agents = { a: { restarts: [[103, 134]], wipes: [104] }, b: {} };
+    const { hub } = await play(
+      { truth: { ...split, a: [[0, 104]] }, agents, hubs: { hub: { reboots: [[109, 113]] } } },
+      150,
+    );
+    expect(overlapsOf(hub)).toMatchObject([{ ongoing: false, length: { hi: expect.closeTo(35, -1) } }]);
+  });
+
+  test('fails check as it pages, though a hub that restarted has heard no agent since', async () => {
+    const gone = { partitions: [[115, Infinity]] };
+    const hubs = { hub: { restarts: [[120, 125]] } };
+    const { hub } = await play({ truth: { ...split, b: [[100, 104]] }, agents: { a: gone, b: gone }, hubs }, 140);
+    expect([alertsOf(hub).length, codesOf(hub)]).toEqual([1, ['multiple_leaders']]);
+  });
+
   test('goes on, and ends, under one id when an agent changes its address', async () => {
     const world = { truth: { ...split, a: [[0, 300]] }, agents: { a: { movesAt: 250 }, b: {} } };
     expect(overlapsOf((await play(world, 290)).hub)).toMatchObject([{ live: true }]);
