@@ -21,7 +21,7 @@ async function serve() {
   return { held, send, status: async (options = {}) => (await fetch(server.url, options)).status };
 }
 
-const HOLD = 'GET /hold HTTP/1.1\r\nHost: x\r\n\r\n';
+const HOLD = 'GET /hold HTTP/1.1\r\nHost: localhost\r\n\r\n';
 
 test('the request past the limit is refused, and a finished one gives its place back', async () => {
   const { held, send, status } = await serve();
@@ -45,7 +45,7 @@ test('a client that leaves gives back all its places, the pipelined ones too', a
 
 test('a body and oversized headers are refused', async () => {
   const { send, status } = await serve();
-  const [reply] = await once(send('POST / HTTP/1.1\r\nHost: x\r\nContent-Length: 1000000000\r\n\r\n'), 'data');
+  const [reply] = await once(send('POST / HTTP/1.1\r\nHost: localhost\r\nContent-Length: 1000000000\r\n\r\n'), 'data');
   expect(String(reply)).toMatch(/^HTTP\/1.1 413/);
   expect(await status({ headers: { cookie: 'x'.repeat(17_000) } })).toBe(431);
   expect(await status({ headers: { cookie: 'x'.repeat(8000) } })).toBe(200);
