@@ -20,7 +20,7 @@ export async function run() {
   const clock = { epoch: now.epoch, now: () => now.uptime, wall: () => now.wall };
   const journal = await openJournal({ folder, host: now.host, clock, log: createLog('silent') });
   let written = 0;
-  for (let from = 100; from < DAYS * 86_400; ) {
+  for (let from = 100; from < DAYS * 86_400;) {
     for (let turn = 0; turn < BATCH; turn++, from += TENURE)
       host.leads('noisy', turn % 2 ? 'x' : 'y', from, from + 0.9 * TENURE);
     for (now of host.records.splice(0).sort((a, b) => a.uptime - b.uptime)) {

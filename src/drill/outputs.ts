@@ -57,7 +57,7 @@ ${cases.join('\n')}
 export async function timeline(results: Results, daemon: Daemon): Promise<string> {
   const evidence = new Evidence();
   const reader = new JournalReader(evidence);
-  for (let after = 0, more = true; more; ) {
+  for (let after = 0, more = true; more;) {
     const page = await daemon.journal.read({ after, limit: 1000 });
     for (const entry of page.entries) reader.add(JSON.parse(entry.json) as StoredRecord);
     after = page.entries.at(-1)?.seq ?? after;

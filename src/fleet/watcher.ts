@@ -21,7 +21,7 @@ type OwnRecord = Omit<StoredRecord, 'seq'>;
 
 /** The records of the last day that earlier daemons wrote, a page at a time, oldest first. */
 async function* earlierRecords(journal: Journal, { clock }: Context, first: OwnRecord): AsyncGenerator<StoredRecord[]> {
-  for (let after = 0, more = true; more; ) {
+  for (let after = 0, more = true; more;) {
     const page = await journal.read({ after, limit: PAGE });
     const records = page.entries.map(({ json }) => JSON.parse(json) as StoredRecord);
     const isOurs = ({ epoch, uptime }: StoredRecord) => epoch === first.epoch && uptime >= first.uptime;

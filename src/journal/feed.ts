@@ -75,7 +75,7 @@ export class Feed {
 
   async #search(cursor: Cursor): Promise<OwnRecord[]> {
     const pages: OwnRecord[][] = [];
-    for (let before: number | undefined, searched = 0; searched < MAX_SEARCHED; ) {
+    for (let before: number | undefined, searched = 0; searched < MAX_SEARCHED;) {
       const { entries, more } = await this.#journal.read({ before, limit: 2000, whole: true });
       const records = entries.map(({ json }) => JSON.parse(json) as StoredRecord).filter(isOwn);
       pages.unshift(records.map(({ seq: _, ...record }) => record));

@@ -59,12 +59,12 @@ const wasLostLeading = ({ tenures, blind }: Lane) =>
   });
 
 /** Why these elections get no all-clear. */
-function doubtsAbout(elections: readonly Group[], { gaps, hosts }: Timeline): string[] {
-  const doubts: string[] = [];
+function caveatsAbout(elections: readonly Group[], { gaps, hosts }: Timeline): string[] {
+  const caveats: string[] = [];
   for (const group of elections) {
     const [seen, expected] = [membersOf(group).length, group.expectedMembers ?? 2];
     if (seen < expected)
-      doubts.push(
+      caveats.push(
         `Only ${seen} of ${count(expected, 'expected member')} of ${group.name} ${seen === 1 ? 'is' : 'are'} in view, so an overlap could be out of sight. Ask a hub, or give the journals of all members' hosts.`,
       );
   }
@@ -75,21 +75,21 @@ function doubtsAbout(elections: readonly Group[], { gaps, hosts }: Timeline): st
         .map((lane) => `${group.name}/${lane.name}`),
     );
   const lost = members(wasLostLeading);
-  if (lost.length > 0) doubts.push(`${some(lost)} went out of view while leading.`);
+  if (lost.length > 0) caveats.push(`${some(lost)} went out of view while leading.`);
   const unseen = members(
     (lane) => !wasLostLeading(lane) && lane.blind.some(({ from, to, edge }) => !edge && to - from > NEGLIGIBLE),
   );
-  if (unseen.length > 0) doubts.push(`${some(unseen)} could not be seen for part of this time.`);
+  if (unseen.length > 0) caveats.push(`${some(unseen)} could not be seen for part of this time.`);
   const suspects = elections.flatMap(({ overlaps }) => overlaps.filter(({ length }) => length.hi > USUAL_HANDOVER));
   const widest = largest(suspects, ({ length }) => length.hi);
   if (widest)
-    doubts.push(
+    caveats.push(
       `An overlap cannot be ruled out at ${count(suspects.length, 'handover')}. The widest leaves room for ${atMost(widest.length)}, at ${moment(widest.from)}.`,
     );
-  if (gaps.length > 0) doubts.push('Some sources could not be read in full, so an overlap may have been missed.');
+  if (gaps.length > 0) caveats.push('Some sources could not be read in full, so an overlap may have been missed.');
   if (new Set(hosts.map(({ host }) => host)).size > 1 && hosts.some(({ basis }) => basis === 'wall'))
-    doubts.push('Some hosts are aligned by their wall clocks alone, which could hide an overlap.');
-  return doubts.slice(0, 20);
+    caveats.push('Some hosts are aligned by their wall clocks alone, which could hide an overlap.');
+  return caveats.slice(0, 20);
 }
 
 /** The finding that no overlap was proven. It is an all-clear only if nothing could have hidden one. */
@@ -108,8 +108,8 @@ export function allClear(timeline: Timeline): Finding {
       details: watched > 0 ? [] : ['Nothing was read for this time.'],
     };
   }
-  const doubts = doubtsAbout(elections, timeline);
-  if (lanes.length > 0 && watched <= 0) doubts.unshift('At no time were all members in view.');
+  const caveats = caveatsAbout(elections, timeline);
+  if (lanes.length > 0 && watched <= 0) caveats.unshift('At no time were all members in view.');
   const handovers = elections.reduce((sum, { handovers = 0 }) => sum + handovers, 0);
   const widest = largest(
     elections.flatMap(({ overlaps }) => overlaps),
@@ -124,12 +124,12 @@ export function allClear(timeline: Timeline): Finding {
   const names = some(elections.map(({ name }) => name));
   return {
     ...finding,
-    level: doubts.length > 0 ? 'warning' : 'ok',
+    level: caveats.length > 0 ? 'warning' : 'ok',
     headline:
-      doubts.length > 0
+      caveats.length > 0
         ? `No two leaders were proven in ${names}, but not all could be seen.`
         : `No two leaders were seen in ${names}.`,
-    details: [...doubts, ...(watched > 0 && lanes.length > 0 ? [covered] : [])],
+    details: [...caveats, ...(watched > 0 && lanes.length > 0 ? [covered] : [])],
     focus: widest && widest.length.hi > USUAL_HANDOVER ? { from: widest.from, to: widest.to } : undefined,
   };
 }

@@ -38,7 +38,7 @@ describeWith(guestBundles, "a real kernel's clock, watched without privileges", 
   async function newEvents() {
     await metrics();
     const events = [];
-    for (let more = true; more; ) {
+    for (let more = true; more;) {
       const page = await (await fetch(`${guest.url}/api/v1/events?after=${seen}`)).json();
       events.push(...page.records.map((record) => record.event));
       seen = page.records.at(-1)?.seq ?? seen;

@@ -61,7 +61,7 @@ describeWith([systemd, strace, chrony], 'the systemd unit', () => {
 
     const calls = readFileSync(trace, 'utf8');
     // The config is parsed in a child process, at the start and on a reload, and the filter binds that too.
-    expect(calls.match(/execve\(.*parser-process/g)).toHaveLength(2);
+    expect(calls.match(/execve\(.*systems\/apart\.js/g)).toHaveLength(2);
     const used = new Set(calls.match(/(?<=^\d+ +)\w+(?=\()/gm));
     const allowed = await allowedCalls();
     expect([...used].filter((call) => call.includes('adjtime'))).not.toEqual([]);

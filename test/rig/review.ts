@@ -5,7 +5,7 @@ import { until } from './processes.ts';
 /** Every record that a daemon's API shows, read a page at a time. */
 export async function recordsOf({ url }, limit = 1000) {
   const records = [];
-  for (let more = true; more; ) {
+  for (let more = true; more;) {
     const page = await (await fetch(`${url}/api/v1/events?limit=${limit}&after=${records.at(-1)?.seq ?? 0}`)).json();
     records.push(...page.records);
     more = page.more;

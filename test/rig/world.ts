@@ -216,7 +216,7 @@ export async function play({ truth, agents, hubs = { hub: {} } }, until) {
     for (const member of members) {
       begin(
         (async function* () {
-          for (let sent = phase; ; ) {
+          for (let sent = phase; ;) {
             const [there, back] = answerTakes(sent, member);
             let received = sent + there + back;
             // An answer waits in the socket while the daemon is stopped.
@@ -233,7 +233,7 @@ export async function play({ truth, agents, hubs = { hub: {} } }, until) {
     for (const [place, agent] of daemon.agents.entries()) {
       begin(
         (async function* () {
-          for (let sent = 0.5 + place * 0.3 + index * 0.11; ; ) {
+          for (let sent = 0.5 + place * 0.3 + index * 0.11; ;) {
             let [there, back] = (agent.options.exchangeTakes ?? quickly)(sent);
             const stall = agent.options.stalls.find((span) => within([span], sent + there));
             if (stall && stall[1] - sent < 5) there = stall[1] - sent;

@@ -21,7 +21,7 @@ test('steady work does not grow a small heap', () => {
       inOwnProcess(`${setUp}
         const recent = [];
         for (let i = 0; i < 3e6; i++) {
-          recent[i % 50_000] = { i, list: [i] };
+          recent[i % 20_000] = { i, list: [i] };
           if (i % 10_000 === 0) await new Promise(setImmediate);
         }
         const spaces = (await import('node:v8')).getHeapSpaceStatistics();

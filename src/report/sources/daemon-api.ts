@@ -45,7 +45,7 @@ export async function askBackward(
   { before, grave }: Backward = {},
 ): Promise<EventsReply> {
   const pages: StoredRecord[][] = [];
-  for (let total = 0, unsaved: StoredRecord[] | undefined; ; ) {
+  for (let total = 0, unsaved: StoredRecord[] | undefined; ;) {
     const reply = await askEvents(ask, { before, grave });
     const oldest = reply.records[0]?.seq ?? 0;
     if (oldest >= (before ?? Infinity)) throw new NotADaemon();

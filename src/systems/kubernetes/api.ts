@@ -109,7 +109,7 @@ export class KubernetesApi implements Connection {
       items: z.array(item),
     });
     const items: Item[] = [];
-    for (let next = ''; ; ) {
+    for (let next = ''; ;) {
       const page = await this.get({
         path: `${path}?${new URLSearchParams({ ...query, limit: String(PAGE_SIZE), continue: next })}`,
         schema,
