@@ -4,13 +4,11 @@ elections:
   - { name: k8s, kind: kubernetes, leases: all }
 
   # A stock kubebuilder operator. Its pods are sent the service account's token.
-  - {
-      name: memcached-operator,
-      kind: kubernetes,
-      namespace: memcached,
-      lease: 86f835c3.example.com,
-      pods: { preset: kubebuilder },
-    }
+  - name: memcached-operator
+    kind: kubernetes
+    namespace: memcached
+    lease: 86f835c3.example.com
+    pods: { preset: kubebuilder }
 
   # Any program that uses client-go's leader election, with its pods picked by label.
   - name: billing-operator
