@@ -300,8 +300,15 @@ export class JournalReader {
             skew: predicted,
             clockOffset,
           });
-        if (overdue && direction === 'late')
-          this.#mark(base, { ...about, type: 'violation', direction, skew: { lo: overdue, hi: overdue } });
+        if (!overdue || direction !== 'late') continue;
+        // The journal has this canary from when it first ran over, and it must not count twice.
+        const { marks } = this.#lane('ttl', store, member, host);
+        const told = marks.findLastIndex(
+          (mark) =>
+            mark.type === 'violation' && mark.base === base && Math.abs(at - overdue - mark.at + (mark.size ?? 0)) < 1,
+        );
+        if (told >= 0) marks.splice(told, 1);
+        this.#mark(base, { ...about, type: 'violation', direction, skew: { lo: overdue, hi: overdue } });
       }
     }
   }

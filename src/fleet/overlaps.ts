@@ -1,5 +1,6 @@
 import { firstWhere } from '../core/collections.ts';
 import type { Duration, Instant } from '../core/time.ts';
+import { isOneServer } from '../election/trackers/overlap.ts';
 import { blame } from './blame.ts';
 import { causesOf } from './causes.ts';
 import { encountersOf } from './encounters.ts';
@@ -91,6 +92,32 @@ const isOtherRun = (a: Account, b: Account) =>
         (one.last.end.lo < other.first.start.hi || other.last.end.lo < one.first.start.hi),
     ),
   );
+
+/** A server that is watched under two names meets its rival twice. That is one overlap, and not three leaders. */
+function withoutSecondNames(accounts: Account[]): Account[] {
+  const otherOf = ({ runs }: Account, run: Run) => (runs[0] === run ? runs[1] : runs[0]);
+  // For each run, its proven overlaps by the other member's name.
+  const proven = new Map<Run, Map<string, Account[]>>();
+  for (const account of accounts.filter(({ overlap }) => overlap.certainty === 'proven'))
+    for (const run of account.runs)
+      proven
+        .getOrInsertComputed(run, () => new Map())
+        .getOrInsert(otherOf(account, run).lane.name, [])
+        .push(account);
+  const repeats = (account: Account, rival: Run) => {
+    const { lane, last } = otherOf(account, rival);
+    // If the first name falls silent, the second must go on showing the overlap.
+    const isIt = (first: Account) =>
+      isOneServer(otherOf(first, rival).last, last) &&
+      isSame(first.overlap, account.overlap) &&
+      account.overlap.to - first.overlap.to < LIVE_WITHIN;
+    return proven
+      .get(rival)
+      ?.entries()
+      .some(([name, ofName]) => name < lane.name && ofName.some(isIt));
+  };
+  return accounts.filter((account) => !account.runs.some((rival) => repeats(account, rival)));
+}
 
 /** Several daemons can each have seen the two members. The best account of an overlap is kept. */
 function withoutRepeats(accounts: Account[]): Map<string, Found[]> {
@@ -211,7 +238,7 @@ export function overlapsIn(
   const accounts = encountersOf(runs).flatMap(
     (encounter) => prove(encounter, group, (gap) => flapsNear(runs, encounter, gap)) ?? [],
   );
-  const all = withRecorded(withoutRepeats(accounts), group);
+  const all = withRecorded(withoutRepeats(withoutSecondNames(accounts)), group);
   const marksOf = placedMarks();
   for (const found of all) found.overlap = endedByLaterNo(explained(evidence, group, marksOf, found, viewpoint), runs);
   return all.sort((a, b) => a.overlap.from - b.overlap.from);

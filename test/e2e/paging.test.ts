@@ -63,9 +63,7 @@ describeWith([prometheus, alertmanager, chrony, libfaketime], 'paging', () => {
     await until(() => alone.pages().length > 0, 200_000);
     await withHub.server.settle(2);
     expect(alone.pages()).toMatchObject([{ labels: { overlap: 'lasting' } }]);
-    expect(await withHub.server.firing('MultipleLeaders')).toMatchObject([
-      { annotations: { members: expect.stringMatching(/^a,.* b$/) } },
-    ]);
+    expect(await withHub.server.firing('MultipleLeaders')).toMatchObject([{ annotations: { members: 'a, b' } }]);
     expect(Number((await alone.server.firing('MultipleLeaders'))[0].value)).toBe(2);
   });
 

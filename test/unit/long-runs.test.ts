@@ -151,3 +151,13 @@ test.each([true, false])(
     expect([await levelWith({}), await levelWith({ partitions: [[50, Infinity]] })]).toEqual(['ok', 'warning']);
   },
 );
+
+test('a leader that is watched under two names is one of two leaders, not of three', async () => {
+  const claim = (name) => ({ identity: name === 'b' ? 'two' : 'one' });
+  const agents = { a: { claim }, vip: { claim }, b: { claim } };
+  const { hub } = await play({ truth: { ...split, vip: split.a }, agents }, 120);
+  expect(alertsOf(hub)).toMatchObject([{ labels: { members: 'a, b' } }]);
+  agents.a.silent = { a: [[110, Infinity]] };
+  const later = await play({ truth: { ...split, vip: split.a }, agents }, 160);
+  expect(alertsOf(later.hub)).toMatchObject([{ value: expect.closeTo(0, -1) }]);
+});
