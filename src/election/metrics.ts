@@ -73,7 +73,7 @@ export const leaderMetrics = {
   leaderless: gauge(
     'skewwatch_leaderless',
     ELECTION,
-    "Present while none of this daemon's members leads an election that needs a leader. 0: no store can be asked. 1: the store names a holder. 2: it names none. 3: a member takes writes all the same.",
+    "Present while none of this daemon's members leads an election that needs a leader. 0: no store can be asked. 1: the store names a holder. 2: it names none. 3: a member takes writes all the same. A daemon with no member gives only 2.",
   ),
   normallyFree: gauge('skewwatch_election_normally_free', ELECTION, 'Present, as 1, for a lock that nobody need hold.'),
   discovered: gauge(

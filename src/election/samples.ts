@@ -82,8 +82,10 @@ function leaderless(election: Election, holding: Holding | undefined, now: Insta
   const claims = election.watched.map((member) => election.claimOf(member, now));
   if (claims.some((claim) => claim?.leader)) return undefined;
   if (!election.rules.fenced && claims.some((claim) => claim?.writable)) return LEADERLESS.takesWrites;
-  if (!holding) return LEADERLESS.noStore;
-  return holding.holders.length > 0 ? LEADERLESS.held : LEADERLESS.noHolder;
+  if (holding?.holders.length === 0) return LEADERLESS.noHolder;
+  // With no member to ask, the rules would take it that all of them say no.
+  if (claims.length === 0) return undefined;
+  return holding ? LEADERLESS.held : LEADERLESS.noStore;
 }
 
 export function exportElection(samples: Samples, election: Election, config: ElectionConfig, clock: Clock): void {

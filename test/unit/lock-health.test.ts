@@ -1,4 +1,7 @@
 import { expect, test } from 'vitest';
+import { Samples } from '../../src/core/metric.ts';
+import { leaderMetrics } from '../../src/election/metrics.ts';
+import { exportElection } from '../../src/election/samples.ts';
 import { Election } from '../../src/election/trackers/election.ts';
 import { LockHealth } from '../../src/election/trackers/lock-health.ts';
 import { holderIn } from '../../src/systems/lock-value.ts';
@@ -56,6 +59,19 @@ test.each([
   ['two\nlines', '(unnamed)'],
   ['', '(unnamed)'],
 ])('the value %j names %s', (value, name) => expect(holderIn(value).holders).toEqual([name]));
+
+test.each([
+  ['held', held(10), undefined],
+  ['out of reach', undefined, undefined],
+  ['free', free(), 2],
+])('a lock that is watched with no member is leaderless only when free: %s', (_, holding, expected) => {
+  const clock = { now: () => 1, wall: () => 1 };
+  const election = new Election('e', { interval: 1, timeout: 2, store: { interval: 1, lag: 0 } }, clock, () => {});
+  if (holding) election.noteStore(timed(holding, 0.5));
+  const samples = new Samples();
+  exportElection(samples, election, { interval: 1, timeout: 2, expected_members: 0 }, clock);
+  expect(samples.families.get(leaderMetrics.leaderless)?.[0].value).toBe(expected);
+});
 
 test('a value that may be a token makes no member stale, until one has named a member', () => {
   let now = 0;
