@@ -69,9 +69,9 @@ groups:
       # The system refuses the writes of an older term, so this is no split brain unless it lingers.
       - alert: SupersededLeader
         expr: |-
-          max by (cluster, election, member, severities, team) (
+          topk by (cluster, election, member) (1, max by (cluster, election, member, severities, team) (
             label_replace(skewwatch_member_superseded_seconds, "cluster", "$1", "agent_cluster", "(.+)")
-          ) > 30
+          )) > 30
         labels:
           severity: '{{ or (reReplaceAll ".*\\bSupersededLeader=(\\w+).*|.*" "$1" $labels.severities) "warning" }}'
           severities: ""
@@ -86,11 +86,10 @@ groups:
       # leader: that is LeaderUnknown.
       - alert: NoLeader
         expr: |-
-          max by (cluster, election, severities, team) (skewwatch_leaderless) < 2
+          topk by (cluster, election) (1, max by (cluster, election, severities, team) (skewwatch_leaderless)) < 2
           unless on (cluster, election) (
-            count by (cluster, election) (group by (cluster, election, member) (skewwatch_is_leader unless skewwatch_member_alias)) < max by (cluster, election) (skewwatch_election_expected_members)
-            or skewwatch_is_leader == 1
-            or (skewwatch_member_up == 0 or last_over_time(skewwatch_member_up[1d]) unless ignoring (election, member) up == 1) unless on (cluster, election, member) skewwatch_is_leader
+            count by (cluster, election) (max by (cluster, election, member) (skewwatch_is_leader unless skewwatch_member_alias)) < max by (cluster, election) (skewwatch_election_expected_members)
+            or (skewwatch_member_up or last_over_time(skewwatch_member_up[1d]) unless ignoring (election, member) up > 0) unless on (cluster, election, member) skewwatch_is_leader == 0
           )
         for: 2m
         labels:
@@ -105,7 +104,7 @@ groups:
       # The store names no holder (2), or a member takes writes without the lock (3). Silent members change neither.
       - alert: NoLeader
         expr: |-
-          max by (cluster, election, severities, team) (skewwatch_leaderless) >= 2
+          topk by (cluster, election) (1, max by (cluster, election, severities, team) (skewwatch_leaderless)) >= 2
           unless on (cluster, election) skewwatch_is_leader == 1
         for: 2m
         labels:
@@ -117,15 +116,14 @@ groups:
           description: "Nobody holds the lead of election {{ $labels.election }}{{ if gt $value 2.0 }}, yet a member takes writes, so nothing keeps a second primary out{{ else }}: its store names no holder{{ end }}. Run `skewwatch check`, and read the logs of the members for why none takes the lead."
           runbook_url: http://127.0.0.1:19123/runbooks/NoLeader.md
           dashboard_url: http://127.0.0.1:3000/d/skewwatch-leaders?from=now-1h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.election }}&var-election={{ urlquery . }}{{ end }}{{ with $labels.store }}&var-store={{ urlquery . }}{{ end }}{{ with $labels.host }}&var-host={{ urlquery . }}{{ end }}
-      # No visible member leads, but an unseen one may, and no store can be asked.
+      # No visible member leads, but an unseen one may, and no store can be asked. A leader lifts the value to 1.
       - alert: LeaderUnknown
         expr: |-
-          max by (cluster, election, severities, team) (skewwatch_leaderless) == 0
+          topk by (cluster, election) (1, max by (cluster, election, severities, team) (skewwatch_leaderless or skewwatch_is_leader == 1)) == 0
           and on (cluster, election) (
             count by (cluster, election) (group by (cluster, election, member) (skewwatch_is_leader)) < max by (cluster, election) (skewwatch_election_expected_members)
-            or (skewwatch_member_up == 0 or last_over_time(skewwatch_member_up[1d]) unless ignoring (election, member) up == 1) unless on (cluster, election, member) skewwatch_is_leader
+            or (skewwatch_member_up == 0 or last_over_time(skewwatch_member_up[1d]) unless ignoring (election, member) up > 0) unless on (cluster, election, member) skewwatch_is_leader
           )
-          unless on (cluster, election) skewwatch_is_leader == 1
         for: 2m
         labels:
           severity: '{{ or (reReplaceAll ".*\\bLeaderUnknown=(\\w+).*|.*" "$1" $labels.severities) "warning" }}'
@@ -159,7 +157,7 @@ groups:
       - alert: ElectionUnderwatched
         expr: |-
           (
-            count by (cluster, election) (group by (cluster, election, member) (skewwatch_is_leader unless skewwatch_member_alias))
+            count by (cluster, election) (max by (cluster, election, member) (skewwatch_is_leader unless skewwatch_member_alias))
             or 0 * max by (cluster, election) (skewwatch_election_expected_members)
           )
           + on (cluster, election) group_left (severities, team) 0 * topk by (cluster, election) (1, skewwatch_election_expected_members)
@@ -176,7 +174,7 @@ groups:
       # Prometheus sees more members than any one daemon or hub does, and only those can prove a short overlap.
       - alert: ElectionUnbracketed
         expr: |-
-          count by (cluster, election) (group by (cluster, election, member) (skewwatch_is_leader unless skewwatch_member_alias))
+          count by (cluster, election) (max by (cluster, election, member) (skewwatch_is_leader unless skewwatch_member_alias))
           > on (cluster, election) group_left (severities, team) topk by (cluster, election) (1,
             label_replace(skewwatch_election_judged_members, "cluster", "$1", "agent_cluster", "(.+)")
           )
@@ -192,9 +190,9 @@ groups:
       # An overlap shorter than the floor can be missed. The floor grows when members or the daemon answer late.
       - alert: DetectionFloorHigh
         expr: |-
-          max by (cluster, election, severities, team) (
+          topk by (cluster, election) (1, max by (cluster, election, severities, team) (
             label_replace(skewwatch_election_detection_floor_seconds and skewwatch_election_detection_floor_ratio > 4, "cluster", "$1", "agent_cluster", "(.+)")
-          )
+          ))
         for: 5m
         labels:
           severity: '{{ or (reReplaceAll ".*\\bDetectionFloorHigh=(\\w+).*|.*" "$1" $labels.severities) "warning" }}'
@@ -207,9 +205,9 @@ groups:
       # One daemon cannot read a member's clock, and no other has the figure. The ratio is NaN or absent then.
       - alert: LeaseMarginUnmeasured
         expr: |-
-          max by (cluster, election, severities, team) (
+          topk by (cluster, election) (1, max by (cluster, election, severities, team) (
             label_replace(skewwatch_election_unclocked_members, "cluster", "$1", "agent_cluster", "(.+)")
-          )
+          ))
           unless on (cluster, election)
             label_replace(skewwatch_election_lease_margin_used_ratio, "cluster", "$1", "agent_cluster", "(.+)") >= 0
         for: 5m
@@ -241,9 +239,9 @@ groups:
       # An agent sees the terms of its own member and store. A hub also compares them across a handover.
       - alert: TermWentBackward
         expr: |-
-          min by (cluster, election, severities, team) (
+          bottomk by (cluster, election) (1, min by (cluster, election, severities, team) (
             label_replace(skewwatch_election_term_regression_age_seconds, "cluster", "$1", "agent_cluster", "(.+)")
-          ) < 900
+          )) < 900
         labels:
           severity: '{{ or (reReplaceAll ".*\\bTermWentBackward=(\\w+).*|.*" "$1" $labels.severities) "warning" }}'
           severities: ""
@@ -271,11 +269,11 @@ groups:
       # With no hub, it is how far one agent's member is ahead of the reference time plus how far another's is behind.
       - alert: LeaseMarginLow
         expr: |-
-          max by (cluster, election, severities, team) (
+          topk by (cluster, election) (1, max by (cluster, election, severities, team) (
             label_replace(skewwatch_election_clock_skew_seconds, "cluster", "$1", "agent_cluster", "(.+)")
             or skewwatch_election_clock_ahead_seconds
             + on (cluster, election) group_left () max by (cluster, election) (skewwatch_election_clock_behind_seconds)
-          )
+          ))
           > on (cluster, election) group_left () 0.75 * min by (cluster, election) (skewwatch_election_lease_margin_seconds)
         for: 1m
         labels:

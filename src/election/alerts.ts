@@ -37,6 +37,20 @@ type ElectionAlert = Omit<AlertRule, 'dashboard'> & Partial<AlertRule>;
 export const addRouting = ({ series, scoped, routing }: RuleContext): string =>
   `+ on (${scoped('election')}) group_left (${routing}) 0 * topk by (${scoped('election')}) (1, ${series(metrics.expectedMembers)})`;
 
+/**
+ * The gravest value for each election, or each `subject`, with its labels and severities. It keeps one series: those of
+ * two daemons that differ only in `severities` would become the same alert, and that fails the whole rule.
+ */
+function gravest({ scoped, routing }: RuleContext, expr: string, { subject = 'election', least = false } = {}): string {
+  const [pick, merge] = least ? ['bottomk', 'min'] : ['topk', 'max'];
+  return `${pick} by (${scoped(subject)}) (1, ${merge} by (${scoped(subject, routing)}) (${expr}))`;
+}
+
+/** On a line of its own, at the depth of the expressions below. */
+const indented = (expr: string) => `
+          ${expr}
+        `;
+
 const SPLIT_BRAIN = {
   alert: 'MultipleLeaders',
   severity: 'critical',
@@ -109,9 +123,7 @@ function splitBrainAlerts(context: Context): ElectionAlert[] {
       alert: 'SupersededLeader',
       comment: 'The system refuses the writes of an older term, so this is no split brain unless it lingers.',
       expr: `
-        max by (${scoped('election', 'member', context.routing)}) (
-          ${ofAgents(series(verdicts.superseded))}
-        ) > ${thresholds.superseded_for}`,
+        ${gravest(context, indented(ofAgents(series(verdicts.superseded))), { subject: 'election, member' })} > ${thresholds.superseded_for}`,
       severity: 'warning',
       summary: 'A fenced leader of an older term goes on claiming the lead.',
       description:
@@ -128,10 +140,10 @@ function leaderAlerts(context: Context): ElectionAlert[] {
   const member = scoped('election', 'member');
   const isLeader = series(metrics.isLeader);
   const memberUp = series(metrics.memberUp);
-  const leaderless = `max by (${election}, ${context.routing}) (${series(metrics.leaderless)})`;
+  const leaderless = series(metrics.leaderless);
   const expected = `max by (${election}) (${series(metrics.expectedMembers)})`;
   // A member that a live daemon no longer lists was removed, and leaves no doubt.
-  const unseen = `${memberUp} == 0 or last_over_time(${memberUp}[1d]) unless ignoring (election, member) ${series('up')} == 1`;
+  const ofGoneDaemon = `last_over_time(${memberUp}[1d]) unless ignoring (election, member) ${series('up')} > 0`;
   const noLeader = {
     alert: 'NoLeader',
     for: promDuration(thresholds.no_leader_for),
@@ -146,11 +158,10 @@ function leaderAlerts(context: Context): ElectionAlert[] {
         Every member must be seen to say no. A silent member, or one whose daemon has gone in the last day, may be the
         leader: that is LeaderUnknown.`,
       expr: `
-        ${leaderless} < ${LEADERLESS.noHolder}
+        ${gravest(context, leaderless)} < ${LEADERLESS.noHolder}
         unless on (${election}) (
           ${visibleMembers(context)} < ${expected}
-          or ${isLeader} == 1
-          or (${unseen}) unless on (${member}) ${isLeader}
+          or (${memberUp} or ${ofGoneDaemon}) unless on (${member}) ${isLeader} == 0
         )`,
       labels: { evidence: 'claims' },
       description: 'Nobody leads election {{ $labels.election }}: every member answers, and none claims the lead.',
@@ -160,21 +171,21 @@ function leaderAlerts(context: Context): ElectionAlert[] {
       comment:
         'The store names no holder (2), or a member takes writes without the lock (3). Silent members change neither.',
       expr: `
-        ${leaderless} >= ${LEADERLESS.noHolder}
+        ${gravest(context, leaderless)} >= ${LEADERLESS.noHolder}
         unless on (${election}) ${isLeader} == 1`,
       labels: { evidence: 'lock' },
       description: `Nobody holds the lead of election {{ $labels.election }}{{ if gt $value ${LEADERLESS.noHolder}.0 }}, yet a member takes writes, so nothing keeps a second primary out{{ else }}: its store names no holder{{ end }}.`,
     },
     {
       alert: 'LeaderUnknown',
-      comment: 'No visible member leads, but an unseen one may, and no store can be asked.',
+      comment:
+        'No visible member leads, but an unseen one may, and no store can be asked. A leader lifts the value to 1.',
       expr: `
-        ${leaderless} == ${LEADERLESS.noStore}
+        ${gravest(context, `${leaderless} or ${isLeader} == 1`)} == ${LEADERLESS.noStore}
         and on (${election}) (
           count by (${election}) (group by (${member}) (${isLeader})) < ${expected}
-          or (${unseen}) unless on (${member}) ${isLeader}
-        )
-        unless on (${election}) ${isLeader} == 1`,
+          or (${memberUp} == 0 or ${ofGoneDaemon}) unless on (${member}) ${isLeader}
+        )`,
       for: promDuration(thresholds.no_leader_for),
       severity: 'warning',
       summary: 'No visible member leads, and some cannot be seen.',
@@ -206,7 +217,7 @@ function leaderAlerts(context: Context): ElectionAlert[] {
 }
 
 const visibleMembers = ({ series, scoped }: Context) =>
-  `count by (${scoped('election')}) (group by (${scoped('election', 'member')}) (${series(metrics.isLeader)} unless ${series(metrics.alias)}))`;
+  `count by (${scoped('election')}) (max by (${scoped('election', 'member')}) (${series(metrics.isLeader)} unless ${series(metrics.alias)}))`;
 
 /** Where a split brain could go unseen. */
 function coverageAlerts(context: Context): ElectionAlert[] {
@@ -252,9 +263,7 @@ function coverageAlerts(context: Context): ElectionAlert[] {
       comment:
         'An overlap shorter than the floor can be missed. The floor grows when members or the daemon answer late.',
       expr: `
-        max by (${election}, ${context.routing}) (
-          ${ofAgents(`${series(verdicts.detectionFloor)} and ${series(verdicts.floorExcess)} > ${thresholds.detection_floor_factor}`)}
-        )`,
+        ${gravest(context, indented(ofAgents(`${series(verdicts.detectionFloor)} and ${series(verdicts.floorExcess)} > ${thresholds.detection_floor_factor}`)))}`,
       summary: 'Answers come so late that a long overlap could be missed.',
       description:
         'In election {{ $labels.election }}, answers come so late that an overlap of up to {{ humanizeDuration $value }} could be missed.',
@@ -265,9 +274,7 @@ function coverageAlerts(context: Context): ElectionAlert[] {
       alert: 'LeaseMarginUnmeasured',
       comment: "One daemon cannot read a member's clock, and no other has the figure. The ratio is NaN or absent then.",
       expr: `
-        max by (${election}, ${context.routing}) (
-          ${ofAgents(series(verdicts.unclocked))}
-        )
+        ${gravest(context, indented(ofAgents(series(verdicts.unclocked))))}
         unless on (${election})
           ${ofAgents(series(verdicts.marginUsed))} >= 0`,
       summary: "An election's lease_margin cannot be checked, since a member's clock cannot be read.",
@@ -302,9 +309,7 @@ function healthAlerts(context: Context): ElectionAlert[] {
       alert: 'TermWentBackward',
       comment: 'An agent sees the terms of its own member and store. A hub also compares them across a handover.',
       expr: `
-        min by (${election}, ${context.routing}) (
-          ${ofAgents(series(verdicts.termRegressionAge))}
-        ) < ${thresholds.split_brain_hold}`,
+        ${gravest(context, indented(ofAgents(series(verdicts.termRegressionAge))), { least: true })} < ${thresholds.split_brain_hold}`,
       severity: 'warning',
       summary: "An election's term went backward, so its fencing tokens can repeat.",
       description: 'In election {{ $labels.election }}, a term lower than an earlier one was seen.',
@@ -329,11 +334,14 @@ function healthAlerts(context: Context): ElectionAlert[] {
         A hub, or a daemon that reads both members' clocks, exports the least that they are apart.
         With no hub, it is how far one agent's member is ahead of the reference time plus how far another's is behind.`,
       expr: `
-        max by (${election}, ${context.routing}) (
+        ${gravest(
+          context,
+          `
           ${ofAgents(series(verdicts.clockSkew))}
           or ${series(verdicts.clockAhead)}
           + on (${election}) group_left () max by (${election}) (${series(verdicts.clockBehind)})
-        )
+        `,
+        )}
         > on (${election}) group_left () ${thresholds.lease_margin_share} * min by (${election}) (${series(metrics.leaseMargin)})`,
       for: '1m',
       severity: 'warning',

@@ -295,6 +295,38 @@ describeWith(ruleTools, 'the other election alerts', () => {
       ),
     ));
 
+  test('an alert fires once for daemons that disagree on the severity of another', () => {
+    const ofBoth = (values) =>
+      Object.fromEntries(
+        Object.entries(values).flatMap(([name, value]) =>
+          ['instance="1"', 'instance="2",severities="StaleLeader=info"'].map((labels) => [
+            `skewwatch_${name}{election="e",${labels}}`,
+            value,
+          ]),
+        ),
+      );
+    const verdicts = ofBoth({
+      leaderless: '0x6 0x2 2x2',
+      member_superseded_seconds: '60x6',
+      election_detection_floor_seconds: '9x6',
+      election_detection_floor_ratio: '9x6',
+      election_unclocked_members: '1x6',
+      election_term_regression_age_seconds: '1x6',
+      election_clock_skew_seconds: '2x6',
+      election_lease_margin_seconds: '2x6',
+    });
+    const others =
+      'LeaderUnknown SupersededLeader DetectionFloorHigh LeaseMarginUnmeasured TermWentBackward LeaseMarginLow';
+    return check(
+      given(
+        { ...agents({ a: 'FFFFFFF', b: 'FFFSSSS' }), ...verdicts },
+        firingAt('2m', 'NoLeader'),
+        ...others.split(' ').map((alert) => firingAt('6m', alert)),
+        firingAt('12m', 'NoLeader'),
+      ),
+    );
+  });
+
   test('NoLeader only warns for a lock that was found by itself', () =>
     check(
       given(
