@@ -217,6 +217,15 @@ describeWith([helm, ...controlPlane], 'the Helm chart', () => {
     expect(granted.map(({ kind, metadata }) => `${kind} ${metadata.namespace}`).sort()).toEqual(roles);
   });
 
+  test('lets the kubebuilder preset read /metrics, and `pods: {}` list pods', async () => {
+    const elections = [exampleElection('memcached-operator'), { ...exampleElection('billing-operator'), pods: {} }];
+    const objects = await render({ hub: { enabled: false }, observer: { enabled: true, config: { elections } } });
+    const roles = objects.filter(({ kind }) => kind.endsWith('Role'));
+    const rulesIn = (namespace) => roles.find(({ metadata }) => metadata.namespace === namespace)?.rules;
+    expect(rulesIn(undefined)).toEqual([{ nonResourceURLs: ['/metrics'], verbs: ['get'] }]);
+    expect(rulesIn('billing')).toContainEqual({ apiGroups: [''], resources: ['pods'], verbs: ['list'] });
+  });
+
   test("adds the user's own sources, elections and storage to the hub's", async () => {
     const config = { agents: { urls: ['http://db-1:19123'] }, elections: [exampleElection('billing-operator')] };
     const hub = {

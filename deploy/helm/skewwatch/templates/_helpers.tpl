@@ -53,14 +53,15 @@ imagePullPolicy: {{ .Values.image.pullPolicy }}
         {{- $namespace := required "A kubernetes election or store needs a namespace." .namespace }}
         {{- $lease := required "A kubernetes election or store needs a lease." .lease }}
         {{- $needs = append $needs (list $namespace (merge (dict "verbs" (list "get") "resourceNames" (list $lease)) $leases)) }}
-        {{- with .pods }}
-          {{- $needs = append $needs (list (.namespace | default $namespace) $listPods) }}
+        {{- if kindIs "map" .pods }}
+          {{- $needs = append $needs (list (.pods.namespace | default $namespace) $listPods) }}
         {{- end }}
       {{- end }}
     {{- end }}
   {{- end }}
   {{- range append ($election.members | default list) $election }}
-    {{- if eq (.bearer_token_file | default "") $token }}
+    {{- /* The kubebuilder preset sends the same token. */}}
+    {{- if or (eq (.bearer_token_file | default "") $token) (.pods).preset }}
       {{- $needs = append $needs (list "*" (dict "nonResourceURLs" (list "/metrics") "verbs" (list "get"))) }}
     {{- end }}
   {{- end }}
