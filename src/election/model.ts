@@ -42,6 +42,9 @@ export const MISREAD = 'misread';
 /** How long a member may take to die once it should have been killed. Until then its claim can be a lingering one. */
 export const KILL_ALLOWANCE: Duration = 30;
 
+/** A renewal with less than this share of the lease left is late. Libraries renew with a fifth left, or more. */
+export const LATE_SHARE = 0.1;
+
 /** A member's own record of its last tenures, oldest first. */
 export interface ReportedEdges {
   /** Its monotonic clock, at the moment that the ages count back from. */

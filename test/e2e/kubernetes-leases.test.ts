@@ -165,15 +165,39 @@ describeWith(controlPlane, 'Leases that are found by themselves', () => {
     await cluster.call('DELETE', '/apis/coordination.k8s.io/v1/namespaces/many/leases');
   });
 
-  test('a watch that has gone silent blames no new leader, and ends no Lease', async () => {
+  test("a copy of a workload in another namespace is not taken for a Lease's missing pod", async () => {
+    const { entry } = await stage('staging');
+    await cluster.createNamespace('production');
+    const labels = { copies: 'yes' };
+    for (const namespace of ['staging', 'production']) await cluster.addLease(namespace, 'db', 'db-0', { labels });
+    await cluster.addLease('staging', 'elsewhere', 'db-0', { labels });
+    const production = await startOperator('production', 'db', 'db-0', { leader: true });
+    const daemon = await startDaemon({ elections: [{ ...entry, leases: { selector: 'copies=yes' } }] });
+    const watched = async () => Object.keys(await by(daemon, 'member_up', 'election')).sort();
+    await production.askedAgain(5);
+    expect(await watched()).toEqual(['k8s/production/db', 'k8s/staging/elsewhere']);
+
+    const staging = await startOperator('staging', 'db', 'db-0', { leader: true });
+    await staging.askedAgain(5);
+    expect(await by(daemon, 'is_leader', 'member', { election: 'k8s/staging/db' })).toEqual({ 'db-0': 1 });
+    await staging.remove();
+    staging.exit();
+    await expect.poll(watched).toEqual(['k8s/production/db']);
+    await daemon.stop();
+  });
+
+  test('a watch that has gone silent blames no new leader, ends no Lease, and calls no renewal late', async () => {
     const { front, entry } = await stage('silent');
     const lease = await cluster.addLease('silent', 'op', 'op-a');
     const renewed = await cluster.addLease('silent', 'renewed', 'other', { seconds: 2 });
     const old = await startOperator('silent', 'op', 'op-a', { leader: true });
     const next = await startOperator('silent', 'op', 'op-b');
     const daemon = await startDaemon({ elections: [entry] });
-    await renewed.hold('other');
     await expect.poll(() => by(daemon, 'is_leader', 'member')).toEqual({ 'op-a': 1, 'op-b': 0 });
+    await renewed.hold('other');
+    await expect
+      .poll(() => by(daemon, 'store_lease_remaining_seconds', 'election'))
+      .toHaveProperty(['k8s/silent/renewed']);
 
     front.stallWatches();
     // Its gauge lingers, and only a direct read can show that its pod is terminating.
@@ -188,6 +212,7 @@ describeWith(controlPlane, 'Leases that are found by themselves', () => {
     }
     const metrics = await daemon.metrics();
     expect(metrics.all('skewwatch_member_stale_age_seconds')).toEqual([]);
+    expect(metrics.all('skewwatch_lock_late_renewal_seconds')).toEqual([]);
     expect(metrics.all('skewwatch_election_term_regression_age_seconds')).toEqual([]);
     expect(await proven(daemon, 'k8s/silent/op')).toBe(0);
     const checked = await skewwatch(['check', '--timeout=1s', daemon.url]);

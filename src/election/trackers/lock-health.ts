@@ -1,13 +1,11 @@
 import type { Duration, Instant, Timed } from '../../core/time.ts';
-import type { Holding, LockFaults } from '../model.ts';
+import { type Holding, LATE_SHARE, type LockFaults } from '../model.ts';
 import { sameHolders } from './store-record.ts';
 
 /** A column of whole seconds rounds, and the write may have been committed after our statement began. */
 const FUTURE_TOLERANCE: Duration = 2;
 /** A lock can be stamped well before its transaction commits. */
 const PAST_TOLERANCE: Duration = 60;
-/** Libraries renew with a fifth of the lease left, or more. */
-const LATE_SHARE = 0.1;
 /** How long a fault of one moment is reported, so that it is scraped and someone can look. */
 const HELD_FOR: Duration = 900;
 

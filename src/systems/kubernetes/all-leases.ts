@@ -22,7 +22,7 @@ export const leasesSchema = z.union(
   'expected "all", or a mapping with a "namespace", a label "selector" or both',
 );
 
-/** With more Leases than this running out at once, one list is cheaper than a read of each. */
+/** With more Leases than this running low at once, one list is cheaper than a read of each. */
 const MOST_DIRECT_READS = 10;
 /** A Lease that nobody has renewed for so long was left behind, as by an operator that was uninstalled. */
 const LEFT_BEHIND_AFTER: Duration = 3600;
@@ -48,6 +48,8 @@ interface Followed {
   noMembers?: ProbeError;
   /** What `members` was worked out from. */
   basis?: { holder?: string; owners: Owners };
+  /** A Lease in another namespace has its name. */
+  hasNamesake?: boolean;
 }
 
 /** Every Lease in a cluster, or those of one namespace or label, each with the pods that compete for it. */
@@ -78,9 +80,11 @@ export class AllLeases implements LockSource {
     const at = now();
     const unsure = await this.#unsureIn(mirror, at);
     const locks: FoundLock[] = [];
+    const byName = Map.groupBy(mirror.items.values(), ({ metadata }) => metadata.name);
     for (const [name, lease] of mirror.items) {
       if (isNamed(this.#connection, name)) continue;
       const followed = this.#followed.get(name) ?? this.#follow(name, lease);
+      followed.hasNamesake = (byName.get(lease.metadata.name)?.length ?? 0) > 1;
       const doubted = inDoubt.has(name);
       const holding =
         doubted || unsure.has(name) ? await this.#ask(followed) : followed.reader.timer.read(lease.spec, at, at);
@@ -163,7 +167,7 @@ export class AllLeases implements LockSource {
     const holder = followed.reader.timer.lastHolder;
     followed.basis = this.#owners && { holder, owners: this.#owners.index };
     try {
-      const members = followed.siblings?.read(holder, owners);
+      const members = followed.siblings?.read(holder, owners, followed.hasNamesake);
       if (!isDeepStrictEqual(members, followed.members)) followed.members = members;
       followed.noMembers = holder === undefined ? NEVER_HELD : NO_POD;
     } catch (error) {

@@ -89,11 +89,11 @@ export class LeaseReader {
     this.#name = name;
   }
 
-  /** Whether the copy will do: it is not behind a direct read, and does not show the Lease running out. */
+  /** Whether the copy will do: it is not behind a direct read, and does not show the Lease running low. */
   trusts({ metadata, spec, release }: Lease, at: Instant): boolean {
     this.timer.noteRelease(release);
     if (this.#ahead && !isOlder(metadata.resourceVersion, this.#ahead.version)) this.#ahead = undefined;
-    return !this.#ahead && !this.timer.runsOut(spec, at);
+    return !this.#ahead && !this.timer.runsLow(spec, at);
   }
 
   /** Whether the copy, when `trusts` last saw it, had been behind for too long. It says so once. */

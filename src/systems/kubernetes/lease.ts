@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import type { Duration, Instant } from '../../core/time.ts';
-import { type Holding, KILL_ALLOWANCE } from '../../election/model.ts';
+import { type Holding, KILL_ALLOWANCE, LATE_SHARE } from '../../election/model.ts';
 import { text } from '../fields.ts';
 
 export const objectName = text.regex(
@@ -76,12 +76,13 @@ export class LeaseTimer {
     this.#holderPattern = holderPattern;
   }
 
-  /** Whether this record was still held at the last read, and has run out since. */
-  runsOut(spec: LeaseSpec, now: Instant): boolean {
+  /** Whether, since the last read, this record has run out or has come to where its renewal would be late. */
+  runsLow(spec: LeaseSpec, now: Instant): boolean {
     const last = this.#last;
     if (!last || !spec.holderIdentity || !sameSpec(last.spec, spec)) return false;
-    const end = last.since + (spec.leaseDurationSeconds || Number.POSITIVE_INFINITY);
-    return last.askedAt < end && end <= now;
+    const duration = spec.leaseDurationSeconds || Number.POSITIVE_INFINITY;
+    const marks = [last.since + duration * (1 - LATE_SHARE), last.since + duration];
+    return marks.some((mark) => last.askedAt < mark && mark <= now);
   }
 
   noteRelease(release: Release | undefined): void {

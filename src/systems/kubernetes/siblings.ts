@@ -47,10 +47,15 @@ export class Siblings {
     return [this.#found, this.#former].find((each) => each?.holder === holder)?.hostname ?? holder;
   }
 
-  /** Throws a `ProbeError` that says why, if they cannot be found or asked. */
-  read(holder: string | undefined, owners: Owners): Endpoint[] {
+  /**
+   * Throws a `ProbeError` that says why, if they cannot be found or asked. A copy of the workload in another namespace
+   * can have the same pod names and gauge, and its leader would read as a second one of ours. So the search stays in
+   * the Lease's namespace once it has found pods there, or if another Lease has the same name.
+   */
+  read(holder: string | undefined, owners: Owners, hasNamesake = false): Endpoint[] {
     if (holder === undefined) return [];
-    const found = owners.find(holder, this.#search);
+    const staysHome = hasNamesake || (this.#found !== undefined && this.namespace === this.#search.namespace);
+    const found = owners.find(holder, staysHome ? { ...this.#search, otherNamespaces: false } : this.#search);
     if (found && holder !== this.#found?.holder) this.#former = this.#found;
     if (found) this.#found = { ...found, holder };
     if (!this.#found) throw NO_POD;
