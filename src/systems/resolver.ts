@@ -10,6 +10,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 
 /** Once IPv4 has answered, IPv6 gets this long: some name servers never answer for it. */
 const IPV6_PATIENCE_MS = 50;
+/** The system asks DNS again, so after an error that took longer than this it would hold one of those threads. */
+const PROMPT_ERROR_MS = 1000;
+/** `localhost`, and the names that are left to mDNS. A longer name under `.local`, as in Kubernetes, is DNS's. */
+const SYSTEM_NAME = /(^|\.)localhost\.?$|^[^.]+\.local\.?$/;
 
 /** A file's meaning, read again whenever the file changes. A missing file is an empty one. */
 function watched<T>(path: string, parse: (lines: string[][]) => T): () => T {
@@ -18,8 +22,10 @@ function watched<T>(path: string, parse: (lines: string[][]) => T): () => T {
     let [stamp, text] = ['', ''];
     try {
       const { ino, size, ctimeMs } = statSync(path);
-      stamp = `${ino} ${size} ${ctimeMs}`;
-      if (stamp !== known?.stamp) text = readFileSync(path, 'utf8');
+      const latest = `${ino} ${size} ${ctimeMs}`;
+      if (latest !== known?.stamp) text = readFileSync(path, 'utf8');
+      // Only now, so that a read that failed is tried again.
+      stamp = latest;
     } catch {}
     if (stamp !== known?.stamp) {
       const lines = text.toLowerCase().split('\n');
@@ -62,9 +68,10 @@ const tryAgain = () => Object.assign(new Error('DNS gave no answer'), { code: 'E
 /** There is no such record, or no name server at all. Any other error leaves open whether the name exists. */
 const NOT_IN_DNS = ['ENOTFOUND', 'ENODATA', 'EBADNAME', 'ECONNREFUSED'];
 
-/** Gives no address if DNS does not have the name. */
+/** Gives no address if DNS does not have the name, or fails it at once, as systemd-resolved does a name with no dot. */
 async function askDns(name: string): Promise<string[]> {
   const settings = dnsSettings();
+  const began = performance.now();
   let unsure = false;
   for (const fullName of fullNames(name, settings)) {
     const ipv6 = settings.resolver.resolve6(fullName).catch(() => []);
@@ -77,7 +84,7 @@ async function askDns(name: string): Promise<string[]> {
     const found = [...ipv4, ...(await (ipv4.length > 0 ? Promise.race([ipv6, sleep(IPV6_PATIENCE_MS, [])]) : ipv6))];
     if (found.length > 0) return found;
   }
-  if (unsure) throw tryAgain();
+  if (unsure && performance.now() - began > PROMPT_ERROR_MS) throw tryAgain();
   return [];
 }
 
@@ -85,7 +92,7 @@ async function find(name: string): Promise<string[]> {
   if (process.platform === 'linux') {
     const listed = hostsFile().get(name.replace(/\.$/, ''));
     if (listed) return [...listed];
-    const found = /(^|\.)localhost\.?$/.test(name) ? [] : await askDns(name);
+    const found = SYSTEM_NAME.test(name) ? [] : await askDns(name);
     if (found.length > 0) return found;
   }
   // The system may know the name from elsewhere, such as mDNS or LDAP.
