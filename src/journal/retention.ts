@@ -89,11 +89,16 @@ export class Retention {
     this.#stretches = this.#stretches.filter(({ to }) => to >= first);
     const staying = select([...entries, ...following], (records) => {
       for (const record of records) if (record.seq > this.#seenUntil) this.#see(record);
-      const near = records.filter(({ seq }) => this.#stretches.some(({ from, to }) => from <= seq && seq <= to));
+      const near = records.filter(({ seq }) => this.#isNear(seq));
       return [...near, ...standingPredictions(records.filter(({ seq }) => seq <= last))];
     });
-    for (const { seq } of staying) if (seq > last) this.#stretches.push({ from: seq, to: seq });
+    // On a full disk the same file is shown again and again, and that must add nothing.
+    for (const { seq } of staying) if (seq > last && !this.#isNear(seq)) this.#stretches.push({ from: seq, to: seq });
     return staying.filter(({ seq }) => seq <= last);
+  }
+
+  #isNear(seq: number): boolean {
+    return this.#stretches.some(({ from, to }) => from <= seq && seq <= to);
   }
 
   #see(record: StoredRecord): void {

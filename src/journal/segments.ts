@@ -7,6 +7,8 @@ import type { Entry } from './format.ts';
 /** What is left of a file as it ages: all its records, the grave ones with their neighbours, or the grave ones alone. */
 const SUFFIXES = { whole: '.jsonl', kept: '.kept.jsonl', grave: '.grave.jsonl' };
 export type Stage = keyof typeof SUFFIXES;
+/** The fullest first. */
+export const STAGES = Object.keys(SUFFIXES) as Stage[];
 
 export const SEGMENT_NAME = /^\d{16}(?:\.(kept|grave))?\.jsonl$/;
 
@@ -50,12 +52,11 @@ export function segmentOf(path: string): Segment | undefined {
 /** A crash, or a copy of a running daemon's folder, can leave one file at two stages. The fuller one counts. */
 export async function listSegments(folder: string): Promise<Segment[]> {
   const names = new Set((await readdir(folder)).filter((name) => SEGMENT_NAME.test(name)));
-  const stages = Object.keys(SUFFIXES) as Stage[];
   return [...new Set([...names].map((name) => name.slice(0, 16)))].sort().map((digits) =>
     segmentAt(
       folder,
       Number(digits),
-      stages.find((stage) => names.has(digits + SUFFIXES[stage])),
+      STAGES.find((stage) => names.has(digits + SUFFIXES[stage])),
     ),
   );
 }

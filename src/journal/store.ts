@@ -12,6 +12,7 @@ import {
   readPage,
   readSegment,
   type Segment,
+  STAGES,
   type Stage,
   segmentAt,
   withoutCopies,
@@ -22,6 +23,8 @@ import { parseRecord } from './shapes.ts';
 const SEGMENT_BYTES = 256 * 1024;
 /** A thinned file can be tiny, and still takes a block of the disk. Past one for this many bytes of the cap, they are joined. */
 const CAP_PER_THINNED_FILE = 16 * 1024;
+/** A read starts again if one of its files is thinned meanwhile. */
+const READ_TRIES = 5;
 
 interface StoredSegment extends Segment {
   bytes: number;
@@ -83,14 +86,19 @@ export class SegmentStore {
     });
   }
 
-  read(query: Query): Promise<Page> {
+  async read(query: Query): Promise<Page> {
     const before = Math.min(query.before ?? Infinity, this.#lastSeq + 1);
-    return readPage(this.#segments, { ...query, before }, async (segment) => {
-      if (query.grave && segment.hasGrave === false) return [];
-      const text = await this.#reads.run(() => this.#textOf(segment));
-      if (!query.grave) return this.#entriesIn(segment, text);
-      return GRAVE_TEXT.test(text) ? graveEntries(this.#entriesIn(segment, text)) : [];
-    });
+    for (let tries = 1; ; tries++) {
+      const read = new Set<StoredSegment>();
+      const page = await readPage(this.#segments, { ...query, before }, async (segment) => {
+        if (query.grave && segment.hasGrave === false) return [];
+        read.add(segment);
+        const text = await this.#reads.run(() => this.#textOf(segment));
+        if (!query.grave) return this.#entriesIn(segment, text);
+        return GRAVE_TEXT.test(text) ? graveEntries(this.#entriesIn(segment, text)) : [];
+      });
+      if (tries === READ_TRIES || read.isSubsetOf(new Set(this.#segments))) return page;
+    }
   }
 
   /** Writes the first of these records, as many as one file has room for, and returns how many. */
@@ -209,8 +217,10 @@ export class SegmentStore {
       await this.#syncFolder();
       successors.push({ ...successor, bytes: bytes.length, unsound: new Set() });
     }
-    if (successors[0]?.path !== segment.path) await rm(segment.path, { force: true });
     this.#segments = this.#segments.flatMap((each) => (each === segment ? successors : each));
+    // A crash can leave a second stage behind, which would come back at the next start and hide what was joined since.
+    for (const old of STAGES.toReversed())
+      if (old !== successors[0]?.stage) await rm(segmentAt(this.#folder, segment.first, old).path, { force: true });
   }
 
   async #append(segment: Segment, bytes: Buffer): Promise<void> {

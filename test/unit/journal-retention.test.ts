@@ -1,9 +1,11 @@
 import { cpSync, readdirSync, readFileSync, renameSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import * as fc from 'fast-check';
-import { afterEach, expect, test } from 'vitest';
+import { afterEach, expect, test, vi } from 'vitest';
 import { createLog } from '../../src/core/log.ts';
 import { openJournal } from '../../src/journal/journal.ts';
+import { ReadQueue } from '../../src/journal/read-queue.ts';
+import { SegmentStore } from '../../src/journal/store.ts';
 import { gather } from '../../src/report/gather.ts';
 import { scriptedHost, T0, writeJournal } from '../rig/journals.ts';
 import { onStop, scratchFolder, stopAll } from '../rig/processes.ts';
@@ -175,6 +177,32 @@ test('a file that a crash left at two stages is read once', async () => {
   cpSync(join(folder, '0000000000000001.jsonl'), join(folder, '0000000000000001.kept.jsonl'));
   const { read } = await journalOf(scriptedHost('node-a').start(100).records, folder);
   expect((await read({})).map(({ seq }) => seq)).toEqual([1, 2, 3, 4, 5, 6, 7, 8]);
+});
+
+test('an old stage of a file does not come back once that file has gone', async () => {
+  const folder = scriptedHost('node-a')
+    .add(1, { type: 'stall', size: 1, padding: 'x'.repeat(300_000) })
+    .write();
+  writeFileSync(join(folder, '0000000000000001.grave.jsonl'), '');
+  await journalOf(flap(scriptedHost('node-a'), 100, DAY).records, folder);
+  expect(readdirSync(folder).filter((name) => name.startsWith('0000000000000001'))).toEqual([]);
+});
+
+test('a read misses no grave record of a file that is thinned meanwhile', async () => {
+  const store = new SegmentStore(scratchFolder(), CAP);
+  await store.open();
+  onStop(() => store.close());
+  const write = (record) => store.write([JSON.stringify({ ...record, seq: undefined })]);
+  const { records } = splitBrain();
+  for (const record of records) await write(record);
+  const large = { ...records[0], event: { type: 'stall', at: 1, size: 1, padding: 'x'.repeat(CAP / 4) } };
+  for (let file = 0; file < 3; file++) await write(large);
+  // The read waits for its turn until the oldest file has been thinned.
+  const thinned = write(large);
+  const slow = vi.spyOn(ReadQueue.prototype, 'run').mockImplementation((read) => thinned.then(read));
+  onStop(() => slow.mockRestore());
+  const { entries } = await store.read({ grave: true, limit: 10 });
+  expect(typesOf(entries.map(({ json }) => JSON.parse(json)))).toEqual(['step', 'overlap']);
 });
 
 test('records that a crash left in two thinned files are read once', async () => {
