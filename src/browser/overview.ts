@@ -9,7 +9,7 @@ import { merge } from '../fleet/merge.ts';
 import type { Time, Timeline } from '../fleet/model.ts';
 import type { StatusReply } from '../journal/model.ts';
 import { findingsIn } from '../report/findings.ts';
-import { silentAgents } from '../report/sources/daemon-api.ts';
+import { silentAgents, unreadJournal } from '../report/sources/daemon-api.ts';
 import { isAllClear, keyOf, RECENT } from './finding-list.ts';
 import type { History } from './history.ts';
 
@@ -44,11 +44,11 @@ export function overviewOf(status: StatusReply, history: History, now: Time): Ov
   const reader = new JournalReader(evidence, {
     record: history.hasOlder ? 'the loaded part of the journal' : undefined,
   });
-  for (const record of history.records) reader.add(record);
+  const { first, records, unsaved } = history;
+  for (const record of records) reader.add(record);
   reader.finish({ sent: now, received: now, value: status });
-  evidence.gaps.push(...silentAgents(status));
-  if (history.unsaved.length > 0)
-    evidence.gaps.push("The journal's disk takes no writes. New events are in memory only.");
+  evidence.gaps.push(...silentAgents(status), ...unreadJournal(status.host, first, unsaved));
+  if (unsaved.length > 0) evidence.gaps.push("The journal's disk takes no writes. New events are in memory only.");
   if (history.hasOlder && history.hasOlderGrave)
     evidence.gaps.push('The oldest faults in the journal are not loaded. Choose All on the timeline to load them.');
   const timeline = merge(evidence);
@@ -73,7 +73,6 @@ export function overviewOf(status: StatusReply, history: History, now: Time): Ov
   }
   // Of equal levels the latest comes first, and an overlap for as long as its alert fires.
   const endOf = ({ focus, overlap }: Finding) => (focus?.to ?? now) + (overlap ? thresholds.overlapHold : 0);
-  const { first } = history;
   return {
     evidence,
     timeline,

@@ -44,8 +44,10 @@ export function reviewRoutes(daemon: Daemon): Router {
       const query = readQuery(request.query);
       if (typeof query === 'string') return void response.status(400).json({ error: query });
       const page = await daemon.journal.read(query).catch((error: NodeJS.ErrnoException) => {
-        // What waits in memory is the newest evidence, and is worth showing alone.
-        if (request.query.unsaved && daemon.journal.unsaved().length > 0) return { entries: [], more: false };
+        // What waits in memory is the newest evidence, and is worth showing alone. A later page would pass for the last.
+        const isNewest = (query.after ?? query.before) === undefined;
+        if (isNewest && request.query.unsaved && daemon.journal.unsaved().length > 0)
+          return { entries: [], more: false };
         response.status(503).json({ error: `cannot read the journal (${error.code})` });
       });
       if (!page) return;

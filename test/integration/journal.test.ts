@@ -51,6 +51,8 @@ describeWith([], "a daemon's journal", () => {
     expect(daemon.output()).toContain('its disk does not answer');
     const replies = await Promise.all(Array.from({ length: 8 }, () => fetch(`${daemon.url}/api/v1/events`)));
     expect(replies.map(({ status }) => status)).toEqual(Array(8).fill(503));
+    // Else a reader that pages back would take the journal to begin here.
+    expect((await fetch(`${daemon.url}/api/v1/events?unsaved=true&before=9`)).status).toBe(503);
     const asked = member.requests;
     await expect.poll(() => member.requests).toBeGreaterThan(asked);
     expect(await daemon.value('skewwatch_journal_writable')).toBe(0);

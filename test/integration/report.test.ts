@@ -1,4 +1,4 @@
-import { readFileSync } from 'node:fs';
+import { mkdirSync, readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { hashSync } from 'bcryptjs';
@@ -7,8 +7,9 @@ import { stringify } from 'yaml';
 import { certificateAuthority, openssl } from '../rig/certificates.ts';
 import { skewwatch, startDaemon } from '../rig/daemon.ts';
 import { leaseIncident, scriptedHost } from '../rig/journals.ts';
+import { startMember } from '../rig/members.ts';
 import { freePort, listen, scratchFile, scratchFolder, stopAll } from '../rig/processes.ts';
-import { playOverlap, reportAsJson, startAgent } from '../rig/review.ts';
+import { election, playOverlap, reportAsJson, startAgent } from '../rig/review.ts';
 import { describeWith } from '../rig/suite.ts';
 
 describeWith([openssl], 'skewwatch report', () => {
@@ -78,6 +79,17 @@ describeWith([openssl], 'skewwatch report', () => {
     const { findings, unseen } = await reportAsJson([hub.url]);
     expect(findings).toMatchObject([{ level: 'warning', code: 'no_overlap' }]);
     expect(unseen[0]).toContain(`no answer from 1 agent: ${gone}`);
+  });
+
+  test('a daemon that cannot read its journal gives no all-clear', async () => {
+    const storage = scratchFolder();
+    mkdirSync(join(storage, '0000000000000001.jsonl'));
+    const members = await Promise.all([startMember('a', true), startMember('b')]);
+    const daemon = await startDaemon({ elections: [election('billing', ...members)] }, { storage });
+    await expect.poll(() => members.every(({ requests }) => requests > 1)).toBe(true);
+    const { findings, unseen } = await reportAsJson([daemon.url]);
+    expect(findings).toMatchObject([{ level: 'warning', code: 'no_overlap' }]);
+    expect(unseen[0]).toContain('is empty or cannot be read');
   });
 
   test.each([

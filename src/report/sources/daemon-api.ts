@@ -28,6 +28,16 @@ export function silentAgents({ agents = [] }: StatusReply): string[] {
   return names.length > 0 ? [`The hub has no answer from ${count(names.length, 'agent')}: ${some(names, 20)}.`] : [];
 }
 
+/** A daemon whose disk cannot be read gives only what waits in its memory. A fault of the past may then be missing. */
+export const unreadJournal = (
+  host: string,
+  oldest: StoredRecord | undefined,
+  unsaved: readonly StoredRecord[],
+): string[] =>
+  !oldest && unsaved.length > 0
+    ? [`The journal of ${host} is empty or cannot be read. Only the events in its daemon's memory are known.`]
+    : [];
+
 /** With `grave`, only the records of faults and clock jumps. */
 type Backward = { before?: number; grave?: boolean };
 

@@ -4,7 +4,7 @@ import type { Evidence } from '../../fleet/evidence.ts';
 import { JournalReader } from '../../fleet/journal-reader.ts';
 import type { ClusterLabels } from '../../fleet/model.ts';
 import type { StoredRecord } from '../../journal/model.ts';
-import { type Ask, askBackward, askStatus, silentAgents } from './daemon-api.ts';
+import { type Ask, askBackward, askStatus, silentAgents, unreadJournal } from './daemon-api.ts';
 
 /** Reads a running daemon's journal as far back as `age`. With `host`, a daemon of another host is refused. */
 export async function readDaemon(
@@ -40,5 +40,5 @@ export async function readDaemon(
   const reader = new JournalReader(evidence, { cluster: clusterOf(first.host) });
   for (const record of records.concat(unsaved)) reader.add(record);
   reader.finish(present);
-  evidence.gaps.push(...silentAgents(present?.value ?? first));
+  evidence.gaps.push(...silentAgents(present?.value ?? first), ...unreadJournal(first.host, records[0], unsaved));
 }
