@@ -55,18 +55,23 @@ export async function listen(
   { configFile, externalUrl, log }: { configFile?: string; externalUrl?: URL; log: Logger },
 ): Promise<WebServer> {
   const limited = limitRequests(underPath(app, externalUrl));
+  let onLoopback = true;
+  const checked = onlyOwnNames(limited, externalUrl);
+  const unguarded: RequestListener = (request, response) => (onLoopback ? checked : limited)(request, response);
   const { server, scheme } =
     configFile === undefined
-      ? { server: createServer(SERVER_OPTIONS), scheme: 'http' }
-      : (await import('./auth/guarded-server.ts')).createGuardedServer(limited, configFile, log);
+      ? { server: createServer(SERVER_OPTIONS, unguarded), scheme: 'http' }
+      : (await import('./auth/guarded-server.ts')).createGuardedServer(
+          { guarded: limited, unguarded },
+          configFile,
+          log,
+        );
   limitConnections(server);
   await once(server.listen(port, host), 'listening').catch((error: NodeJS.ErrnoException) => {
     throw new UserError(`cannot listen on port ${port} (${error.code}); choose another --web.listen-address`);
   });
   const { address, family, port: bound } = server.address() as AddressInfo;
-  // A web config brings a login or TLS, and either stops DNS rebinding.
-  if (configFile === undefined)
-    server.on('request', LOOPBACK.test(address) ? onlyOwnNames(limited, externalUrl) : limited);
+  onLoopback = LOOPBACK.test(address);
   return {
     url: `${scheme}://${family === 'IPv6' ? `[${address}]` : address}:${bound}`,
     close: () => void server.close().closeAllConnections(),

@@ -6,7 +6,7 @@ import { afterAll, beforeAll, expect, test } from 'vitest';
 import { skewwatch, startDaemon } from '../rig/daemon.ts';
 import { scriptedHost } from '../rig/journals.ts';
 import { startMember } from '../rig/members.ts';
-import { stopAll } from '../rig/processes.ts';
+import { scratchFile, stopAll } from '../rig/processes.ts';
 import { election, playOverlap } from '../rig/review.ts';
 
 let [daemon, a, b] = [];
@@ -60,6 +60,13 @@ test.each(['other.example', 'localhost.other.example', `${hostname()}.other.exam
   async (host) =>
     expect(await askAs(daemon, host)).toEqual({ status: 403, body: expect.stringContaining('--web.external-url') }),
 );
+
+test('a web config with neither a login nor TLS lets in no other name', async () => {
+  const file = scratchFile('web.yml', 'http_server_config: { headers: { X-Frame-Options: deny } }');
+  const open = await startDaemon({}, { args: [`--web.config.file=${file}`] });
+  const replies = await Promise.all(['localhost', 'other.example'].map((host) => askAs(open, host)));
+  expect(replies.map(({ status }) => status)).toEqual([200, 403]);
+});
 
 test('an external URL with a password is refused, and not repeated', async () => {
   const { code, output } = await skewwatch(['--config.check', '--web.external-url=https://me:secret@ops.example.net']);

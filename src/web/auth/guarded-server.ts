@@ -40,7 +40,13 @@ function rateLimiter() {
   };
 }
 
-function guard(app: RequestListener, live: LiveConfig): RequestListener {
+interface Listeners {
+  guarded: RequestListener;
+  /** For a web config with neither a login nor TLS, either of which would stop DNS rebinding. */
+  unguarded: RequestListener;
+}
+
+function guard({ guarded, unguarded }: Listeners, live: LiveConfig): RequestListener {
   const logins = new Logins();
   const admits = rateLimiter();
   return async (request, response) => {
@@ -50,11 +56,11 @@ function guard(app: RequestListener, live: LiveConfig): RequestListener {
     const fault = tls && certificateFault(tls, request.socket as TLSSocket);
     if (fault) return refuse(response, 403, fault);
     if (rateLimit && !admits(rateLimit)) return refuse(response, 429, "Over the web config's rate_limit.");
-    if (users.size === 0) return app(request, response);
+    if (users.size === 0) return (tls ? guarded : unguarded)(request, response);
 
     const { authorization } = request.headers;
     const verdict = await logins.check(users, authorization, request.socket.remoteAddress).catch(() => 'busy');
-    if (verdict === true) app(request, response);
+    if (verdict === true) guarded(request, response);
     else if (verdict === 'busy')
       refuse(response, 429, 'Too many passwords wait to be checked.', { 'retry-after': '1' });
     else refuse(response, 401, 'Unauthorized', { 'www-authenticate': 'Basic realm="skewwatch", charset="UTF-8"' });
@@ -62,13 +68,13 @@ function guard(app: RequestListener, live: LiveConfig): RequestListener {
 }
 
 /** A server that puts the web config's TLS and basic auth before every route, and follows changes to its files. */
-export function createGuardedServer(app: RequestListener, file: string, log: Logger) {
+export function createGuardedServer(listeners: Listeners, file: string, log: Logger) {
   const live = new LiveConfig(file, log);
   const { tls, users } = live.config;
   const verifiesAll = Boolean(tls?.clientAuth?.required && tls.clientAuth.verified);
   if (!verifiesAll && users.size === 0)
     log.warn('the web config lets anyone in: it has no basic_auth_users, and no RequireAndVerifyClientCert');
-  const listener = guard(app, live);
+  const listener = guard(listeners, live);
   const secure =
     tls &&
     https.createServer(
