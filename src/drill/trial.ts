@@ -88,6 +88,9 @@ export class TrialRun {
     if (this.#fault.size >= 2 * this.#lease) this.#doubtUnchallenged(leaders);
     leader.proxy.heal();
     await this.#watchAftermath();
+    // Over a lease has passed, so one that still leads has renewed, or its lock needs no renewal.
+    if ((leader.proxy.lastTraffic ?? 0) < this.#began && this.#stage.look().leaders.includes(leader))
+      this.#doubt ??= `${leader.name} kept the lead and sent nothing to {store} during or after the cut; it may have another way to the store`;
   }
 
   async #pause(): Promise<void> {

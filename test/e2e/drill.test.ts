@@ -108,6 +108,17 @@ describeWith(drillNeeds, 'skewwatch drill', () => {
     expect(existsSync(marker)).toBe(false);
   });
 
+  test.concurrent('a short cut is no pass if the leader used its proxy only to find the store', async ({ expect }) => {
+    const config = await services.example();
+    for (const { command } of config.drill.members) {
+      command.splice(1, 0, "--import=data:text/javascript,await fetch('http://{store}/')");
+      command.push(`--store=${config.drill.store}`);
+    }
+    const run = await runDrill(config, ...faults('cut=4s'));
+    expect(run.code, run.output).toBe(2);
+    expect(run.output).toContain('sent nothing to {store}');
+  });
+
   test.concurrent('it stops at two leaders with no fault', async ({ expect }) => {
     const config = await services.redisMutex();
     config.drill.members[1].command.splice(-1, 1, 'another lock');
