@@ -150,6 +150,7 @@ class ElectionWatcher implements ReloadableWatcher<ElectionConfig, ElectionStatu
       this.#context.elections.delete(election.name);
       this.#history.leave(election.name, election.remembered());
     }
+    this.#history.forgetOld(this.#context.clock.now());
   }
 
   #inForce(): ElectionConfig {
@@ -178,7 +179,8 @@ class ElectionWatcher implements ReloadableWatcher<ElectionConfig, ElectionStatu
 
   /** Why two leaders of a found lock could not be seen now. */
   #blindSpot(): ProbeError | undefined {
-    if (this.#probes.size === 0) return this.#lock?.noMembers ?? STORE_ONLY;
+    // Not by the probes: a leader is still asked after its siblings can no longer be listed.
+    if (!this.#lock?.members?.length) return this.#lock?.noMembers ?? STORE_ONLY;
     return this.#probes.values().find(({ failure }) => failure !== undefined)?.failure;
   }
 

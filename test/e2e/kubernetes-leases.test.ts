@@ -7,6 +7,7 @@ import { startApiFront } from '../rig/api-front.ts';
 import { skewwatch, startDaemon } from '../rig/daemon.ts';
 import { controlPlane, exampleElection, startKubernetes, startSchedulers } from '../rig/kubernetes.ts';
 import { listen, onStop, scratchFile, until } from '../rig/processes.ts';
+import { given, neverFired, ruleTools, testRules } from '../rig/promtool.ts';
 import { describeWith } from '../rig/suite.ts';
 
 const by = async (daemon, metric, label, labels = {}) =>
@@ -15,7 +16,7 @@ const by = async (daemon, metric, label, labels = {}) =>
   );
 const proven = (daemon, election) => daemon.value('skewwatch_overlaps_total', { election, certainty: 'proven' });
 
-describeWith(controlPlane, 'Leases that are found by themselves', () => {
+describeWith([...controlPlane, ...ruleTools], 'Leases that are found by themselves', () => {
   let cluster;
   let account;
   const authorizations = new Set();
@@ -183,6 +184,45 @@ describeWith(controlPlane, 'Leases that are found by themselves', () => {
     await staging.remove();
     staging.exit();
     await expect.poll(watched).toEqual(['k8s/production/db']);
+    await daemon.stop();
+  });
+
+  test('healthy Leases raise no alert, whether or not their pods can be asked', async () => {
+    const { entry } = await stage('healthy');
+    const names = ['readable', 'portless', 'gaugeless', 'refusing', 'firewalled', 'podless'];
+    const leases = await Promise.all(names.map((name) => cluster.addLease('healthy', name, `${name}-a`)));
+    const readable = await startOperator('healthy', 'readable', 'readable-a', { leader: true });
+    await startOperator('healthy', 'readable', 'readable-b');
+    await startOperator('healthy', 'portless', 'portless-a', { port: 'health' });
+    await startOperator('healthy', 'another', 'gaugeless-a');
+    (await startOperator('healthy', 'refusing', 'refusing-a')).exit();
+    const ports = [{ name: 'metrics', containerPort: await listen(createServer(() => {})) }];
+    await cluster.addPod('healthy', 'firewalled-a', { ip: '127.0.0.1', ports });
+    const daemon = await startDaemon({ elections: [{ ...entry, timeout: '1s' }] });
+    await readable.askedAgain(2);
+    for (const [index, lease] of leases.entries()) await lease.hold(`${names[index]}-a`);
+    await expect.poll(() => by(daemon, 'election_normally_free', 'election')).toEqual({});
+    await expect.poll(() => by(daemon, 'election_overlap_visible', 'reason')).toHaveProperty('timeout');
+    await readable.askedAgain(30);
+
+    const scraped = [{ name: 'up', labels: {}, value: 1 }, ...(await daemon.metrics()).samples];
+    const series = scraped.map(({ name, labels, value }) => [
+      `${name}{${Object.entries({ ...labels, instance: 'hub' }).map(([label, text]) => `${label}=${JSON.stringify(text)}`)}}`,
+      `${value}x8`,
+    ]);
+    const relevant = series.filter(([name, values]) => /^(up|skewwatch_)/.test(name) && /^-?\d/.test(values));
+    await testRules(['leader', 'lock', 'daemon'], [given(Object.fromEntries(relevant), neverFired('7m', '.*'))]);
+    await daemon.stop();
+  });
+
+  test('a workload that outgrows the limit on siblings is no longer said to be visible', async () => {
+    const { entry } = await stage('grown');
+    await cluster.addLease('grown', 'op', 'op-a');
+    await startOperator('grown', 'op', 'op-a', { leader: true });
+    const daemon = await startDaemon({ elections: [entry] });
+    await expect.poll(() => by(daemon, 'is_leader', 'member')).toEqual({ 'op-a': 1 });
+    for (let index = 0; index < 16; index++) await startOperator('grown', 'op', `op-${index}`);
+    await expect.poll(() => by(daemon, 'election_overlap_visible', 'reason')).toEqual({ too_many_pods: 0 });
     await daemon.stop();
   });
 

@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { Samples } from '../../src/core/metric.ts';
+import { TenureHistory } from '../../src/election/history.ts';
 import { leaderMetrics } from '../../src/election/metrics.ts';
 import { exportElection } from '../../src/election/samples.ts';
 import { Election } from '../../src/election/trackers/election.ts';
@@ -71,6 +72,13 @@ test.each([
   const samples = new Samples();
   exportElection(samples, election, { interval: 1, timeout: 2, expected_members: 0 }, clock);
   expect(samples.families.get(leaderMetrics.leaderless)?.[0].value).toBe(expected);
+});
+
+test('the tenures of a lock that was deleted are forgotten after a day', () => {
+  const history = new TenureHistory([]);
+  for (const hi of [100, 200]) history.leave(`until ${hi}`, [{ tenure: { member: 'a', serial: 1, end: { hi } } }]);
+  history.forgetOld(86_400 + 150);
+  expect(['until 100', 'until 200'].map((name) => history.take(name, 200).length)).toEqual([0, 1]);
 });
 
 test('a value that may be a token makes no member stale, until one has named a member', () => {
