@@ -201,7 +201,7 @@ groups:
           min by (cluster, host) (label_replace(
             last_over_time(skewwatch_remote_clock_step_seconds{led="true"}[15m]) <= -1
             unless last_over_time(skewwatch_remote_clock_step_seconds[15m]) == last_over_time(skewwatch_remote_clock_step_seconds[1d] offset 15m), "host", "$1", "exported_host", "(.+)"))
-          unless on (cluster, host) skewwatch_clock_event_age_seconds{led="true"} < 1800
+          unless on (cluster, host) label_replace(skewwatch_clock_event_age_seconds{led="true"} < 1800, "host", "$1", "exported_host", "(.+)")
         for: 1m
         labels:
           severity: critical

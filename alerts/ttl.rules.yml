@@ -5,10 +5,10 @@ groups:
       # The value is the size of the worst recent violation. The look-back keeps it through a restart of the daemon.
       - alert: TTLExpiresEarly
         expr: |-
-          max without (direction) (
+          topk without (severities) (1, max without (direction) (
             abs(last_over_time(skewwatch_ttl_last_violation_skew_seconds{direction="early"}[15m]))
             and last_over_time(skewwatch_ttl_last_violation_age_seconds{direction="early"}[15m]) < 900
-          )
+          ))
         labels:
           severity: '{{ or (reReplaceAll ".*\\bTTLExpiresEarly=(\\w+).*|.*" "$1" $labels.severities) "critical" }}'
           severities: ""
@@ -20,10 +20,10 @@ groups:
       # The value is the size of the worst recent violation. The look-back keeps it through a restart of the daemon.
       - alert: TTLExpiresLate
         expr: |-
-          max without (direction) (
+          topk without (severities) (1, max without (direction) (
             abs(last_over_time(skewwatch_ttl_last_violation_skew_seconds{direction="late"}[15m]))
             and last_over_time(skewwatch_ttl_last_violation_age_seconds{direction="late"}[15m]) < 900
-          )
+          ))
         labels:
           severity: '{{ or (reReplaceAll ".*\\bTTLExpiresLate=(\\w+).*|.*" "$1" $labels.severities) "critical" }}'
           severities: ""

@@ -272,8 +272,7 @@ function remoteAlerts(context: Context): ClockAlert[] {
   const { remoteStep: step, eventAge } = metrics;
   const offset = series(metrics.remoteOffset);
   // Twice the hold, so that this alert does not outlast the host's own.
-  const toldByHost = (matcher: string) =>
-    `unless on (${host}) ${series(eventAge, matcher)} < ${2 * thresholds.clock_event_hold}`;
+  const toldByHost = (matcher: string) => `${series(eventAge, matcher)} < ${2 * thresholds.clock_event_hold}`;
   // Time for the host's own daemon to be scraped.
   const waits = { for: '1m', labels: { kind: 'step', direction: '' } };
   return [
@@ -285,7 +284,7 @@ function remoteAlerts(context: Context): ClockAlert[] {
         min by (${host}) (${byOurHost(`
           ${held(step, 'led="true"')} <= -${thresholds.clock_step_critical}
           unless ${known(step)}`)})
-        ${toldByHost('led="true"')}`,
+        unless on (${host}) ${byOurHost(toldByHost('led="true"'))}`,
     },
     {
       ...STEP,
@@ -296,7 +295,7 @@ function remoteAlerts(context: Context): ClockAlert[] {
           abs(${held(step)}) >= ${thresholds.clock_step}
           unless ${known(step)}
           unless ${held(step, 'led="true"')} <= -${thresholds.clock_step_critical}`)}))
-        ${toldByHost('kind="step"')}`,
+        unless on (${host}) ${toldByHost('kind="step"')}`,
       description: `The clock of {{ $labels.host }} jumped {{ $labels.direction }} by ${SIZE}, as seen in the replies of a member there.`,
     },
     {

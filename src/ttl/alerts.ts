@@ -24,16 +24,19 @@ type Context = RuleContext<keyof typeof thresholds>;
 
 const WHERE = 'Member {{ $labels.member }} of {{ $labels.store }}';
 
-/** The size of the worst recent violation, for as long as it is held. The look-back outlasts a restart of the daemon. */
+/**
+ * The size of the worst recent violation, for as long as it is held. The look-back outlasts a restart of the daemon.
+ * It also outlasts a change of `severities`, and two series that became one alert would fail the whole rule.
+ */
 function violated({ series, thresholds }: Context, direction: Direction): string {
   const hold = thresholds.ttl_violation_hold;
   const last = (metric: typeof ttlMetrics.violationAge) =>
     `last_over_time(${series(metric, `direction="${direction}"`)}[${promDuration(hold)}])`;
   return `
-    max without (direction) (
+    topk without (severities) (1, max without (direction) (
       abs(${last(ttlMetrics.violationSkew)})
       and ${last(ttlMetrics.violationAge)} < ${hold}
-    )`;
+    ))`;
 }
 
 function alerts(context: Context): Omit<AlertRule, 'dashboard'>[] {

@@ -148,10 +148,10 @@ describeWith(ruleTools, 'clock rules', () => {
           .remoteStep('replica', 2, 5)
           .remoteStep('replica', 3, -1)
           .remoteStep('agent', 2, -2, true);
-      host('agent').event('step', 2, -2, { led: true });
+      host('agent', { labels: 'host="rack-2"' }).event('step', 2, -2, { led: true });
       return [
         firingAt('5m', 'ClockStep', 3),
-        firingAt('5m', 'ClockStep', 2, 'severity="critical",host=~"master|agent"'),
+        firingAt('5m', 'ClockStep', 2, 'severity="critical",host=~"master|rack-2"'),
         firingAt('5m', 'ClockStep', 1, 'severity="warning",host="replica",cluster="eu"'),
         firingAt('20m', 'ClockStep', 0),
         firingAt('38m', 'ClockStep', 0),

@@ -15,9 +15,9 @@ describeWith(ruleTools, 'the TTL alerts', () => {
     ['TTLExpiresEarly', 'early', -25, 'TTLExpiresLate'],
     ['TTLExpiresLate', 'late', 40, 'TTLExpiresEarly'],
   ];
-  const violation = (direction, ages, skews) => [
-    series('last_violation_age_seconds', ages, `direction="${direction}"`),
-    series('last_violation_skew_seconds', skews, `direction="${direction}"`),
+  const violation = (direction, ages, skews, labels = '') => [
+    series('last_violation_age_seconds', ages, `direction="${direction}",${labels}`),
+    series('last_violation_skew_seconds', skews, `direction="${direction}",${labels}`),
   ];
 
   test.each(DIRECTIONS)(
@@ -36,6 +36,11 @@ describeWith(ruleTools, 'the TTL alerts', () => {
   test.each(DIRECTIONS)('%s outlasts a restart of the daemon', (alert, direction, skew) =>
     check(violation(direction, '10 stale', `${skew} stale`), firingAt('14m', alert), firingAt('16m', alert, 0)),
   );
+
+  test("a violation stays one alert when another alert's severity is changed", () => {
+    const reloaded = violation('late', '_ 10', '_ 40', 'severities="TTLSkewPredicted=info"');
+    return check([...violation('late', '10 stale', '40 stale'), ...reloaded], firingAt('2m', 'TTLExpiresLate'));
+  });
 
   const prediction = (broken) => [
     series('predicted_skew_seconds', '40x20'),
