@@ -48,7 +48,7 @@ interface Followed {
   noMembers?: ProbeError;
   /** What `members` was worked out from. */
   basis?: { holder?: string; owners: Owners };
-  /** A Lease in another namespace has its name. */
+  /** A Lease in another namespace has its name, or may have: a selector hides the others. */
   hasNamesake?: boolean;
 }
 
@@ -84,7 +84,7 @@ export class AllLeases implements LockSource {
     for (const [name, lease] of mirror.items) {
       if (isNamed(this.#connection, name)) continue;
       const followed = this.#followed.get(name) ?? this.#follow(name, lease);
-      followed.hasNamesake = (byName.get(lease.metadata.name)?.length ?? 0) > 1;
+      followed.hasNamesake = this.#scope.selector !== undefined || (byName.get(lease.metadata.name)?.length ?? 0) > 1;
       const doubted = inDoubt.has(name);
       const holding =
         doubted || unsure.has(name) ? await this.#ask(followed) : followed.reader.timer.read(lease.spec, at, at);

@@ -46,6 +46,10 @@ async function run({ apiVersion, command, args, env, provideClusterInfo, cluster
     },
   });
   running.child.stdin?.end();
+  // One that hangs must not outlive the daemon, whose timer would have ended it.
+  const kill = () => running.child.kill('SIGKILL');
+  process.once('exit', kill);
+  running.child.once('close', () => process.off('exit', kill));
   const { stdout } = await running.catch(({ code, killed }) => {
     const what = code === 'ENOENT' ? 'was not found; install it, or give its full path' : undefined;
     const failure = `${killed ? 'did not end in time' : `failed (${code})`}; try kubectl with this kubeconfig`;
