@@ -208,6 +208,9 @@ export class SegmentStore {
 
   /** What stays is safely on the disk before the old file goes. */
   async #replace(segment: StoredSegment, staying: readonly Entry[], stage?: Stage): Promise<void> {
+    // A crash can leave a second stage behind, which would come back at the next start and hide what was joined since.
+    for (const other of STAGES)
+      if (other !== segment.stage) await rm(segmentAt(this.#folder, segment.first, other).path, { force: true });
     const successors: StoredSegment[] = [];
     if (staying.length > 0) {
       const bytes = Buffer.from(staying.map(encode).join(''));
@@ -217,10 +220,14 @@ export class SegmentStore {
       await this.#syncFolder();
       successors.push({ ...successor, bytes: bytes.length, unsound: new Set() });
     }
-    this.#segments = this.#segments.flatMap((each) => (each === segment ? successors : each));
-    // A crash can leave a second stage behind, which would come back at the next start and hide what was joined since.
-    for (const old of STAGES.toReversed())
-      if (old !== successors[0]?.stage) await rm(segmentAt(this.#folder, segment.first, old).path, { force: true });
+    // The list changes first, so that a read which finds the file gone also sees that it must start again.
+    const listed = this.#segments;
+    this.#segments = listed.flatMap((each) => (each === segment ? successors : each));
+    if (successors[0]?.path === segment.path) return;
+    await rm(segment.path, { force: true }).catch((error) => {
+      this.#segments = listed;
+      throw error;
+    });
   }
 
   async #append(segment: Segment, bytes: Buffer): Promise<void> {

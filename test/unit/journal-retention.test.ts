@@ -1,4 +1,6 @@
-import { cpSync, readdirSync, readFileSync, renameSync, statSync, writeFileSync } from 'node:fs';
+import { cpSync, existsSync, readdirSync, readFileSync, renameSync, statSync, writeFileSync } from 'node:fs';
+import files from 'node:fs/promises';
+import { syncBuiltinESMExports } from 'node:module';
 import { join } from 'node:path';
 import * as fc from 'fast-check';
 import { afterEach, expect, test, vi } from 'vitest';
@@ -188,7 +190,8 @@ test('an old stage of a file does not come back once that file has gone', async 
   expect(readdirSync(folder).filter((name) => name.startsWith('0000000000000001'))).toEqual([]);
 });
 
-test('a read misses no grave record of a file that is thinned meanwhile', async () => {
+/** A split brain in the oldest file of a journal that has no room for what `overflow` writes. */
+async function fullStore() {
   const store = new SegmentStore(scratchFolder(), CAP);
   await store.open();
   onStop(() => store.close());
@@ -197,8 +200,26 @@ test('a read misses no grave record of a file that is thinned meanwhile', async 
   for (const record of records) await write(record);
   const large = { ...records[0], event: { type: 'stall', at: 1, size: 1, padding: 'x'.repeat(CAP / 4) } };
   for (let file = 0; file < 3; file++) await write(large);
+  return { store, overflow: () => write(large) };
+}
+
+test('a file that cannot be removed stays listed, as it will be at the next start', async () => {
+  const { store, overflow } = await fullStore();
+  const { bytes } = store;
+  const refusing = vi.spyOn(files, 'rm').mockImplementation(async (path) => {
+    if (existsSync(path)) throw new Error('EIO');
+  });
+  syncBuiltinESMExports();
+  const outcome = await overflow().catch(({ message }) => message);
+  refusing.mockRestore();
+  syncBuiltinESMExports();
+  expect([outcome, store.bytes]).toEqual(['EIO', bytes]);
+});
+
+test('a read misses no grave record of a file that is thinned meanwhile', async () => {
+  const { store, overflow } = await fullStore();
   // The read waits for its turn until the oldest file has been thinned.
-  const thinned = write(large);
+  const thinned = overflow();
   const slow = vi.spyOn(ReadQueue.prototype, 'run').mockImplementation((read) => thinned.then(read));
   onStop(() => slow.mockRestore());
   const { entries } = await store.read({ grave: true, limit: 10 });
