@@ -25,6 +25,12 @@ const DISCOVERY_INTERVAL: Duration = 10;
 /** Elections are polled at one of so many points in their interval. Waking up costs more than a probe, so they share these points; one point for all would make a burst. */
 const PHASES = 16;
 
+/** A long interval gets that many points in each second, or thousands of members would still be asked at once. */
+function randomPhase(interval: Duration): number {
+  const phases = PHASES * Math.ceil(interval);
+  return Math.floor(Math.random() * phases) / phases;
+}
+
 const STORE_ONLY = new ProbeError('no_members', 'only its store is read, and no member is asked what it believes');
 
 /** Returns the function that starts watching one election of the config. */
@@ -75,7 +81,7 @@ class ElectionWatcher implements ReloadableWatcher<ElectionConfig, ElectionStatu
       kind: this.#kind,
       context,
       found,
-      phase: Math.floor(Math.random() * PHASES) / PHASES,
+      phase: randomPhase(config.interval),
       electionOf: (group) => {
         this.#tidy();
         return this.#electionOf(group);
