@@ -177,7 +177,7 @@ export class SegmentStore {
     let stripped = kept[0] ?? oldest;
     // The records around an overlap are the last to go.
     for (const segment of kept) {
-      if (segment.hasOverlap === undefined) await this.#textOf(segment);
+      if (segment.hasOverlap === undefined) await this.#entriesOf(segment);
       if (segment.hasOverlap) continue;
       stripped = segment;
       break;
@@ -185,8 +185,13 @@ export class SegmentStore {
     await this.#replace(stripped, graveEntries(await this.#entriesOf(stripped)), 'grave');
   }
 
+  /** For making room. A file that another account left behind goes whole, or no new record could ever be written. */
   async #entriesOf(segment: StoredSegment): Promise<Entry[]> {
-    return this.#entriesIn(segment, await this.#textOf(segment));
+    const text = await this.#textOf(segment).catch((error: NodeJS.ErrnoException) => {
+      if (error.code === 'EACCES') return '';
+      throw error;
+    });
+    return this.#entriesIn(segment, text);
   }
 
   #after(segment: StoredSegment): StoredSegment | undefined {

@@ -173,8 +173,15 @@ describeWith([...controlPlane, ...ruleTools], 'Leases that are found by themselv
     for (const namespace of ['staging', 'production']) await cluster.addLease(namespace, 'db', 'db-0', { labels });
     await cluster.addLease('staging', 'elsewhere', 'db-0', { labels });
     const production = await startOperator('production', 'db', 'db-0', { leader: true });
-    const daemon = await startDaemon({ elections: [{ ...entry, leases: { selector: 'copies=yes' } }] });
-    const watched = async () => Object.keys(await by(daemon, 'member_up', 'election')).sort();
+    const daemon = await startDaemon({ elections: [{ ...entry, leases: 'all' }] });
+    const selecting = await startDaemon({ elections: [{ ...entry, leases: { selector: 'copies=yes' } }] });
+    const watched = async (watcher = daemon) =>
+      Object.keys(await by(watcher, 'member_up', 'election'))
+        .filter((name) => /staging|production/.test(name))
+        .sort();
+    await expect.poll(watched).toEqual(['k8s/production/db', 'k8s/staging/elsewhere']);
+    await expect.poll(() => watched(selecting)).toEqual(['k8s/production/db']);
+    await selecting.stop();
     await production.askedAgain(5);
     expect(await watched()).toEqual(['k8s/production/db', 'k8s/staging/elsewhere']);
 

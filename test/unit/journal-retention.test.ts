@@ -1,7 +1,8 @@
-import { cpSync, existsSync, readdirSync, readFileSync, renameSync, statSync, writeFileSync } from 'node:fs';
+import fs, { cpSync, existsSync, readdirSync, readFileSync, renameSync, statSync, writeFileSync } from 'node:fs';
 import files from 'node:fs/promises';
 import { syncBuiltinESMExports } from 'node:module';
 import { join } from 'node:path';
+import { PassThrough } from 'node:stream';
 import * as fc from 'fast-check';
 import { afterEach, expect, test, vi } from 'vitest';
 import { createLog } from '../../src/core/log.ts';
@@ -202,6 +203,26 @@ async function fullStore() {
   for (let file = 0; file < 3; file++) await write(large);
   return { store, overflow: () => write(large) };
 }
+
+test('an oldest file that may not be read does not keep new records out', async () => {
+  const folder = writeJournal(flap(scriptedHost('h'), 0, 100).records.slice(0, 1200));
+  const oldest = join(folder, readdirSync(folder).sort()[0]);
+  const { createReadStream } = fs;
+  const refusal = Object.assign(new Error('denied'), { code: 'EACCES' });
+  // Root may read any file, so the refusal is played.
+  const spy = vi
+    .spyOn(fs, 'createReadStream')
+    .mockImplementation((path, options) =>
+      path === oldest ? new PassThrough().destroy(refusal) : createReadStream(path, options),
+    );
+  syncBuiltinESMExports();
+  onStop(() => {
+    spy.mockRestore();
+    syncBuiltinESMExports();
+  });
+  const { read } = await journalOf(flap(scriptedHost('h'), 200, 300).step(301, -2).records, folder);
+  expect([existsSync(oldest), typesOf(await read({ limit: 1 }))]).toEqual([false, ['step']]);
+});
 
 test('a file that cannot be removed stays listed, as it will be at the next start', async () => {
   const { store, overflow } = await fullStore();
