@@ -33,11 +33,12 @@ groups:
           dashboard_url: http://127.0.0.1:3000/d/skewwatch-leaders?from=now-1h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.election }}&var-election={{ urlquery . }}{{ end }}{{ with $labels.store }}&var-store={{ urlquery . }}{{ end }}{{ with $labels.host }}&var-host={{ urlquery . }}{{ end }}
       # The backstop, for when no daemon sees both claims: two servers have each led without a break for lasting_split.
       # Only fresh samples count, since a dead agent's last push stays in view. Two addresses of a server count once.
+      # Leaders that are fenced count only within one term.
       - alert: MultipleLeaders
         expr: |-
-          count by (cluster, election) (group by (cluster, election, server_id) (
+          max by (cluster, election) (count by (cluster, election, fenced_term) (group by (cluster, election, fenced_term, server_id) (
             last_over_time(skewwatch_member_leading_seconds[45s]) > 90
-          ))
+          )))
           + on (cluster, election) group_left (severities, team) 0 * topk by (cluster, election) (1, skewwatch_election_expected_members)
           > 1
           unless on (cluster, election)
@@ -99,6 +100,23 @@ groups:
         annotations:
           summary: Nobody leads an election.
           description: "Nobody leads election {{ $labels.election }}: every member answers, and none claims the lead. Run `skewwatch check`, and read the logs of the members for why none takes the lead."
+          runbook_url: http://127.0.0.1:19123/runbooks/NoLeader.md
+          dashboard_url: http://127.0.0.1:3000/d/skewwatch-leaders?from=now-1h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.election }}&var-election={{ urlquery . }}{{ end }}{{ with $labels.store }}&var-store={{ urlquery . }}{{ end }}{{ with $labels.host }}&var-host={{ urlquery . }}{{ end }}
+      # The rule above is silent for a day after a daemon has gone with its member. That member was retired, and is not
+      # the leader, if a hub or an observer saw one of the remaining members lead last. A daemon that is down leaves doubt.
+      - alert: NoLeader
+        expr: |-
+          topk by (cluster, election) (1, max by (cluster, election, severities, team) (label_replace(skewwatch_election_vacated_members, "cluster", "$1", "agent_cluster", "(.+)")))
+          and on (cluster, election) (last_over_time(skewwatch_member_up[1d]) unless ignoring (election, member) up > 0 unless on (cluster, election, member) skewwatch_is_leader)
+          unless on (cluster, election) (skewwatch_is_leader == 1 or last_over_time(skewwatch_member_up[1d]) and ignoring (election, member) up == 0)
+        for: 2m
+        labels:
+          severity: '{{ or (reReplaceAll ".*\\bNoLeader=(\\w+).*|.*" "$1" $labels.severities) "critical" }}'
+          severities: ""
+          evidence: remaining_claims
+        annotations:
+          summary: Nobody leads an election.
+          description: "Nobody leads election {{ $labels.election }}: its last leader has given way, and none of the {{ $value }} remaining members claims the lead. Run `skewwatch check`, and read the logs of the members for why none takes the lead."
           runbook_url: http://127.0.0.1:19123/runbooks/NoLeader.md
           dashboard_url: http://127.0.0.1:3000/d/skewwatch-leaders?from=now-1h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.election }}&var-election={{ urlquery . }}{{ end }}{{ with $labels.store }}&var-store={{ urlquery . }}{{ end }}{{ with $labels.host }}&var-host={{ urlquery . }}{{ end }}
       # The store names no holder (2), or a member takes writes without the lock (3). Silent members change neither.

@@ -92,11 +92,12 @@ function splitBrainAlerts(context: Context): ElectionAlert[] {
       ...SPLIT_BRAIN,
       comment: `
         The backstop, for when no daemon sees both claims: two servers have each led without a break for lasting_split.
-        Only fresh samples count, since a dead agent's last push stays in view. Two addresses of a server count once.`,
+        Only fresh samples count, since a dead agent's last push stays in view. Two addresses of a server count once.
+        Leaders that are fenced count only within one term.`,
       expr: `
-        count by (${election}) (group by (${scoped('election', 'server_id')}) (
+        max by (${election}) (count by (${scoped('election', 'fenced_term')}) (group by (${scoped('election', 'fenced_term', 'server_id')}) (
           ${leading} > ${thresholds.lasting_split}
-        ))
+        )))
         ${addRouting(context)}
         > 1
         unless on (${election})
@@ -165,6 +166,19 @@ function leaderAlerts(context: Context): ElectionAlert[] {
         )`,
       labels: { evidence: 'claims' },
       description: 'Nobody leads election {{ $labels.election }}: every member answers, and none claims the lead.',
+    },
+    {
+      ...noLeader,
+      comment: `
+        The rule above is silent for a day after a daemon has gone with its member. That member was retired, and is not
+        the leader, if a hub or an observer saw one of the remaining members lead last. A daemon that is down leaves doubt.`,
+      expr: `
+        ${gravest(context, context.ofAgents(series(verdicts.vacated)))}
+        and on (${election}) (${ofGoneDaemon} unless on (${member}) ${isLeader})
+        unless on (${election}) (${isLeader} == 1 or last_over_time(${memberUp}[1d]) and ignoring (election, member) ${series('up')} == 0)`,
+      labels: { evidence: 'remaining_claims' },
+      description:
+        'Nobody leads election {{ $labels.election }}: its last leader has given way, and none of the {{ $value }} remaining members claims the lead.',
     },
     {
       ...noLeader,

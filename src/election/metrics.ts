@@ -62,7 +62,7 @@ export const leaderMetrics = {
   leading: gauge(
     'skewwatch_member_leading_seconds',
     [...MEMBER, 'server_id'],
-    "How long the member has led with no break and no long gap between answers. Absent if it does not lead, or is fenced for good. `server_id` is the same for two addresses of one server. Where the system does not tell, it stands for the member's name.",
+    "How long the member has led with no break and no long gap between answers. Absent if it does not lead. While it is fenced, and has not outlasted its time to resign, a label `fenced_term` holds its term. `server_id` is the same for two addresses of one server. Where the system does not tell, it stands for the member's name.",
   ),
 
   expectedMembers: gauge(

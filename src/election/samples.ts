@@ -45,6 +45,11 @@ const serverLabels = once(({ identity, member }: Tenure, election: string) => ({
     .slice(0, 12),
 }));
 
+const fencedLabels = once((tenure: Tenure, election: string) => ({
+  ...serverLabels(tenure, election),
+  fenced_term: String(tenure.term),
+}));
+
 function exportMember(samples: Samples, election: Election, member: Member, isAlias: boolean, clock: Clock): void {
   const now = clock.now();
   const claim = election.claimOf(member, now);
@@ -69,12 +74,12 @@ function exportMember(samples: Samples, election: Election, member: Member, isAl
   samples.add(metrics.clockOffset, plain, offset && middle(offset));
   samples.add(metrics.clockErrorBound, plain, offset && radius(offset));
   const { open } = member.tracker;
-  const { fenced, resignsWithin } = election.rules;
-  // A leader that is fenced for good is no split brain, however long it goes on.
-  if (open && !isAlias && !member.inDoubt && (!fenced || resignsWithin !== undefined)) {
-    const steadyFor = Math.max(0, open.end.lo - (open.steadySince ?? open.start.hi));
-    samples.add(metrics.leading, serverLabels(open, election.name), steadyFor);
-  }
+  if (!open || isAlias || member.inDoubt) return;
+  const { fenced, resignsWithin = Infinity } = election.rules;
+  const steadyFor = Math.max(0, open.end.lo - (open.steadySince ?? open.start.hi));
+  // Until it has outlasted its time to resign, a fenced leader is a split brain only beside another of its own term.
+  const isFenced = fenced && open.term !== undefined && steadyFor <= resignsWithin;
+  samples.add(metrics.leading, (isFenced ? fencedLabels : serverLabels)(open, election.name), steadyFor);
 }
 
 /** What this daemon can add to NoLeader, which other daemons' members may still refute. Undefined if one of its own leads. */

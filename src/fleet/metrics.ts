@@ -47,6 +47,11 @@ export const verdictMetrics = {
     ELECTION,
     'How many of those members claim the lead. Absent unless several do.',
   ),
+  vacated: gauge(
+    'skewwatch_election_vacated_members',
+    ELECTION,
+    'How many members say no, if all do, and the last that was seen to lead is among them. Absent otherwise, and for fewer than 2 or than `expected_members`.',
+  ),
   detectionFloor: gauge(
     'skewwatch_election_detection_floor_seconds',
     ELECTION,

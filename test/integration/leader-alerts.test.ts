@@ -115,6 +115,19 @@ describeWith(ruleTools, 'MultipleLeaders', () => {
       ),
     ));
 
+  test('with no hub, fenced leaders page within one term, and not across two', () => {
+    const inTerms = (...terms) => ({
+      ...EXPECTED,
+      ...Object.fromEntries(
+        terms.map((term, i) => [leading(`m${i}`).replace('}', `,fenced_term="${term}"}`), '900+60x4']),
+      ),
+    });
+    return check(
+      given(inTerms(7, 7, 8, 8), firingWith('2m', 'MultipleLeaders', { ...PAGE, overlap: 'lasting' })),
+      given(inTerms(7, 8), neverFired('4m', 'MultipleLeaders')),
+    );
+  });
+
   test('the backstop is silent beside a hub, for flapping, for a last push and for two addresses of a server', () =>
     check(
       ...[
@@ -144,6 +157,22 @@ describeWith(ruleTools, 'the other election alerts', () => {
         neverFired('6m', 'LeaderUnknown'),
       ),
     ));
+
+  test('NoLeader fires once on the word of a hub, also after an agent was retired, but not while one is down', () => {
+    const lives = (c) => ({
+      ...agents({ a: 'LLLFFFFF', b: 'FFFFFFFL', c }, { target: ',cluster="eu"' }),
+      'skewwatch_election_vacated_members{election="e",cluster="mgmt",agent_cluster="eu"}': '_x3 2x3 stale',
+    });
+    const page = (evidence) => [
+      ...quietFiringResolved('NoLeader', '4m', '6m', '7m'),
+      firingWith('6m', 'NoLeader', { cluster: 'eu', election: 'e', evidence, severity: 'critical' }),
+    ];
+    return check(
+      given(lives('FF------'), ...page('remaining_claims')),
+      given(lives('FFFFFFFF'), ...page('claims')),
+      given(lives('FFDDDDDD'), neverFired('7m', 'NoLeader')),
+    );
+  });
 
   test("NoLeader fires on the store's word while a member is silent, unless another daemon sees a leader", () =>
     check(
