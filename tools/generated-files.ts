@@ -32,7 +32,13 @@ ${sections.join('\n')}`;
 
 function alertsPage() {
   const rules = alertsOf(Object.values(areas));
-  const alerts = rules.map((rule) => [`[${rule.alert}](runbooks/${rule.alert}.md)`, rule.severity, rule.summary]);
+  // One alert can be several rules.
+  const distinct = new Map(rules.map((rule) => [`${rule.alert} ${rule.severity} ${rule.summary}`, rule]));
+  const alerts = [...distinct.values()].map((rule) => [
+    `[${rule.alert}](runbooks/${rule.alert}.md)`,
+    rule.severity,
+    rule.summary,
+  ]);
   const settings = [...thresholds].map(([name, t]) => [`\`${name}\``, showDefault(t), t.help]);
   return `<!-- ${NOTICE} the alerts.ts files in src. -->
 
