@@ -29,6 +29,8 @@ export interface AgentStatus {
   fresh: boolean;
   /** It is a second address of that agent, or of the hub itself, and is not read. */
   sameAs?: string;
+  /** It is the hub itself, which is read like any agent in order to put its members in this cluster. */
+  isHub?: true;
 }
 
 /** What a daemon has concluded about one election, from all the members that it can see. */

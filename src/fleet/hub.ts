@@ -114,7 +114,7 @@ export class Hub {
       const { name, cluster } = status;
       return each.sameAs
         ? { name, cluster, fresh: !each.failing, sameAs: each.sameAs }
-        : { ...status, fresh: status.fresh && !each.failing };
+        : { ...status, fresh: status.fresh && !each.failing, isHub: each.daemon === this.#ownId || undefined };
     });
   }
 

@@ -13,12 +13,13 @@ interface View {
   wall: Bracket;
 }
 
-/** The daemon itself, and each agent that has answered it. */
+/** The daemon itself, and each agent that has answered it. A hub that lists itself is there once, in that cluster. */
 export function viewsOf(status: Status): View[] {
   const own = status.wall - status.uptime;
-  const views: View[] = [{ status, fresh: true, wall: { lo: own, hi: own } }];
-  for (const { cluster, status: theirs, exchange, fresh } of status.agents ?? []) {
-    if (!theirs || !exchange) continue;
+  const ownCluster = status.agents?.find(({ isHub }) => isHub)?.cluster;
+  const views: View[] = [{ cluster: ownCluster, status, fresh: true, wall: { lo: own, hi: own } }];
+  for (const { cluster, status: theirs, exchange, fresh, isHub } of status.agents ?? []) {
+    if (!theirs || !exchange || isHub) continue;
     const { wall, sent, received } = exchange;
     views.push({ cluster, status: theirs, fresh, wall: { lo: wall - received, hi: wall - sent } });
   }

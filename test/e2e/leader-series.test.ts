@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { startDaemon } from '../rig/daemon.ts';
+import { skewwatch, startDaemon } from '../rig/daemon.ts';
 import { startHub } from '../rig/hub.ts';
 import { startMember } from '../rig/members.ts';
 
@@ -47,4 +47,18 @@ test.each([
   await agent.until(async () => (await agent.value('skewwatch_member_leading_seconds')) > 0.1);
   const series = (await agent.metrics()).all('skewwatch_member_leading_seconds');
   expect(series.map(({ labels }) => labels.fenced_term)).toEqual([term]);
+});
+
+test('a hub that lists itself under a cluster has its own member there, and nowhere else', async () => {
+  const [a, b] = [await startMember('a', true), await startMember('b')];
+  const [hub, other] = await Promise.all([watch([a]), watch([b])]);
+  hub.reload({
+    elections: [{ name: 'e', kind: 'http', interval: '50ms', members: [a.config] }],
+    agents: { urls: [hub.url, other.url], labels: { cluster: 'eu' } },
+  });
+  await hub.until(async () => (await hub.value('skewwatch_agents', { state: 'up' })) === 2);
+  expect((await hub.metrics()).all('skewwatch_election_judged_members')).toMatchObject([
+    { labels: { agent_cluster: 'eu' }, value: 2 },
+  ]);
+  expect(await skewwatch(['check', hub.url])).toMatchObject({ code: 0 });
 });
