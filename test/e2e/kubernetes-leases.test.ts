@@ -179,7 +179,7 @@ describeWith([...controlPlane, ...ruleTools], 'Leases that are found by themselv
       Object.keys(await by(watcher, 'member_up', 'election'))
         .filter((name) => /staging|production/.test(name))
         .sort();
-    await expect.poll(watched).toEqual(['k8s/production/db', 'k8s/staging/elsewhere']);
+    await expect.poll(() => watched()).toEqual(['k8s/production/db', 'k8s/staging/elsewhere']);
     await expect.poll(() => watched(selecting)).toEqual(['k8s/production/db']);
     await selecting.stop();
     await production.askedAgain(5);
@@ -190,7 +190,7 @@ describeWith([...controlPlane, ...ruleTools], 'Leases that are found by themselv
     expect(await by(daemon, 'is_leader', 'member', { election: 'k8s/staging/db' })).toEqual({ 'db-0': 1 });
     await staging.remove();
     staging.exit();
-    await expect.poll(watched).toEqual(['k8s/production/db']);
+    await expect.poll(() => watched()).toEqual(['k8s/production/db']);
     await daemon.stop();
   });
 
