@@ -29,7 +29,7 @@ agent:
     - operator: Exists
   priorityClassName: ""
   # No CPU limit: throttling stalls the probes, and so widens every measurement.
-  # An agent takes about 77 MiB, and 91 under heavy scraping. The limit leaves room for the process that parses the
+  # An agent takes about 85 MiB, and 110 under heavy scraping. The limit leaves room for the process that parses the
   # config, and for `kubectl exec ... skewwatch report`.
   resources:
     requests: { cpu: 10m, memory: 96Mi }
