@@ -16,6 +16,7 @@ const TARGET_LABELS = [
   'team',
   'severities',
   'url',
+  'fenced_term',
 ];
 const rules = ruleGroups(Object.values(areas)).flatMap((group) => group.rules);
 
