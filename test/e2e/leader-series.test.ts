@@ -1,7 +1,10 @@
-import { expect, test } from 'vitest';
+import { afterAll, expect, test } from 'vitest';
 import { skewwatch, startDaemon } from '../rig/daemon.ts';
 import { startHub } from '../rig/hub.ts';
 import { startMember } from '../rig/members.ts';
+import { stopAll } from '../rig/processes.ts';
+
+afterAll(stopAll);
 
 const VACATED = 'skewwatch_election_vacated_members';
 
