@@ -177,7 +177,7 @@ export class SegmentStore {
     let stripped = kept[0] ?? oldest;
     // The records around an overlap are the last to go.
     for (const segment of kept) {
-      if (segment.hasOverlap === undefined) await this.#entriesOf(segment);
+      if (segment.hasOverlap === undefined) await this.#textToThin(segment);
       if (segment.hasOverlap) continue;
       stripped = segment;
       break;
@@ -186,12 +186,15 @@ export class SegmentStore {
   }
 
   /** For making room. A file that another account left behind goes whole, or no new record could ever be written. */
-  async #entriesOf(segment: StoredSegment): Promise<Entry[]> {
-    const text = await this.#textOf(segment).catch((error: NodeJS.ErrnoException) => {
+  #textToThin(segment: StoredSegment): Promise<string> {
+    return this.#textOf(segment).catch((error: NodeJS.ErrnoException) => {
       if (error.code === 'EACCES') return '';
       throw error;
     });
-    return this.#entriesIn(segment, text);
+  }
+
+  async #entriesOf(segment: StoredSegment): Promise<Entry[]> {
+    return this.#entriesIn(segment, await this.#textToThin(segment));
   }
 
   #after(segment: StoredSegment): StoredSegment | undefined {
