@@ -59,13 +59,16 @@ describe.concurrent('a hub', () => {
     const [[first], [second]] = await Promise.all(hubs.map(incidents));
     expect(second.overlap).toBe(first.overlap);
     const [hub] = hubs;
+    // Each further exchange can tighten the bounds, so the words are compared once the hub can learn no more.
+    await Promise.all(site.agents.map((agent) => agent.stop('SIGTERM')));
+    await until(async () => (await hub.value('skewwatch_agents', { state: 'down' })) === 2);
     const check = await skewwatch(['check', hub.url, '--json']);
     expect([check.code, JSON.parse(check.stdout).findings[0]]).toMatchObject([1, { code: 'multiple_leaders' }]);
     const { headline } = JSON.parse((await skewwatch(['report', hub.url, '--format=json'])).stdout).findings[0];
-    expect(first.text).toContain(headline);
+    expect((await incidents(hub))[0].text).toContain(headline);
     expect(JSON.parse(check.stdout).findings[0].message).toContain(headline);
 
-    await Promise.all([hub, ...site.agents].map((daemon) => daemon.stop('SIGTERM')));
+    await hub.stop('SIGTERM');
     expect((await skewwatch(['report', hub.storage])).stdout).toContain(headline);
   });
 
