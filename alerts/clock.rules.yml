@@ -36,12 +36,12 @@ groups:
           description: The clock of {{ $labels.host }} was stepped by {{ $value | humanizeDuration }}{{ if eq $labels.kind "leap" }} for a leap second{{ end }}. Find what set the clock in the time daemon's log.
           runbook_url: http://127.0.0.1:19123/runbooks/ClockStep.md
           dashboard_url: http://127.0.0.1:3000/d/skewwatch-clock?from=now-1h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.election }}&var-election={{ urlquery . }}{{ end }}{{ with $labels.store }}&var-store={{ urlquery . }}{{ end }}{{ with $labels.host }}&var-host={{ urlquery . }}{{ end }}
-      # A host may step several times as it boots, so one of the steps must have come later.
+      # A host may step several times as it boots, so one of the steps must have come later. That step gives the host.
       - alert: ClockStepsRepeated
         expr: |-
           (skewwatch_clock_recent_steps >= 3)
-          * ignoring (host, exported_host) group_left (host, exported_host) skewwatch_daemon_info
-          and ignoring (kind, slot, led) skewwatch_clock_event_uptime_seconds{kind="step"} >= 300
+          * ignoring (host, exported_host) group_right ()
+            group without (kind, slot, led) (skewwatch_clock_event_uptime_seconds{kind="step"} >= 300)
         labels:
           severity: warning
         annotations:
@@ -105,10 +105,8 @@ groups:
       # The offset must be high even at the near end of its error bound. The join adds the host.
       - alert: ClockOffsetHigh
         expr: |-
-          skewwatch_clock_offset_seconds
+          (skewwatch_clock_offset_seconds and abs(skewwatch_clock_offset_seconds) > skewwatch_clock_error_bound_seconds + 0.5)
           * ignoring (host, exported_host) group_left (host, exported_host) skewwatch_daemon_info
-          and ignoring (host, exported_host)
-            abs(skewwatch_clock_offset_seconds) - skewwatch_clock_error_bound_seconds > 0.5
         for: 1m
         labels:
           severity: warning

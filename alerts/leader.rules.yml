@@ -56,9 +56,9 @@ groups:
       # The daemon asks the store before and after the member, so a handover between the reads does not count.
       - alert: StaleLeader
         expr: |-
-          min by (cluster, election, member) (skewwatch_member_stale_age_seconds)
-          + on (cluster, election) group_left (severities, team) 0 * topk by (cluster, election) (1, skewwatch_election_expected_members)
-          < 900
+          bottomk by (cluster, election, member) (1, min by (cluster, election, member, severities, team) (
+            skewwatch_member_stale_age_seconds
+          )) < 900
         labels:
           severity: '{{ or (reReplaceAll ".*\\bStaleLeader=(\\w+).*|.*" "$1" $labels.severities) "warning" }}'
           severities: ""
@@ -84,13 +84,13 @@ groups:
   - name: skewwatch-elections
     rules:
       # Every member must be seen to say no. A silent member, or one whose daemon has gone in the last day, may be the
-      # leader: that is LeaderUnknown.
+      # leader: that is LeaderUnknown. So may one behind a target of the same job that has been down for longer.
       - alert: NoLeader
         expr: |-
-          topk by (cluster, election) (1, max by (cluster, election, severities, team) (skewwatch_leaderless)) < 2
-          unless on (cluster, election) (
-            count by (cluster, election) (max by (cluster, election, member) (skewwatch_is_leader unless skewwatch_member_alias)) < max by (cluster, election) (skewwatch_election_expected_members)
-            or (skewwatch_member_up or last_over_time(skewwatch_member_up[1d]) unless ignoring (election, member) up > 0) unless on (cluster, election, member) skewwatch_is_leader == 0
+          count without (member) (max by (cluster, election, member) (skewwatch_follower unless on (cluster, job) up + up offset 1d == 0))
+          >= on (cluster, election) group_left (severities, team) topk by (cluster, election) (1, skewwatch_election_expected_members)
+          unless on (cluster, election) (skewwatch_leaderless > 1 or
+            (skewwatch_member_up or last_over_time(skewwatch_member_up[1d]) unless ignoring (election, member) up > 0) unless on (cluster, election, member) skewwatch_is_leader == 0
           )
         for: 2m
         labels:
@@ -114,6 +114,25 @@ groups:
           severity: '{{ or (reReplaceAll ".*\\bNoLeader=(\\w+).*|.*" "$1" $labels.severities) "critical" }}'
           severities: ""
           evidence: remaining_claims
+        annotations:
+          summary: Nobody leads an election.
+          description: "Nobody leads election {{ $labels.election }}: its last leader has given way, and none of the {{ $value }} remaining members claims the lead. Run `skewwatch check`, and read the logs of the members for why none takes the lead."
+          runbook_url: http://127.0.0.1:19123/runbooks/NoLeader.md
+          dashboard_url: http://127.0.0.1:3000/d/skewwatch-leaders?from=now-1h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.election }}&var-election={{ urlquery . }}{{ end }}{{ with $labels.store }}&var-store={{ urlquery . }}{{ end }}{{ with $labels.host }}&var-host={{ urlquery . }}{{ end }}
+      # The first rule is also silent while a target of the same job has been down for over a day.
+      # The word of a hub or an observer then counts as above.
+      - alert: NoLeader
+        expr: |-
+          topk by (cluster, election) (1, max by (cluster, election, severities, team) (label_replace(skewwatch_election_vacated_members, "cluster", "$1", "agent_cluster", "(.+)")))
+          and on (cluster, election) (skewwatch_follower and on (cluster, job) up + up offset 1d == 0)
+          unless on (cluster, election) (
+            (skewwatch_member_up or last_over_time(skewwatch_member_up[1d]) unless ignoring (election, member) up > 0) unless on (cluster, election, member) skewwatch_is_leader == 0
+          )
+        for: 2m
+        labels:
+          severity: '{{ or (reReplaceAll ".*\\bNoLeader=(\\w+).*|.*" "$1" $labels.severities) "critical" }}'
+          severities: ""
+          evidence: last_leader
         annotations:
           summary: Nobody leads an election.
           description: "Nobody leads election {{ $labels.election }}: its last leader has given way, and none of the {{ $value }} remaining members claims the lead. Run `skewwatch check`, and read the logs of the members for why none takes the lead."
@@ -151,6 +170,24 @@ groups:
           description: "Cannot tell whether election {{ $labels.election }} has a leader: no visible member claims it, and not all are visible. Run `skewwatch check` to see which members do not answer."
           runbook_url: http://127.0.0.1:19123/runbooks/LeaderUnknown.md
           dashboard_url: http://127.0.0.1:3000/d/skewwatch-leaders?from=now-1h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.election }}&var-election={{ urlquery . }}{{ end }}{{ with $labels.store }}&var-store={{ urlquery . }}{{ end }}{{ with $labels.host }}&var-host={{ urlquery . }}{{ end }}
+      # It stands in for NoLeader while a target of the same job has been down for over a day.
+      - alert: LeaderUnknown
+        expr: |-
+          topk by (cluster, election) (1, max by (cluster, election, severities, team) (skewwatch_leaderless and on (cluster, job) up + up offset 1d == 0)) < 2
+          unless on (cluster, election) (
+            skewwatch_member_up unless on (cluster, election, member) skewwatch_is_leader == 0
+            or label_replace(skewwatch_election_vacated_members, "cluster", "$1", "agent_cluster", "(.+)")
+          )
+        for: 2m
+        labels:
+          severity: '{{ or (reReplaceAll ".*\\bLeaderUnknown=(\\w+).*|.*" "$1" $labels.severities) "warning" }}'
+          severities: ""
+          evidence: target_down
+        annotations:
+          summary: No visible member leads, and some cannot be seen.
+          description: "Cannot tell whether election {{ $labels.election }} has a leader: no visible member claims it, but a target in the job of its agents is down, as it was a day ago. That may be the agent of its leader. Bring that target back, or take it out of Prometheus."
+          runbook_url: http://127.0.0.1:19123/runbooks/LeaderUnknown.md
+          dashboard_url: http://127.0.0.1:3000/d/skewwatch-leaders?from=now-1h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.election }}&var-election={{ urlquery . }}{{ end }}{{ with $labels.store }}&var-store={{ urlquery . }}{{ end }}{{ with $labels.host }}&var-host={{ urlquery . }}{{ end }}
       # Its last answer was yes, and it or its daemon is now silent. If it is only cut off, it may still lead.
       # A longer look back is costly. After the hour, SkewwatchBlind or SkewwatchDown still names it.
       - alert: LeaderUnreachable
@@ -178,8 +215,7 @@ groups:
             count by (cluster, election) (max by (cluster, election, member) (skewwatch_is_leader unless skewwatch_member_alias))
             or 0 * max by (cluster, election) (skewwatch_election_expected_members)
           )
-          + on (cluster, election) group_left (severities, team) 0 * topk by (cluster, election) (1, skewwatch_election_expected_members)
-          < on (cluster, election) group_left () max by (cluster, election) (skewwatch_election_expected_members)
+          < on (cluster, election) group_left (severities, team) topk by (cluster, election) (1, skewwatch_election_expected_members)
         for: 5m
         labels:
           severity: '{{ or (reReplaceAll ".*\\bElectionUnderwatched=(\\w+).*|.*" "$1" $labels.severities) "warning" }}'
@@ -271,9 +307,9 @@ groups:
       # Holders are counted for each daemon, since two daemons may spell one holder differently.
       - alert: StoreConflict
         expr: |-
-          max by (cluster, election) (count without (holder) (skewwatch_store_holder))
-          + on (cluster, election) group_left (severities, team) 0 * topk by (cluster, election) (1, skewwatch_election_expected_members)
-          > 1
+          topk by (cluster, election) (1, max by (cluster, election, severities, team) (
+            count without (holder) (skewwatch_store_holder) > 1
+          ))
         for: 30s
         labels:
           severity: '{{ or (reReplaceAll ".*\\bStoreConflict=(\\w+).*|.*" "$1" $labels.severities) "warning" }}'

@@ -4,9 +4,7 @@ groups:
     rules:
       # The daemon compares the time in the lock's row with the store's own clock, and holds a fault for 15 minutes.
       - alert: LockTimeWrong
-        expr: |-
-          max by (cluster, election) (skewwatch_lock_time_error_seconds)
-          + on (cluster, election) group_left (severities, team) 0 * topk by (cluster, election) (1, skewwatch_election_expected_members)
+        expr: topk by (cluster, election) (1, max by (cluster, election, severities, team) (skewwatch_lock_time_error_seconds))
         labels:
           severity: '{{ or (reReplaceAll ".*\\bLockTimeWrong=(\\w+).*|.*" "$1" $labels.severities) "warning" }}'
           severities: ""
@@ -17,9 +15,7 @@ groups:
           dashboard_url: http://127.0.0.1:3000/d/skewwatch-leaders?from=now-1h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.election }}&var-election={{ urlquery . }}{{ end }}{{ with $labels.store }}&var-store={{ urlquery . }}{{ end }}{{ with $labels.host }}&var-host={{ urlquery . }}{{ end }}
       # The series exists only past the store's longest_hold. Its reason says what the value measures.
       - alert: LockHeldTooLong
-        expr: |-
-          max by (cluster, election, reason) (skewwatch_lock_overlong_seconds)
-          + on (cluster, election) group_left (severities, team) 0 * topk by (cluster, election) (1, skewwatch_election_expected_members)
+        expr: topk by (cluster, election, reason) (1, max by (cluster, election, reason, severities, team) (skewwatch_lock_overlong_seconds))
         for: 5m
         labels:
           severity: '{{ or (reReplaceAll ".*\\bLockHeldTooLong=(\\w+).*|.*" "$1" $labels.severities) "warning" }}'
@@ -31,9 +27,7 @@ groups:
           dashboard_url: http://127.0.0.1:3000/d/skewwatch-leaders?from=now-1h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.election }}&var-election={{ urlquery . }}{{ end }}{{ with $labels.store }}&var-store={{ urlquery . }}{{ end }}{{ with $labels.host }}&var-host={{ urlquery . }}{{ end }}
       # The daemon holds a renewal with under a tenth of the lease to spare for 15 minutes.
       - alert: LockRenewedLate
-        expr: |-
-          min by (cluster, election) (skewwatch_lock_late_renewal_seconds)
-          + on (cluster, election) group_left (severities, team) 0 * topk by (cluster, election) (1, skewwatch_election_expected_members)
+        expr: bottomk by (cluster, election) (1, min by (cluster, election, severities, team) (skewwatch_lock_late_renewal_seconds))
         labels:
           severity: '{{ or (reReplaceAll ".*\\bLockRenewedLate=(\\w+).*|.*" "$1" $labels.severities) "warning" }}'
           severities: ""
@@ -44,9 +38,7 @@ groups:
           dashboard_url: http://127.0.0.1:3000/d/skewwatch-leaders?from=now-1h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.election }}&var-election={{ urlquery . }}{{ end }}{{ with $labels.store }}&var-store={{ urlquery . }}{{ end }}{{ with $labels.host }}&var-host={{ urlquery . }}{{ end }}
       # Such a lock reads as free for ever, which must not pass for health.
       - alert: LockNotFound
-        expr: |-
-          max by (cluster, election) (skewwatch_lock_row_missing)
-          + on (cluster, election) group_left (severities, team) 0 * topk by (cluster, election) (1, skewwatch_election_expected_members)
+        expr: topk by (cluster, election) (1, max by (cluster, election, severities, team) (skewwatch_lock_row_missing))
         for: 5m
         labels:
           severity: '{{ or (reReplaceAll ".*\\bLockNotFound=(\\w+).*|.*" "$1" $labels.severities) "warning" }}'

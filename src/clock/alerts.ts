@@ -100,11 +100,12 @@ function eventAlerts(context: Context): ClockAlert[] {
     },
     {
       alert: 'ClockStepsRepeated',
-      comment: 'A host may step several times as it boots, so one of the steps must have come later.',
+      comment:
+        'A host may step several times as it boots, so one of the steps must have come later. That step gives the host.',
       expr: `
         (${series(metrics.recentSteps)} >= ${thresholds.clock_repeated_steps})
-        ${addHost(context)}
-        and ignoring (kind, slot, led) ${series(uptime, 'kind="step"')} >= ${thresholds.clock_boot_grace}`,
+        * ignoring (${HOST}) group_right ()
+          group without (kind, slot, led) (${series(uptime, 'kind="step"')} >= ${thresholds.clock_boot_grace})`,
       summary: "A host's clock is stepped again and again.",
       description: 'The clock of {{ $labels.host }} was stepped {{ $value }} times in the last hour.',
       action: 'Look for two programs that both set it, such as a time daemon and a hypervisor agent.',
@@ -171,10 +172,8 @@ function stateAlerts(context: Context): ClockAlert[] {
       ...OFFSET_HIGH,
       comment: 'The offset must be high even at the near end of its error bound. The join adds the host.',
       expr: `
-        ${offset}
-        ${addHost(context)}
-        and ignoring (${HOST})
-          abs(${offset}) - ${series(metrics.errorBound)} > ${thresholds.clock_offset}`,
+        (${offset} and abs(${offset}) > ${series(metrics.errorBound)} + ${thresholds.clock_offset})
+        ${addHost(context)}`,
       for: promDuration(thresholds.clock_offset_for),
       description: `The clock of {{ $labels.host }} is ${BEHIND_OR_AHEAD}: its offset is ${SIZE}.`,
       action: 'Check that its time daemon runs and reaches its servers.',

@@ -1,7 +1,9 @@
 import { type AlertRule, promDuration, type RuleContext, ruleArea, seconds, type Threshold } from '../core/rule.ts';
 import { thresholds as limits } from '../findings/thresholds.ts';
 import { verdictMetrics as verdicts } from '../fleet/metrics.ts';
-import { LEADERLESS, leaderMetrics as metrics } from './metrics.ts';
+import { addRouting, type ElectionAlert, gravest } from './alert-parts.ts';
+import { leaderMetrics as metrics } from './metrics.ts';
+import { leaderAlerts } from './no-leader-alerts.ts';
 
 const thresholds = {
   split_brain_hold: seconds(
@@ -31,20 +33,6 @@ const thresholds = {
 } satisfies Record<string, Threshold>;
 
 type Context = RuleContext<keyof typeof thresholds>;
-type ElectionAlert = Omit<AlertRule, 'dashboard'> & Partial<AlertRule>;
-
-/** Adds the election's labels and severities, which its members' series lack, and leaves the value as it is. */
-export const addRouting = ({ series, scoped, routing }: RuleContext): string =>
-  `+ on (${scoped('election')}) group_left (${routing}) 0 * topk by (${scoped('election')}) (1, ${series(metrics.expectedMembers)})`;
-
-/**
- * The gravest value for each election, or each `subject`, with its labels and severities. It keeps one series: those of
- * two daemons that differ only in `severities` would become the same alert, and that fails the whole rule.
- */
-function gravest({ scoped, routing }: RuleContext, expr: string, { subject = 'election', least = false } = {}): string {
-  const [pick, merge] = least ? ['bottomk', 'min'] : ['topk', 'max'];
-  return `${pick} by (${scoped(subject)}) (1, ${merge} by (${scoped(subject, routing)}) (${expr}))`;
-}
 
 /** On a line of its own, at the depth of the expressions below. */
 const indented = (expr: string) => `
@@ -111,9 +99,7 @@ function splitBrainAlerts(context: Context): ElectionAlert[] {
       alert: 'StaleLeader',
       comment: 'The daemon asks the store before and after the member, so a handover between the reads does not count.',
       expr: `
-        min by (${scoped('election', 'member')}) (${series(metrics.staleAge)})
-        ${addRouting(context)}
-        < ${hold}`,
+        ${gravest(context, indented(series(metrics.staleAge)), { subject: 'election, member', least: true })} < ${hold}`,
       severity: 'warning',
       summary: "A member claimed the lead while the election's store named another.",
       description:
@@ -134,102 +120,6 @@ function splitBrainAlerts(context: Context): ElectionAlert[] {
   ];
 }
 
-/** Who leads, and what may be concluded while some members cannot be seen. */
-function leaderAlerts(context: Context): ElectionAlert[] {
-  const { series, scoped, thresholds } = context;
-  const election = scoped('election');
-  const member = scoped('election', 'member');
-  const isLeader = series(metrics.isLeader);
-  const memberUp = series(metrics.memberUp);
-  const leaderless = series(metrics.leaderless);
-  const expected = `max by (${election}) (${series(metrics.expectedMembers)})`;
-  // A member that a live daemon no longer lists was removed, and leaves no doubt.
-  const ofGoneDaemon = `last_over_time(${memberUp}[1d]) unless ignoring (election, member) ${series('up')} > 0`;
-  const noLeader = {
-    alert: 'NoLeader',
-    for: promDuration(thresholds.no_leader_for),
-    severity: 'critical',
-    summary: 'Nobody leads an election.',
-    action: 'Run `skewwatch check`, and read the logs of the members for why none takes the lead.',
-  } as const;
-  return [
-    {
-      ...noLeader,
-      comment: `
-        Every member must be seen to say no. A silent member, or one whose daemon has gone in the last day, may be the
-        leader: that is LeaderUnknown.`,
-      expr: `
-        ${gravest(context, leaderless)} < ${LEADERLESS.noHolder}
-        unless on (${election}) (
-          ${visibleMembers(context)} < ${expected}
-          or (${memberUp} or ${ofGoneDaemon}) unless on (${member}) ${isLeader} == 0
-        )`,
-      labels: { evidence: 'claims' },
-      description: 'Nobody leads election {{ $labels.election }}: every member answers, and none claims the lead.',
-    },
-    {
-      ...noLeader,
-      comment: `
-        The rule above is silent for a day after a daemon has gone with its member. That member was retired, and is not
-        the leader, if a hub or an observer saw one of the remaining members lead last. A daemon that is down leaves doubt.`,
-      expr: `
-        ${gravest(context, context.ofAgents(series(verdicts.vacated)))}
-        and on (${election}) (${ofGoneDaemon} unless on (${member}) ${isLeader})
-        unless on (${election}) (${isLeader} == 1 or last_over_time(${memberUp}[1d]) and ignoring (election, member) ${series('up')} == 0)`,
-      labels: { evidence: 'remaining_claims' },
-      description:
-        'Nobody leads election {{ $labels.election }}: its last leader has given way, and none of the {{ $value }} remaining members claims the lead.',
-    },
-    {
-      ...noLeader,
-      comment:
-        'The store names no holder (2), or a member takes writes without the lock (3). Silent members change neither.',
-      expr: `
-        ${gravest(context, leaderless)} >= ${LEADERLESS.noHolder}
-        unless on (${election}) ${isLeader} == 1`,
-      labels: { evidence: 'lock' },
-      description: `Nobody holds the lead of election {{ $labels.election }}{{ if gt $value ${LEADERLESS.noHolder}.0 }}, yet a member takes writes, so nothing keeps a second primary out{{ else }}: its store names no holder{{ end }}.`,
-    },
-    {
-      alert: 'LeaderUnknown',
-      comment:
-        'No visible member leads, but an unseen one may, and no store can be asked. A leader lifts the value to 1.',
-      expr: `
-        ${gravest(context, `${leaderless} or ${isLeader} == 1`)} == ${LEADERLESS.noStore}
-        and on (${election}) (
-          count by (${election}) (group by (${member}) (${isLeader})) < ${expected}
-          or (${memberUp} == 0 or ${ofGoneDaemon}) unless on (${member}) ${isLeader}
-        )`,
-      for: promDuration(thresholds.no_leader_for),
-      severity: 'warning',
-      summary: 'No visible member leads, and some cannot be seen.',
-      description:
-        'Cannot tell whether election {{ $labels.election }} has a leader: no visible member claims it, and not all are visible.',
-      action: 'Run `skewwatch check` to see which members do not answer.',
-    },
-    {
-      alert: 'LeaderUnreachable',
-      comment: `
-        Its last answer was yes, and it or its daemon is now silent. If it is only cut off, it may still lead.
-        A longer look back is costly. After the hour, SkewwatchBlind or SkewwatchDown still names it.`,
-      expr: `
-        group by (${member}) (
-          last_over_time(${isLeader}[1h]) == 1
-          and (${memberUp} == 0 or last_over_time(${memberUp}[1h]) and ignoring (election, member) ${series('up')} == 0)
-        )
-        ${addRouting(context)}
-        unless on (${member}) ${isLeader}
-        and on (${election}) (${isLeader} == 1 unless ${series(metrics.alias)})`,
-      for: promDuration(thresholds.leader_unreachable_for),
-      severity: 'warning',
-      summary: 'A member that was last seen leading is silent while another leads.',
-      description:
-        'In election {{ $labels.election }}, {{ $labels.member }} was last seen leading and does not answer, while another member leads.',
-      action: 'Make sure that it is really down and not only cut off.',
-    },
-  ];
-}
-
 const visibleMembers = ({ series, scoped }: Context) =>
   `count by (${scoped('election')}) (max by (${scoped('election', 'member')}) (${series(metrics.isLeader)} unless ${series(metrics.alias)}))`;
 
@@ -237,7 +127,7 @@ const visibleMembers = ({ series, scoped }: Context) =>
 function coverageAlerts(context: Context): ElectionAlert[] {
   const { series, scoped, ofAgents, thresholds } = context;
   const election = scoped('election');
-  const expected = `max by (${election}) (${series(metrics.expectedMembers)})`;
+  const expected = series(metrics.expectedMembers);
   const lasting = { for: promDuration(thresholds.underwatched_for), severity: 'warning' } as const;
   return [
     {
@@ -247,10 +137,9 @@ function coverageAlerts(context: Context): ElectionAlert[] {
       expr: `
         (
           ${visibleMembers(context)}
-          or 0 * ${expected}
+          or 0 * max by (${election}) (${expected})
         )
-        ${addRouting(context)}
-        < on (${election}) group_left () ${expected}`,
+        < on (${election}) group_left (${context.routing}) topk by (${election}) (1, ${expected})`,
       summary: 'Too few members of an election are visible to rule out a split brain.',
       description:
         'Only {{ $value }} member(s) of election {{ $labels.election }} can be seen, fewer than expected_members.',
@@ -333,9 +222,7 @@ function healthAlerts(context: Context): ElectionAlert[] {
       alert: 'StoreConflict',
       comment: 'Holders are counted for each daemon, since two daemons may spell one holder differently.',
       expr: `
-        max by (${election}) (count without (holder) (${series(metrics.storeHolder)}))
-        ${addRouting(context)}
-        > 1`,
+        ${gravest(context, indented(`count without (holder) (${series(metrics.storeHolder)}) > 1`))}`,
       for: promDuration(thresholds.store_conflict_for),
       severity: 'warning',
       summary: "An election's store names more than one holder.",

@@ -1,5 +1,5 @@
 import { type AlertRule, promDuration, ruleArea, seconds } from '../core/rule.ts';
-import { addRouting } from './alerts.ts';
+import { gravest } from './alert-parts.ts';
 import { lockMetrics as metrics } from './lock-faults.ts';
 
 const LOCK = 'The lock of election {{ $labels.election }}';
@@ -10,16 +10,14 @@ export const lockRules = ruleArea({
     lock_fault_for: seconds(300, 'How long a lock may be held too long, or have no row, before it warns.'),
   },
   groups(context) {
-    const { series, scoped, thresholds } = context;
+    const { series, thresholds } = context;
     const lasting = promDuration(thresholds.lock_fault_for);
-    const ofElection = (aggregation: 'min' | 'max', expr: string, ...labels: string[]) =>
-      `${aggregation} by (${scoped('election', ...labels)}) (${expr})\n${addRouting(context)}`;
     const alerts: Omit<AlertRule, 'severity' | 'dashboard'>[] = [
       {
         alert: 'LockTimeWrong',
         comment:
           "The daemon compares the time in the lock's row with the store's own clock, and holds a fault for 15 minutes.",
-        expr: ofElection('max', series(metrics.timeError)),
+        expr: gravest(context, series(metrics.timeError)),
         summary: "A lock was taken in the future or in the past, by its store's clock.",
         description: `${LOCK} was stamped {{ humanizeDuration $value }} from its store's own time; positive is in the future. Its holder has another time zone or a wrong clock.`,
         action: "Make every node write the store's time.",
@@ -27,7 +25,7 @@ export const lockRules = ruleArea({
       {
         alert: 'LockHeldTooLong',
         comment: "The series exists only past the store's longest_hold. Its reason says what the value measures.",
-        expr: ofElection('max', series(metrics.overlong), 'reason'),
+        expr: gravest(context, series(metrics.overlong), { subject: 'election, reason' }),
         for: lasting,
         summary: 'A lock is held far too long, or would be if its holder died.',
         description: `${LOCK} {{ if eq $labels.reason "lease" }}has {{ humanizeDuration $value }} left on its lease{{ else if eq $labels.reason "held" }}has been held for {{ humanizeDuration $value }}{{ else }}never expires{{ end }}.`,
@@ -36,7 +34,7 @@ export const lockRules = ruleArea({
       {
         alert: 'LockRenewedLate',
         comment: 'The daemon holds a renewal with under a tenth of the lease to spare for 15 minutes.',
-        expr: ofElection('min', series(metrics.renewedWith)),
+        expr: gravest(context, series(metrics.renewedWith), { least: true }),
         summary: 'A lease was renewed only just in time.',
         description: `${LOCK} was renewed with at most {{ humanizeDuration $value }} left. A slightly longer pause would have let a second holder in.`,
         action: 'Look for what held its holder up, and lengthen the lease or renew it sooner.',
@@ -44,7 +42,7 @@ export const lockRules = ruleArea({
       {
         alert: 'LockNotFound',
         comment: 'Such a lock reads as free for ever, which must not pass for health.',
-        expr: ofElection('max', series(metrics.noRow)),
+        expr: gravest(context, series(metrics.noRow)),
         for: lasting,
         summary: "A lock's name matches no row of its table.",
         description: `${LOCK} has no row in its table, so nothing is being watched.`,

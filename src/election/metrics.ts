@@ -9,6 +9,11 @@ export const LEADERLESS = { noStore: 0, held: 1, noHolder: 2, takesWrites: 3 } a
 export const leaderMetrics = {
   isLeader: gauge('skewwatch_is_leader', MEMBER, "The member's own claim, 1 or 0. Absent when unknown."),
   memberUp: gauge('skewwatch_member_up', MEMBER, 'Whether the last probe gave a usable answer.'),
+  follower: gauge(
+    'skewwatch_follower',
+    MEMBER,
+    'Present, as 1, while the member says no in an election that needs a leader. A second address of a server has none.',
+  ),
   acceptsWrites: gauge(
     'skewwatch_accepts_writes',
     MEMBER,

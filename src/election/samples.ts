@@ -50,7 +50,14 @@ const fencedLabels = once((tenure: Tenure, election: string) => ({
   fenced_term: String(tenure.term),
 }));
 
-function exportMember(samples: Samples, election: Election, member: Member, isAlias: boolean, clock: Clock): void {
+function exportMember(
+  samples: Samples,
+  election: Election,
+  config: ElectionConfig,
+  member: Member,
+  isAlias: boolean,
+  clock: Clock,
+): void {
   const now = clock.now();
   const claim = election.claimOf(member, now);
   if (member.leftAt !== undefined) return;
@@ -59,12 +66,14 @@ function exportMember(samples: Samples, election: Election, member: Member, isAl
   if (info.host) samples.add(metrics.memberInfo, info, 1);
   samples.add(metrics.tenures, plain, member.takeovers);
   samples.add(metrics.splits, plain, member.splits || undefined);
-  samples.add(metrics.staleAge, plain, recentAge(member.lastStaleAt, now));
+  const staleAge = recentAge(member.lastStaleAt, now);
+  if (staleAge !== undefined) samples.add(metrics.staleAge, { ...routingLabels(config), ...plain }, staleAge);
   const stepAge = recentAge(member.lastStep?.at, now);
   samples.add(metrics.clockStepAge, plain, stepAge);
   if (stepAge !== undefined) samples.add(metrics.clockStep, plain, member.lastStep?.size);
   if (!claim) return;
   samples.add(metrics.isLeader, plain, claim.leader);
+  if (!claim.leader && !isAlias && !config.normally_free) samples.add(metrics.follower, plain, 1);
   samples.add(metrics.acceptsWrites, plain, claim.writable);
   samples.add(metrics.term, plain, claim.term);
   samples.add(metrics.position, plain, claim.position);
@@ -97,7 +106,8 @@ export function exportElection(samples: Samples, election: Election, config: Ele
   const now = clock.now();
   const { plain, routed } = electionLabels(election, config);
   const aliases = election.aliases();
-  for (const member of election.members.values()) exportMember(samples, election, member, aliases.has(member), clock);
+  for (const member of election.members.values())
+    exportMember(samples, election, config, member, aliases.has(member), clock);
   for (const alias of aliases.keys()) samples.add(metrics.alias, memberLabels(alias.identity, election.name).plain, 1);
   samples.add(metrics.expectedMembers, routed, config.expected_members);
   samples.add(metrics.normallyFree, plain, config.normally_free || undefined);
@@ -107,8 +117,8 @@ export function exportElection(samples: Samples, election: Election, config: Ele
   if (!config.normally_free) samples.add(metrics.leaderless, routed, leaderless(election, holding, now));
   if (!election.rules.store) return;
   samples.add(metrics.storeUp, plain, holding !== undefined);
-  for (const holder of holding?.holders ?? []) samples.add(metrics.storeHolder, { ...plain, holder }, 1);
+  for (const holder of holding?.holders ?? []) samples.add(metrics.storeHolder, { ...routed, holder }, 1);
   samples.add(metrics.storeTerm, plain, holding?.term);
   samples.add(metrics.leaseLeft, plain, holding?.leaseLeft);
-  exportLockFaults(samples, plain, holding?.faults);
+  exportLockFaults(samples, routed, holding?.faults);
 }

@@ -4,7 +4,7 @@ import { discoverMembers } from '../systems/discovery/index.ts';
 import type { Connection, MemberSource } from '../systems/election-kind.ts';
 import { HttpClient } from '../systems/http/client.ts';
 import { agentPods } from '../systems/kubernetes/agent-pods.ts';
-import { findDaemons } from '../systems/prometheus/daemons.ts';
+import { findDaemons, type KnownDaemon } from '../systems/prometheus/daemons.ts';
 import type { AgentSource } from './config.ts';
 import type { ClusterLabels } from './model.ts';
 
@@ -27,7 +27,7 @@ export interface AgentFinder extends Connection {
   list(): Promise<AgentTarget[]>;
 }
 
-/** An agent stays listed for this long after Prometheus last had a sample of it, unless it is still a target. */
+/** An agent is found if Prometheus has had a sample of it within this time. */
 const SCRAPED_WITHIN: Duration = 86_400;
 const LARGE_REPLY_BYTES = 256 * 1024 * 1024;
 
@@ -68,12 +68,13 @@ function throughPrometheus(source: AgentSource, config: NonNullable<AgentSource[
   const client = new HttpClient(config);
   const ask = (path: string) => client.json({ path: `/${path}`, maxBytes: LARGE_REPLY_BYTES });
   const search = { scheme: source.tls ? 'https' : 'http', groupBy: config.group_by, selector: config.selector };
+  let known: KnownDaemon[] = [];
   return {
     key: 'prometheus',
     interval: config.interval,
     close: () => client.close(),
     async list() {
-      const known = await findDaemons(ask, { within: SCRAPED_WITHIN, ...search });
+      known = await findDaemons(ask, { within: SCRAPED_WITHIN, ...search, before: known });
       // The address of one that is no longer scraped may be another program's by now.
       return known.flatMap(({ url, retired, cluster }) =>
         url && !retired ? [agentAt(source, url, { labels: cluster })] : [],

@@ -1,3 +1,4 @@
+import { largest } from '../core/collections.ts';
 import type { BlindEvent } from '../core/probe.ts';
 import type { Duration, Instant } from '../core/time.ts';
 import type { Fencing, Tenure } from '../election/model.ts';
@@ -68,6 +69,8 @@ export interface GroupEvidence extends Fencing {
   lanes: Map<string, LaneEvidence>;
   /** As a daemon proved them and wrote them down. */
   overlaps: Map<string, Moment & { overlap: RecordedOverlap }>;
+  /** Each member's last yes. It outlasts the member's lane, since one that has gone may have taken the lead with it. */
+  lastYes: Map<string, Moment>;
   /** The end of the newest overlap that was dropped to make room. Those up to then have had their page. */
   forgottenUntil?: Moment;
 }
@@ -89,6 +92,10 @@ export const isContested = ({ lanes }: GroupEvidence): boolean =>
     .filter(({ tenures }) => tenures.length > 0)
     .drop(1)
     .next().done;
+
+/** The member that was last heard to say yes. */
+export const lastLeader = ({ lastYes }: GroupEvidence): string | undefined =>
+  largest([...lastYes], ([, moment]) => timeOf(moment))?.[0];
 
 /** Keeps the latest account of each tenure. Serials start again when a daemon forgets a member; a start never moves. */
 export function noteTenure({ tenures, byStart }: LaneEvidence, seen: SeenTenure): void {
@@ -157,6 +164,7 @@ export class Evidence {
       fenced: false,
       lanes: new Map(),
       overlaps: new Map(),
+      lastYes: new Map(),
     }));
   }
 

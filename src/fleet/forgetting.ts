@@ -9,6 +9,7 @@ import {
   type GroupEvidence,
   isContested,
   type LaneEvidence,
+  lastLeader,
   type Moment,
   type SeenTenure,
   timeOf,
@@ -147,6 +148,11 @@ export function forgetOld(evidence: Evidence, own: JournalReader, now: Time): vo
       for (const { base, tenure } of lane.tenures)
         neededFrom.getOrInsert(base, []).push(tenure.start.lo, tenure.start.hi, tenure.end.lo, tenure.end.hi);
       for (const { base, at } of lane.marks) neededFrom.getOrInsert(base, []).push(at);
+    }
+    const leader = lastLeader(group);
+    for (const [member, { base, at }] of group.lastYes) {
+      if (member === leader) neededFrom.getOrInsert(base, []).push(at);
+      else group.lastYes.delete(member);
     }
     for (const { base } of group.overlaps.values()) neededFrom.getOrInsert(base, []);
     if (group.lanes.size === 0) evidence.groups.delete(key);

@@ -284,7 +284,10 @@ export class JournalReader {
       tenure = { ...written, start: { lo: restart.after.at, hi: start.hi }, unseenStart: undefined };
     else if (unseen) tenure = { ...written, unseenStart: true };
     noteTenure(lane, { base, tenure, asOf });
-    this.#evidence.onChange?.(this.#evidence.group('election', election, this.cluster));
+    const group = this.#evidence.group('election', election, this.cluster);
+    const yes = { base, at: tenure.end.lo };
+    if (timeOf(yes) >= timeOf(group.lastYes.get(lane.name) ?? yes)) group.lastYes.set(lane.name, yes);
+    this.#evidence.onChange?.(group);
   }
 
   /** The journal's last word on a violation that goes on is smaller than the present one, or may not have been loaded. */

@@ -5,6 +5,7 @@ import type { Status } from '../daemon/model.ts';
 import { marginUsed } from '../election/verdict.ts';
 import { withinBytes } from '../findings/finding.ts';
 import { incidentFinding, membersIn } from '../findings/overlap.ts';
+import { type GroupEvidence, lastLeader } from './evidence.ts';
 import type { Case, Judge } from './judge.ts';
 import { CLUSTER_PREFIX, verdictMetrics as metrics } from './metrics.ts';
 import { type FleetElection, isSplitBrain, type Overlap, type RecordedOverlap } from './model.ts';
@@ -42,15 +43,15 @@ function wordsOf(plain: { election: string }, incident: string, overlaps: Overla
   };
 }
 
-/** Whether the lead was given up and not taken again, rather than carried out of view. `last` led when any last did. */
-function isVacated({ members, expectedMembers, normallyFree, store }: FleetElection, last: readonly string[]): boolean {
-  const isListed = (name: string) => members.some((member) => member.name === name);
+/** Whether the lead was given up and not taken again, rather than carried out of view. */
+function isVacated({ members, expectedMembers, normallyFree, store }: FleetElection, group?: GroupEvidence): boolean {
+  const isListed = (name?: string) => members.some((member) => member.name === name);
   return (
     !normallyFree &&
     members.every(({ claim }) => claim && !claim.leader && !claim.writable) &&
     // A daemon beside one member knows nothing of who took over from it.
     members.filter(({ aliasOf }) => aliasOf === undefined).length >= Math.max(2, expectedMembers) &&
-    last.every(isListed) &&
+    isListed(group && lastLeader(group)) &&
     // A store that names nobody pages by itself.
     (!store || (store.holders.length > 0 && store.holders.every(isListed)))
   );
@@ -60,8 +61,6 @@ function isVacated({ members, expectedMembers, normallyFree, store }: FleetElect
 export class VerdictSamples {
   #labels = new Map<string, ReturnType<typeof labelsOf>>();
   #words = new Map<string, ReturnType<typeof wordsOf>>();
-  /** For each election, who led at the last collection at which any member did. */
-  #lastLeaders = new Map<string, string[]>();
   readonly #judge: Judge;
   readonly #page?: URL;
 
@@ -74,8 +73,6 @@ export class VerdictSamples {
   collect(samples: Samples, status: Status): void {
     const known = this.#labels;
     const knownWords = this.#words;
-    const ledBefore = this.#lastLeaders;
-    this.#lastLeaders = new Map();
     this.#labels = new Map();
     this.#words = new Map();
     for (const election of fleetElections(status)) {
@@ -89,9 +86,7 @@ export class VerdictSamples {
       samples.add(metrics.judgedMembers, plain, visible.length);
       const claimants = visible.filter(({ claim }) => claim?.leader || claim?.writable);
       if (claimants.length > 1) samples.add(metrics.claimants, plain, claimants.length);
-      const last = claimants.length > 0 ? claimants.map(({ name }) => name) : ledBefore.get(election.key);
-      if (last) this.#lastLeaders.set(election.key, last);
-      if (last && isVacated(election, last)) samples.add(metrics.vacated, plain, visible.length);
+      if (isVacated(election, group)) samples.add(metrics.vacated, plain, visible.length);
       // A daemon that sees one member could never count an overlap, and a 0 from it would be a false all-clear.
       if (election.members.length > 1 || judged) {
         samples.add(metrics.overlaps, labels.proven, judged?.counts.proven ?? 0);

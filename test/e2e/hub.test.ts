@@ -3,6 +3,7 @@ import { createServer } from 'node:http';
 import { hashSync } from 'bcryptjs';
 import { afterAll, describe, test } from 'vitest';
 import { stringify } from 'yaml';
+import { findDaemons } from '../../src/systems/prometheus/daemons.ts';
 import { certificateAuthority, openssl } from '../rig/certificates.ts';
 import { configText, skewwatch, startDaemon } from '../rig/daemon.ts';
 import { dnsmasq, startDns } from '../rig/dns.ts';
@@ -192,6 +193,19 @@ describeWith([prometheus, dnsmasq, openssl], "a hub's sources", () => {
       .poll(() => server.firing('MultipleLeaders'))
       .toMatchObject([{ labels: { cluster: 'us', election: 'billing' } }]);
     expect(await incidents(hub)).toMatchObject([{ agent_cluster: 'us' }]);
+  });
+
+  test.concurrent('an agent stays listed while it is a target, however long it has been down', async ({ expect }) => {
+    const agent = await startDaemon({ host: 'db-a' });
+    const server = await startPrometheus({ targets: [agent] });
+    const ask = async (path) => (await fetch(`${server.url}/${path}`)).json();
+    const find = (before) => findDaemons(ask, { within: 5, scheme: 'http', groupBy: [], before });
+    const found = [await until(async () => (await find())[0])];
+    await agent.stop();
+    await until(async () => (await find()).length === 0);
+    expect(await find(found)).toMatchObject([{ url: agent.url, retired: false }]);
+    await server.stopScraping();
+    await expect.poll(() => find(found)).toEqual([]);
   });
 
   test.concurrent('DNS and file_sd give agents that want TLS and a login', async ({ expect }) => {

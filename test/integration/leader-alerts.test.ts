@@ -1,4 +1,4 @@
-import { test } from 'vitest';
+import { describe, test } from 'vitest';
 import { firingAt, firingWith, given, neverFired, ruleTools, testRules } from '../rig/promtool.ts';
 import { describeWith } from '../rig/suite.ts';
 
@@ -22,6 +22,7 @@ function agent(name, story, { expected = 2, target = '', routing = '' } = {}) {
   const series = {
     [`up{${instance}}`]: { L: 1, F: 1, S: 1, D: 0 },
     [`skewwatch_is_leader${member}`]: { L: 1, F: 0 },
+    [`skewwatch_follower${member}`]: { F: 1 },
     [`skewwatch_member_up${member}`]: { L: 1, F: 1, S: 0 },
     [`skewwatch_election_expected_members${election}`]: { L: expected, F: expected, S: expected },
     [`skewwatch_election_judged_members${election}`]: { L: 1, F: 1, S: 0 },
@@ -174,6 +175,49 @@ describeWith(ruleTools, 'the other election alerts', () => {
     );
   });
 
+  describe('a day after an agent went down', () => {
+    // Here a letter stands for five minutes, and the agent of a is down from the third on.
+    const A_DAY = 288;
+    const later = (letters) => `${5 * (A_DAY + letters)}m`;
+    const overADay = (series, ...checks) =>
+      testRules('leader', [{ ...given(series, ...checks), interval: '5m' }], { interval: '5m' });
+    const lives = (first, b, options) =>
+      agents(
+        { a: `${first}${'D'.repeat(A_DAY + 10)}`, b, c: 'F'.repeat(A_DAY + 12) },
+        { target: ',job="skewwatch"', ...options },
+      );
+    const following = 'F'.repeat(A_DAY + 12);
+    const givingWay = `${'L'.repeat(A_DAY + 5)}FFFFFFF`;
+
+    test.for([
+      ['led then', 'LL', following],
+      ['may have taken over since', 'FF', givingWay],
+    ])('a member that %s is still no NoLeader', ([, first, b]) =>
+      overADay(
+        lives(first, b),
+        neverFired(later(10), 'NoLeader'),
+        firingWith(later(10), 'LeaderUnknown', { election: 'e', evidence: 'target_down', severity: 'warning' }),
+      ),
+    );
+
+    test('NoLeader fires once on the word of a hub that it was no agent of this election', () =>
+      overADay(
+        { ...lives('FF', givingWay), 'skewwatch_election_vacated_members{election="e"}': `_x${A_DAY + 5} 2x6` },
+        firingWith(later(10), 'NoLeader', { election: 'e', evidence: 'last_leader', severity: 'critical' }),
+        neverFired(later(10), 'LeaderUnknown'),
+      ));
+
+    test('a target of another job or cluster leaves no doubt', () =>
+      overADay(
+        {
+          ...agents({ b: givingWay, c: following }, { target: ',job="skewwatch"' }),
+          'up{job="node"}': `0x${A_DAY + 12}`,
+          'up{job="skewwatch",cluster="us"}': `0x${A_DAY + 12}`,
+        },
+        firingWith(later(10), 'NoLeader', { election: 'e', evidence: 'claims', severity: 'critical' }),
+      ));
+  });
+
   test("NoLeader fires on the store's word while a member is silent, unless another daemon sees a leader", () =>
     check(
       given(
@@ -306,7 +350,7 @@ describeWith(ruleTools, 'the other election alerts', () => {
   test('StaleLeader fires for 15 minutes after a stale claim', () =>
     check(
       given(
-        { ...EXPECTED, 'skewwatch_member_stale_age_seconds{election="e",member="a"}': '_x3 5+60x20' },
+        { 'skewwatch_member_stale_age_seconds{election="e",member="a"}': '_x3 5+60x20' },
         ...quietFiringResolved('StaleLeader', '2m', '17m', '19m'),
       ),
     ));
@@ -315,7 +359,6 @@ describeWith(ruleTools, 'the other election alerts', () => {
     check(
       given(
         {
-          ...EXPECTED,
           'skewwatch_store_holder{election="e",holder="a",instance="1"}': '1x10',
           'skewwatch_store_holder{election="e",holder="a:5432",instance="2"}': '1x10',
           'skewwatch_store_holder{election="e",holder="b",instance="1"}': '_x3 1x3 stale',
@@ -337,6 +380,7 @@ describeWith(ruleTools, 'the other election alerts', () => {
     const verdicts = ofBoth({
       leaderless: '0x6 0x2 2x2',
       member_superseded_seconds: '60x6',
+      member_stale_age_seconds: '60x6',
       election_detection_floor_seconds: '9x6',
       election_detection_floor_ratio: '9x6',
       election_unclocked_members: '1x6',
@@ -345,7 +389,7 @@ describeWith(ruleTools, 'the other election alerts', () => {
       election_lease_margin_seconds: '2x6',
     });
     const others =
-      'LeaderUnknown SupersededLeader DetectionFloorHigh LeaseMarginUnmeasured TermWentBackward LeaseMarginLow';
+      'LeaderUnknown StaleLeader SupersededLeader DetectionFloorHigh LeaseMarginUnmeasured TermWentBackward LeaseMarginLow';
     return check(
       given(
         { ...agents({ a: 'FFFFFFF', b: 'FFFSSSS' }), ...verdicts },

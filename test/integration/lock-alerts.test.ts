@@ -2,12 +2,10 @@ import { test } from 'vitest';
 import { firingAt, firingWith, given, neverFired, ruleTools, testRules } from '../rig/promtool.ts';
 import { describeWith } from '../rig/suite.ts';
 
-const ELECTION = { 'skewwatch_election_expected_members{election="e",team="jobs"}': '0x20' };
-/** Two daemons read the same store. */
+/** Two daemons read the same store, and differ on the severity of another alert. */
 const seen = (metric, values, more = '') => ({
-  ...ELECTION,
-  [`skewwatch_lock_${metric}{election="e",instance="1"${more}}`]: values,
-  [`skewwatch_lock_${metric}{election="e",instance="2"${more}}`]: values,
+  [`skewwatch_lock_${metric}{election="e",team="jobs",instance="1"${more}}`]: values,
+  [`skewwatch_lock_${metric}{election="e",team="jobs",instance="2",severities="NoLeader=info"${more}}`]: values,
 });
 
 describeWith(ruleTools, 'the lock alerts', () => {

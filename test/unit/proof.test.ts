@@ -102,6 +102,15 @@ describe('pages', () => {
   });
 });
 
+test('a hub knows who gave up the lead, with no scrape in between and after its own restart', async () => {
+  const vacated = async (world) =>
+    (await play(world, 60)).hub.samples().find(({ name }) => name === 'skewwatch_election_vacated_members')?.value;
+  const truth = { a: [[0, 20]], b: [] };
+  expect(await vacated({ truth })).toBe(2);
+  expect(await vacated({ truth, hubs: { hub: { restarts: [[30, 40]] } } })).toBe(2);
+  expect(await vacated({ truth: { a: [], b: [] } })).toBeUndefined();
+});
+
 test('a hub holds no more evidence after an hour of flapping than after ten minutes', async () => {
   const turns = (offset) => Array.from({ length: 180 }, (_, turn) => [offset + turn * 20, offset + turn * 20 + 10]);
   const held = async (until) => {

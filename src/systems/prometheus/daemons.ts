@@ -23,14 +23,17 @@ interface Search {
   /** Label matchers that its target must meet. */
   selector?: string;
   election?: string;
+  /** Found earlier. Each stays for as long as it is a target, however long it has been down. */
+  before?: readonly KnownDaemon[];
 }
 
-const keyOf = ({ job, instance }: Labels) => JSON.stringify([job, instance]);
+const selectorOf = ({ job = '', instance = '' }: Labels) =>
+  `{job=${JSON.stringify(job)},instance=${JSON.stringify(instance)}}`;
 
 /** The daemons scraped in a span. With an election, those that watched it and those on its members' hosts. */
 export async function findDaemons(
   ask: Ask,
-  { within, until, scheme, groupBy, selector, election }: Search,
+  { within, until, scheme, groupBy, selector, election, before = [] }: Search,
 ): Promise<KnownDaemon[]> {
   const seen = async (series: string) =>
     (await query(ask, `last_over_time(${series}${range(within)})`, until)).map(({ metric }) => metric);
@@ -46,31 +49,33 @@ export async function findDaemons(
         ...members,
         ...(await seen(`skewwatch_member_up${matcher}`)),
         ...(await seen(`skewwatch_store_up${matcher}`)),
-      ].map(keyOf),
+      ].map(selectorOf),
     );
     const hosts = new Set(members.map(hostOf));
-    daemons = daemons.filter((labels) => watchers.has(keyOf(labels)) || hosts.has(hostOf(labels)));
+    daemons = daemons.filter((labels) => watchers.has(selectorOf(labels)) || hosts.has(hostOf(labels)));
   }
   // `instance` is often relabelled to a node's name. Thanos and Mimir may have no targets to list.
   const targets = await data<{ activeTargets: { labels: Labels; scrapeUrl: string }[] }>(
     ask,
     'targets?state=active',
   ).catch(() => undefined);
-  const scrapeUrls = new Map(targets?.activeTargets?.map(({ labels, scrapeUrl }) => [keyOf(labels), scrapeUrl]));
+  const scrapeUrls = new Map(targets?.activeTargets?.map(({ labels, scrapeUrl }) => [selectorOf(labels), scrapeUrl]));
   const jobs = new Set(targets?.activeTargets?.map(({ labels }) => labels.job));
   const known = daemons.map((labels): KnownDaemon => {
     const { job = '', instance = '' } = labels;
     const url =
-      scrapeUrls.get(keyOf(labels))?.replace(/\/metrics(\?.*)?$/, '') ??
+      scrapeUrls.get(selectorOf(labels))?.replace(/\/metrics(\?.*)?$/, '') ??
       (/:\d+$/.test(instance) ? `${scheme}://${instance}` : '');
     return {
       host: hostOf(labels),
       url: URL.canParse(url) ? url : undefined,
-      retired: jobs.has(job) && !scrapeUrls.has(keyOf(labels)),
+      retired: jobs.has(job) && !scrapeUrls.has(selectorOf(labels)),
       cluster: Object.fromEntries(groupBy.flatMap((label) => (labels[label] ? [[label, labels[label]]] : []))),
-      selector: `{job=${JSON.stringify(job)},instance=${JSON.stringify(instance)}}`,
+      selector: selectorOf(labels),
     };
   });
+  const found = new Set(known.map(({ selector }) => selector));
+  for (const daemon of before) if (scrapeUrls.has(daemon.selector) && !found.has(daemon.selector)) known.push(daemon);
   // Where daemons were relabelled in the span, the same cluster must win for each of them.
   known.sort((a, b) => JSON.stringify(a.cluster).localeCompare(JSON.stringify(b.cluster)));
   return [...new Map(known.map((daemon) => [`${daemon.selector} ${daemon.host}`, daemon])).values()];
