@@ -4,12 +4,14 @@ groups:
     rules:
       # A hub, or a daemon that sees both members, exports each proven overlap for 23 hours.
       # bottomk keeps one series of it, since two hubs may word it differently. The 5m bridge a hub's restart.
+      # An observer's series is left out while a hub pages in its place.
       # It fires until it is both old and long known here: an overlap during an outage of Prometheus still pages, once.
       - alert: MultipleLeaders
         expr: |-
           bottomk by (cluster, overlap) (1,
             min by (cluster, election, overlap, members, stale_member, text, url, severities, team) (
               label_replace(skewwatch_overlap_age_seconds or on (overlap) last_over_time(skewwatch_overlap_age_seconds[5m]) < 900, "cluster", "$1", "agent_cluster", "(.+)")
+              unless on (judge) skewwatch_hub_relays
             )
           )
           unless on (overlap) (

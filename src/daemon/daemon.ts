@@ -83,7 +83,9 @@ export async function startDaemon(
     listen: listeners.add,
   };
 
-  emit({ type: 'start', at: clock.now(), version });
+  // It outlasts a restart, so that a hub which pages for this daemon need not learn it anew.
+  const judge = journal.history.flatMap(({ event }) => (event.type === 'start' && event.judge) || []).at(-1) ?? id;
+  emit({ type: 'start', at: clock.now(), version, judge });
   const elections = new WatcherSet<ElectionConfig, ElectionStatus[]>(async () =>
     (await import('../election/watcher.ts')).electionWatchers(context),
   );
@@ -113,6 +115,14 @@ export async function startDaemon(
   await apply(config);
   await fleet?.warmUp();
 
+  const heading = () => ({
+    host,
+    epoch: clock.epoch,
+    judge: config.agents ? undefined : judge,
+    uptime: clock.now(),
+    wall: clock.wall(),
+  });
+
   function ownStatus(): OwnStatus {
     const seen = {
       clock: clockWatcher.status(),
@@ -120,7 +130,7 @@ export async function startDaemon(
       ttl: stores.all.map((watcher) => watcher.status()),
       probes: scheduler.status(),
     };
-    return { host, epoch: clock.epoch, uptime: clock.now(), wall: clock.wall(), ...seen };
+    return { ...heading(), ...seen };
   }
 
   const hostLabels = { host };
@@ -153,10 +163,7 @@ export async function startDaemon(
       samples.add(daemonMetrics.reloadSuccess, NO_LABELS, reloadSucceeded);
       for (const part of [clockWatcher, ...elections.all, ...stores.all, journal, scheduler]) part.collect(samples);
       fleet?.collect(samples, {
-        host,
-        epoch: clock.epoch,
-        uptime: clock.now(),
-        wall: clock.wall(),
+        ...heading(),
         clock: { ...clockWatcher.peek(), sources: [] },
         elections: elections.all.flatMap((watcher) => watcher.status()),
         ttl: [],

@@ -9,6 +9,8 @@ import type { TtlStatus } from '../ttl/model.ts';
 export interface OwnStatus {
   host: string;
   epoch: string;
+  /** Names this daemon on the overlaps that it exports. A hub has none, since nobody pages in its place. */
+  judge?: string;
   uptime: Instant;
   wall: number;
   clock: ClockStatus;

@@ -57,11 +57,13 @@ function splitBrainAlerts(context: Context): ElectionAlert[] {
       comment: `
         A hub, or a daemon that sees both members, exports each proven overlap for 23 hours.
         bottomk keeps one series of it, since two hubs may word it differently. The 5m bridge a hub's restart.
+        An observer's series is left out while a hub pages in its place.
         It fires until it is both old and long known here: an overlap during an outage of Prometheus still pages, once.`,
       expr: `
         bottomk by (${scoped('overlap')}) (1,
           min by (${election}, overlap, members, stale_member, text, url, ${context.routing}) (
             ${ofAgents(`${age} or on (overlap) last_over_time(${age}[5m]) < ${hold}`)}
+            unless on (judge) ${series(verdicts.relays)}
           )
         )
         unless on (overlap) (

@@ -57,6 +57,12 @@ export interface LaneEvidence {
   mentioned?: Moment;
 }
 
+export interface WrittenOverlap extends Moment {
+  overlap: RecordedOverlap;
+  /** The daemon whose journal is read has itself exported it under this id, and not only heard of it from an agent. */
+  adopted: boolean;
+}
+
 export interface GroupEvidence extends Fencing {
   key: string;
   kind: Group['kind'];
@@ -68,7 +74,7 @@ export interface GroupEvidence extends Fencing {
   routing?: Record<string, string>;
   lanes: Map<string, LaneEvidence>;
   /** As a daemon proved them and wrote them down. */
-  overlaps: Map<string, Moment & { overlap: RecordedOverlap }>;
+  overlaps: Map<string, WrittenOverlap>;
   /** Each member's last yes. It outlasts the member's lane, since one that has gone may have taken the lead with it. */
   lastYes: Map<string, Moment>;
   /** The end of the newest overlap that was dropped to make room. Those up to then have had their page. */

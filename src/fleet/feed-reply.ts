@@ -16,6 +16,7 @@ const members = z.array(
 const status = z.object({
   host: text,
   epoch: text,
+  judge: text.optional(),
   uptime: number,
   wall: number,
   clock: z.object({

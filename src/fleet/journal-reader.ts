@@ -361,11 +361,9 @@ export class JournalReader {
       const lane = this.#evidence.lane(group, member);
       if (lane.readers.size === 0) lane.readers.add(this);
     }
-    group.overlaps.set(known.id ?? JSON.stringify([known.members.toSorted(), known.since]), {
-      base,
-      at,
-      overlap: known,
-    });
+    const key = known.id ?? JSON.stringify([known.members.toSorted(), known.since]);
+    const adopted = this.#options.agent === undefined || group.overlaps.get(key)?.adopted === true;
+    group.overlaps.set(key, { base, at, overlap: known, adopted });
     this.#evidence.onChange?.(group);
   }
 

@@ -76,13 +76,14 @@ export class Judge {
   readonly cases = new Map<GroupEvidence, Case>();
   /** The elections to look at again. */
   readonly #changed = new Set<GroupEvidence>();
+  readonly #startedAt: Instant;
   #tidiedAt: Instant;
   readonly #services: JudgeServices;
 
   constructor(services: JudgeServices) {
     this.#services = services;
     this.base = this.evidence.base(services.clock.epoch);
-    this.#tidiedAt = services.clock.now();
+    this.#startedAt = this.#tidiedAt = services.clock.now();
     this.evidence.onChange = (group) => this.#changed.add(group);
   }
 
@@ -171,9 +172,10 @@ export class Judge {
     const waiting = new Map<string | undefined, Instant>();
     known.overlaps = [];
     for (const each of proven) {
-      const { overlap, recorded, key } = each;
+      const { overlap, recorded, written, key = recorded?.id } = each;
+      const isOurs = recorded?.id !== undefined && written?.adopted;
       if (isForgotten(group, overlap, now - toUptime(overlap.to))) continue;
-      if (!overlap.id && this.#awaitsWitness(each, now - (known.firstSeen.get(key) ?? now))) {
+      if (!isOurs && this.#awaitsWitness(group, overlap, known.firstSeen.get(key) ?? now, now)) {
         waiting.set(key, known.firstSeen.get(key) ?? now);
         continue;
       }
@@ -185,7 +187,7 @@ export class Judge {
         known.counts.proven++;
       }
       overlap.provenAfter ??= overlap.ongoing ? 0 : Math.max(0, now - toUptime(overlap.to));
-      const isNews = !recorded?.id || gist(recorded) !== gist(overlap) || overlap.to - recorded.to > REWRITTEN_EVERY;
+      const isNews = !isOurs || gist(recorded) !== gist(overlap) || overlap.to - recorded.to > REWRITTEN_EVERY;
       // What the journal says of a finished overlap is what everyone says.
       const { from, to, ...rest } = isNews || overlap.ongoing ? overlap : recorded;
       const account = { ...rest, since: toUptime(from), until: toUptime(to), proven: true };
@@ -203,10 +205,12 @@ export class Judge {
     known.firstSeen = waiting;
   }
 
-  /** A daemon that sees both members gives the overlap an id by itself. Waiting for its account makes ours the same. */
-  #awaitsWitness({ account }: Found, waited: Duration): boolean {
-    if (!account || waited >= this.#services.witnessWait()) return false;
-    return account.runs.some(({ lane }) => lane.readers.size > 1);
+  /** A daemon that sees both members gives the overlap an id by itself. Waiting for all such accounts makes ours the same. */
+  #awaitsWitness({ lanes }: GroupEvidence, { members }: Overlap, firstSeen: Instant, now: Instant): boolean {
+    const wait = this.#services.witnessWait();
+    // A hub that has just started does not know yet who watches which member.
+    if (now - this.#startedAt < wait) return true;
+    return now - firstSeen < wait && members.some((member) => (lanes.get(member)?.readers.size ?? 0) > 1);
   }
 
   #countPossible(

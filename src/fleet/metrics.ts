@@ -10,7 +10,12 @@ export const verdictMetrics = {
   overlapAge: gauge(
     'skewwatch_overlap_age_seconds',
     [...ELECTION, 'overlap', 'members', 'stale_member', 'text'],
-    'Time since two members were last proven to lead at once. One series for each incident of the last 23 hours: `overlap` is its id, `text` tells what happened, and `stale_member` is empty when that cannot be told. With `--web.external-url`, a label `url` links to it on the timeline.',
+    'Time since two members were last proven to lead at once. One series for each incident of the last 23 hours: `overlap` is its id, `text` tells what happened, and `stale_member` is empty when that cannot be told. With `--web.external-url`, a label `url` links to it on the timeline. A daemon that is no hub adds its own id as `judge`.',
+  ),
+  relays: gauge(
+    'skewwatch_hub_relays',
+    ['judge'],
+    'On a hub: 1 for each observer that it pages for, because other daemons watch the same members. MultipleLeaders then leaves out the overlaps with that `judge`.',
   ),
   overlaps: counter(
     'skewwatch_overlaps_total',

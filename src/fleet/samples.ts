@@ -9,6 +9,7 @@ import { type GroupEvidence, lastLeader } from './evidence.ts';
 import type { Case, Judge } from './judge.ts';
 import { CLUSTER_PREFIX, verdictMetrics as metrics } from './metrics.ts';
 import { type FleetElection, isSplitBrain, type Overlap, type RecordedOverlap } from './model.ts';
+import { observersRelayed } from './observers.ts';
 import { fleetElections } from './present.ts';
 
 const RECENT: Duration = 3600;
@@ -29,7 +30,7 @@ function labelsOf({ name: election, cluster = {}, routing }: Subject) {
   return { routing, plain, proven: { ...plain, certainty: 'proven' }, possible: { ...plain, certainty: 'possible' } };
 }
 
-function wordsOf(plain: { election: string }, incident: string, overlaps: Overlap[], page?: URL) {
+function wordsOf(plain: { election: string }, incident: string, overlaps: Overlap[], page?: URL, judge?: string) {
   const finding = incidentFinding(plain.election, overlaps);
   const members = membersIn(overlaps).slice(0, MEMBERS_NAMED).join(', ');
   const text = withinBytes(finding, MAX_LABEL_BYTES);
@@ -39,6 +40,7 @@ function wordsOf(plain: { election: string }, incident: string, overlaps: Overla
     members,
     stale_member: finding.overlap?.stale ?? '',
     text,
+    ...(judge && { judge }),
     ...(page && { url: `${page}#overlap=${incident}` }),
   };
 }
@@ -75,7 +77,8 @@ export class VerdictSamples {
     const knownWords = this.#words;
     this.#labels = new Map();
     this.#words = new Map();
-    for (const election of fleetElections(status)) {
+    const elections = fleetElections(status);
+    for (const election of elections) {
       const cached = known.get(election.key);
       const labels = cached && isDeepStrictEqual(cached.routing, election.routing) ? cached : labelsOf(election);
       this.#labels.set(election.key, labels);
@@ -103,8 +106,10 @@ export class VerdictSamples {
       samples.add(metrics.unclocked, plain, election.unclocked.length || undefined);
     }
     // An overlap is exported even if its election has gone since, as when its agents' pods were deleted.
-    for (const judged of this.#judge.cases.values()) this.#collectCase(samples, judged, status.uptime, knownWords);
+    for (const judged of this.#judge.cases.values()) this.#collectCase(samples, judged, status, knownWords);
     if (!status.agents) return;
+    for (const judge of observersRelayed(status, elections, this.#judge.evidence))
+      samples.add(metrics.relays, { judge }, 1);
     const states = Map.groupBy(status.agents, ({ fresh, sameAs }) => (sameAs ? 'duplicate' : fresh ? 'up' : 'down'));
     for (const [state, labels] of Object.entries(STATES))
       samples.add(metrics.agents, labels, states.get(state as never)?.length ?? 0);
@@ -113,7 +118,7 @@ export class VerdictSamples {
   #collectCase(
     samples: Samples,
     { group, overlaps, lastPossible }: Case,
-    now: number,
+    { uptime: now, judge }: Status,
     knownWords: ReadonlyMap<string, ReturnType<typeof wordsOf>>,
   ): void {
     const isPossible = lastPossible && now - lastPossible.at < RECENT;
@@ -133,10 +138,10 @@ export class VerdictSamples {
       -INCIDENTS_EXPORTED,
     )) {
       const { version, read } = this.#judge.written(group, ofIncident);
-      const key = `${JSON.stringify(plain)} ${incident} ${version}`;
+      const key = `${JSON.stringify(plain)} ${incident} ${version} ${judge}`;
       const labels = this.#words.getOrInsertComputed(
         key,
-        () => knownWords.get(key) ?? wordsOf(plain, incident, read(), this.#page),
+        () => knownWords.get(key) ?? wordsOf(plain, incident, read(), this.#page, judge),
       );
       samples.add(metrics.overlapAge, labels, Math.max(0, now - Math.max(...ofIncident.map(({ until }) => until))));
     }

@@ -42,7 +42,7 @@ const ofStore = z.object({ store: text, member: text, host: text.optional() });
 const ofAgent = z.object({ agent: z.string(), cluster });
 
 const EVENTS: Record<Event['type'], z.ZodType> = {
-  start: z.object({ version: text }),
+  start: z.object({ version: text, judge: text.optional() }),
   stop: z.object({}),
   step: sized,
   leap: sized,

@@ -3,7 +3,7 @@ import { name, section } from './fields.ts';
 
 /** Labels that skewwatch, Prometheus or the rules give a meaning to. */
 const RESERVED =
-  /^(election|store|members?|host|holder|overlap|stale_member|text|url|certainty|direction|measurement|verdict|reason|probe|target|evidence|severity|severities|alertname|alertstate|instance|job|cluster|agent_.*|exported_.*)$/;
+  /^(election|store|members?|host|holder|overlap|judge|stale_member|text|url|certainty|direction|measurement|verdict|reason|probe|target|evidence|severity|severities|alertname|alertstate|instance|job|cluster|agent_.*|exported_.*)$/;
 
 const LABEL_NAME = /^[a-zA-Z]\w{0,62}$/;
 const MOST_LABELS = 10;

@@ -11,8 +11,11 @@ import { listen, scratchFolder, until } from '../rig/processes.ts';
 import { prometheus, startPrometheus } from '../rig/prometheus.ts';
 import { describeWith } from '../rig/suite.ts';
 
-const watch = (host, members, more = {}) =>
-  startDaemon({ host, elections: [{ name: 'e', kind: 'http', members: members.map((m) => m.config), ...more }] });
+const watch = (host, members, more = {}, options = {}) =>
+  startDaemon(
+    { host, elections: [{ name: 'e', kind: 'http', members: members.map((m) => m.config), ...more }] },
+    options,
+  );
 
 /** a leads, and each member has an agent of its own. */
 async function startPair(more = {}) {
@@ -97,6 +100,25 @@ describeWith([prometheus, alertmanager, chrony, libfaketime], 'paging', () => {
     await until(() => pages().length > 0);
     await server.settle(3);
     expect(pages()).toMatchObject([{ labels: { cluster: 'eu', election: 'e', team: 'db' } }]);
+  });
+
+  test.concurrent('two observers under a hub page once, also when one is restarted', async ({ expect }) => {
+    const members = [await startMember('a', true), await startMember('b')];
+    const observers = await Promise.all(['one', 'two'].map((host) => watch(host, members)));
+    const hub = await startHub(observers);
+    const { server, pages } = await startPager([...observers, hub]);
+    await server.until(async () => (await server.query('skewwatch_hub_relays')).length === 2);
+    await overlap(members, [...observers, hub]);
+    await until(() => pages().length > 0);
+
+    const judgeOf = async (daemon) => (await daemon.metrics()).all('skewwatch_overlap_age_seconds')[0]?.labels.judge;
+    const [, { port, storage }] = observers;
+    const judge = await judgeOf(observers[1]);
+    await observers[1].stop('SIGTERM');
+    const restarted = await watch('two', members, {}, { port, storage });
+    expect(await until(() => judgeOf(restarted))).toBe(judge);
+    await server.settle(3);
+    expect(pages()).toHaveLength(1);
   });
 
   test.concurrent('an overlap while Prometheus was down pages once it is back, and says when', async ({ expect }) => {

@@ -73,6 +73,21 @@ describeWith(ruleTools, 'MultipleLeaders', () => {
       ),
     ));
 
+  test("leaves out an observer's overlap while a hub pages in its place, and no other's", () =>
+    check(
+      given(
+        {
+          [overlap('overlap="x",judge="relayed"')]: '0+60x9',
+          [overlap('overlap="y",judge="alone"')]: '0+60x9',
+          [overlap('overlap="z",instance="hub"')]: '0+60x9',
+          'skewwatch_hub_relays{judge="relayed",instance="hub"}': '1x4 stale',
+        },
+        firingAt('3m', 'MultipleLeaders', 2, 'overlap=~"y|z"'),
+        firingAt('3m', 'MultipleLeaders', 2),
+        firingAt('7m', 'MultipleLeaders', 1, 'overlap="x",judge=""'),
+      ),
+    ));
+
   test("takes the agents' cluster over the hub's own, the user's labels, and its words as text", () => {
     const text = 'a \\"b\\" {{ .x }} <i>';
     const labels = `cluster="mgmt",stale_member="a",url="http://hub/#x",severities="MultipleLeaders=warning",team="db",text="${text}"`;

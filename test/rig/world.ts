@@ -163,6 +163,7 @@ class Daemon {
     return {
       host,
       epoch: clock.epoch,
+      judge: this.agents.length > 0 ? undefined : `judge-${clock.epoch}`,
       uptime: clock.now(),
       wall: clock.wall(),
       clock: { sources: [] },
@@ -193,8 +194,9 @@ class Daemon {
 
 /**
  * Plays `{ truth, agents, hubs }` until a moment. Without `agents`, each member has its own, and without `hubs` one hub
- * follows them all. `answerTakes(t)` and `exchangeTakes(t)` give an agent's delays, there and back.
- * `pages` gets each incident as a daemon first exports it.
+ * follows them all. `answerTakes(t)` and `exchangeTakes(t)` give an agent's delays, there and back, and a hub
+ * asks one agent `asksApart` after another.
+ * `pages` gets each incident as a daemon first exports it, unless a hub pages in that daemon's place.
  */
 export async function play({ truth, agents, hubs = { hub: {} } }, until) {
   const described = agents ?? Object.fromEntries(Object.keys(truth).map((member) => [member, {}]));
@@ -206,6 +208,14 @@ export async function play({ truth, agents, hubs = { hub: {} } }, until) {
   );
   const daemons = [...watching, ...following];
   const pages = new Map();
+  const isRelayed = (judge, t) =>
+    judge &&
+    following.some(
+      (hub) =>
+        hub.judge &&
+        !hub.isAway(t) &&
+        hub.samples().some(({ name, labels }) => name === 'skewwatch_hub_relays' && labels.judge === judge),
+    );
   // Each task is a generator that yields the next moment at which it has something to do.
   const tasks = [];
   const begin = (task) => tasks.push({ task, at: -1 });
@@ -233,7 +243,7 @@ export async function play({ truth, agents, hubs = { hub: {} } }, until) {
     for (const [place, agent] of daemon.agents.entries()) {
       begin(
         (async function* () {
-          for (let sent = 0.5 + place * 0.3 + index * 0.11; ;) {
+          for (let sent = 0.5 + place * (daemon.options.asksApart ?? 0.3) + index * 0.11; ;) {
             let [there, back] = (agent.options.exchangeTakes ?? quickly)(sent);
             const stall = agent.options.stalls.find((span) => within([span], sent + there));
             if (stall && stall[1] - sent < 5) there = stall[1] - sent;
@@ -262,7 +272,8 @@ export async function play({ truth, agents, hubs = { hub: {} } }, until) {
           daemon.judge.review(daemon.host);
           if (![...daemon.judge.cases.values()].some(({ overlaps }) => overlaps.length > 0)) continue;
           for (const { name, labels } of daemon.samples())
-            if (name === 'skewwatch_overlap_age_seconds') pages.getOrInsert(labels.overlap, { at: t, ...labels });
+            if (name === 'skewwatch_overlap_age_seconds' && !isRelayed(labels.judge, t))
+              pages.getOrInsert(labels.overlap, { at: t, ...labels });
         }
       })(),
     );

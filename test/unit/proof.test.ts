@@ -84,6 +84,35 @@ describe('pages', () => {
     expect(hub.samples().find(({ labels }) => labels.certainty === 'proven').value).toBe(4);
   });
 
+  const observer = { members: ['a', 'b'] };
+  const observers = { one: observer, two: observer };
+  const beside = (faults) => ({ agents: { a: {}, b: {}, observer: { ...observer, ...faults } } });
+
+  test.each([
+    ['two observers', { agents: observers }],
+    [
+      'two observers, and hubs that ask them in another order',
+      { agents: observers, hubs: { hub: {}, other: { asksApart: 1.7 } } },
+    ],
+    ['two observers, and a hub that comes later', { agents: observers, hubs: { hub: {}, other: { from: 120 } } }],
+    ['an observer that is cut off from the hub', beside({ partitions: [[90, 130]] })],
+    ['an observer that is frozen as it begins', beside({ freezes: [[95, 105]] })],
+    ['an observer that is restarted as it begins', beside({ restarts: [[95, 105]] })],
+  ])('one overlap is one, also once its tenures are forgotten, with %s', async (_, world) => {
+    const { pages, hub } = await play({ truth: { a: [[0, 110]], b: [[100, Infinity]] }, ...world }, 380);
+    expect(pages).toHaveLength(1);
+    expect(alertsOf(hub)).toHaveLength(1);
+  });
+
+  test.each([
+    ['at once, if the hub has no other view of a member', { a: {} }, 105],
+    ['within five minutes, if the hub missed it', { a: {}, b: { silent: { b: [[99, 103]] } } }, 395],
+  ])('an observer that is cut off from the hub pages by itself %s', async (_, agents, by) => {
+    const cutOff = { ...observer, partitions: [[90, Infinity]] };
+    const { pages } = await play({ truth: overlapsAt(100), agents: { ...agents, cutOff } }, by);
+    expect(pages).toMatchObject([{ judge: expect.stringContaining('cutOff') }]);
+  });
+
   test('an overlap stays exported for most of a day, and says when it was', async () => {
     const { hub } = await play(
       { truth: overlapsAt(100), agents: { a: { interval: 0.5 }, b: { interval: 0.5 } } },
