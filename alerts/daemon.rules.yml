@@ -32,7 +32,7 @@ groups:
       - alert: SkewwatchBlind
         expr: |-
           skewwatch_probe_age_seconds{probe=~"claim|store|discovery|agent"} > 300
-          and skewwatch_probe_success == 0
+          and skewwatch_probe_success{probe=~"claim|store|discovery|agent"} == 0
         labels:
           severity: '{{ or (reReplaceAll ".*\\bSkewwatchBlind=(\\w+).*|.*" "$1" $labels.severities) "warning" }}'
           severities: ""

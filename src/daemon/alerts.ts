@@ -2,6 +2,8 @@ import { daemonMetrics as metrics } from '../core/daemon-metrics.ts';
 import { HOST, promDuration, ruleArea } from '../core/rule.ts';
 import { journalMetrics } from '../journal/metrics.ts';
 
+const WATCHING = 'probe=~"claim|store|discovery|agent"';
+
 /** Alerts for skewwatch itself being down or blind. */
 export const daemonRules = ruleArea({
   thresholds: {
@@ -54,8 +56,8 @@ export const daemonRules = ruleArea({
             alert: 'SkewwatchBlind',
             comment: 'A probe that rarely runs has an old answer too, so its last run must also have failed.',
             expr: `
-              ${series(metrics.probeAge, 'probe=~"claim|store|discovery|agent"')} > ${thresholds.probe_failing_for}
-              and ${series(metrics.probeSuccess)} == 0`,
+              ${series(metrics.probeAge, WATCHING)} > ${thresholds.probe_failing_for}
+              and ${series(metrics.probeSuccess, WATCHING)} == 0`,
             severity: 'warning',
             routed: true,
             summary: "A member, a store, a discovery or a hub's agent gives no answer.",
