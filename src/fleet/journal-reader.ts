@@ -17,6 +17,7 @@ import {
   timeOf,
 } from './evidence.ts';
 import { type ClusterLabels, type Exchange, type Group, STORE_LANE } from './model.ts';
+import { dropEarlierMark, standingViolations } from './standing-violations.ts';
 
 /** A daemon has asked each member within this time of its start. */
 const FIRST_ANSWER_WITHIN: Duration = 30;
@@ -290,29 +291,10 @@ export class JournalReader {
     this.#evidence.onChange?.(group);
   }
 
-  /** The journal's last word on a violation that goes on is smaller than the present one, or may not have been loaded. */
-  #standingViolations(base: TimeBase, { uptime: at, ttl }: OwnStatus): void {
-    for (const { name: store, members } of ttl) {
-      for (const { name: member, host, predicted, predictedDirection, direction, overdue, clockOffset } of members) {
-        const about = { at, store, member, host };
-        if (predicted && predictedDirection)
-          this.#mark(base, {
-            ...about,
-            type: 'prediction',
-            direction: predictedDirection,
-            skew: predicted,
-            clockOffset,
-          });
-        if (!overdue || direction !== 'late') continue;
-        // The journal has this canary from when it first ran over, and it must not count twice.
-        const { marks } = this.#lane('ttl', store, member, host);
-        const told = marks.findLastIndex(
-          (mark) =>
-            mark.type === 'violation' && mark.base === base && Math.abs(at - overdue - mark.at + (mark.size ?? 0)) < 1,
-        );
-        if (told >= 0) marks.splice(told, 1);
-        this.#mark(base, { ...about, type: 'violation', direction, skew: { lo: overdue, hi: overdue } });
-      }
+  #standingViolations(base: TimeBase, status: OwnStatus): void {
+    for (const event of standingViolations(status)) {
+      if (event.type === 'violation') dropEarlierMark(this.#laneOf(event), { base, at: event.at }, event.skew.lo);
+      this.#mark(base, event);
     }
   }
 

@@ -434,3 +434,20 @@ it('keeps names as text in the terminal', async () => {
   await read([host.write(join(scratchFolder(), '\u001b[2J'))], { progress: (line) => lines.push(line) });
   expect(lines).toEqual([expect.stringMatching(/\/ \[2J$/)]);
 });
+
+it('counts a canary that is still overdue once, at its present size', () => {
+  const evidence = new Evidence();
+  const reader = new JournalReader(evidence);
+  const stamp = (uptime) => ({ host: 'db', epoch: 'boot', uptime, wall: T0 + uptime });
+  for (const [at, late] of [
+    [100, 5],
+    [202, 2],
+  ]) {
+    const about = { store: 'cache', member: 'eu', direction: 'late', skew: { lo: late, hi: late } };
+    reader.add({ ...stamp(at), event: { type: 'violation', at, ...about } });
+  }
+  const ttl = [{ name: 'cache', members: [{ name: 'eu', direction: 'late', overdue: 40 }] }];
+  reader.finish({ sent: T0 + 240, received: T0 + 240, value: { ...stamp(240), elections: [], ttl, probes: [] } });
+  const { details } = reportOn(merge(evidence)).findings.find(({ code }) => code === 'expiry_contract');
+  expect(details).toEqual([expect.stringMatching(/40 s.*the worst of 2 violations/)]);
+});
