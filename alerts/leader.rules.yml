@@ -89,11 +89,10 @@ groups:
       # leader: that is LeaderUnknown. So may one behind a target of the same job that has been down for longer.
       - alert: NoLeader
         expr: |-
-          count without (member) (max by (cluster, election, member) (skewwatch_follower unless on (cluster, job) up + up offset 1d == 0))
+          sum without (member) (max by (cluster, election, member) (skewwatch_follower unless on (cluster, job) up + max_over_time(up[4h] offset 20h) < 1))
           >= on (cluster, election) group_left (severities, team) topk by (cluster, election) (1, skewwatch_election_expected_members)
-          unless on (cluster, election) (skewwatch_leaderless > 1 or
-            (skewwatch_member_up or last_over_time(skewwatch_member_up[1d]) unless ignoring (election, member) up > 0) unless on (cluster, election, member) skewwatch_is_leader == 0
-          )
+          unless on (cluster, election) (skewwatch_leaderless > 1
+          or (skewwatch_member_up or last_over_time(skewwatch_member_up[1d]) unless ignoring (election, member) up > 0) unless on (cluster, election, member) skewwatch_is_leader == 0)
         for: 2m
         labels:
           severity: '{{ or (reReplaceAll ".*\\bNoLeader=(\\w+).*|.*" "$1" $labels.severities) "critical" }}'
@@ -126,7 +125,7 @@ groups:
       - alert: NoLeader
         expr: |-
           topk by (cluster, election) (1, max by (cluster, election, severities, team) (label_replace(skewwatch_election_vacated_members, "cluster", "$1", "agent_cluster", "(.+)")))
-          and on (cluster, election) (skewwatch_follower and on (cluster, job) up + up offset 1d == 0)
+          and on (cluster, election) (skewwatch_follower and on (cluster, job) up + max_over_time(up[4h] offset 20h) < 1)
           unless on (cluster, election) (
             (skewwatch_member_up or last_over_time(skewwatch_member_up[1d]) unless ignoring (election, member) up > 0) unless on (cluster, election, member) skewwatch_is_leader == 0
           )
@@ -175,7 +174,7 @@ groups:
       # It stands in for NoLeader while a target of the same job has been down for over a day.
       - alert: LeaderUnknown
         expr: |-
-          topk by (cluster, election) (1, max by (cluster, election, severities, team) (skewwatch_leaderless and on (cluster, job) up + up offset 1d == 0)) < 2
+          topk by (cluster, election) (1, max by (cluster, election, severities, team) (skewwatch_leaderless and on (cluster, job) up + max_over_time(up[4h] offset 20h) < 1)) < 2
           unless on (cluster, election) (
             skewwatch_member_up unless on (cluster, election, member) skewwatch_is_leader == 0
             or label_replace(skewwatch_election_vacated_members, "cluster", "$1", "agent_cluster", "(.+)")

@@ -180,6 +180,7 @@ export async function startDaemon(
       // A hub needs only the probes that fail, and not those of this daemon's own agents.
       status.probes = status.probes.filter(({ probe, success }) => success === false && probe !== 'agent');
       status.clock.recent = undefined;
+      if (status.judge) status.incidents = fleet?.incidents();
       return { daemon: id, status, ...feed.after(cursor, fetched) };
     },
     reload(load) {

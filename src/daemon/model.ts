@@ -5,12 +5,21 @@ import type { ElectionStatus } from '../election/model.ts';
 import type { ClusterLabels, Exchange, RecordedOverlap } from '../fleet/model.ts';
 import type { TtlStatus } from '../ttl/model.ts';
 
+/** Split brains with less than a quiet minute between them, on the uptime of the daemon that proved them. */
+export interface Incident {
+  election: string;
+  since: Instant;
+  until: Instant;
+}
+
 /** What one daemon sees for itself at present. */
 export interface OwnStatus {
   host: string;
   epoch: string;
   /** Names this daemon on the overlaps that it exports. A hub has none, since nobody pages in its place. */
   judge?: string;
+  /** Those that it exports. Only in a reply to a hub, and only with a `judge`. */
+  incidents?: Incident[];
   uptime: Instant;
   wall: number;
   clock: ClockStatus;

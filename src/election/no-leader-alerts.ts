@@ -18,7 +18,8 @@ export function leaderAlerts(context: RuleContext<'no_leader_for' | 'leader_unre
   const ofGoneDaemon = `last_over_time(${memberUp}[1d]) unless ignoring (election, member) ${series('up')} > 0`;
   const mayLead = `(${memberUp} or ${ofGoneDaemon}) unless on (${member}) ${isLeader} == 0`;
   // Rules look back a day. After that, nothing tells which members a target that is still down used to watch.
-  const longDownInJob = `on (${scoped('job')}) ${series('up')} + ${series('up')} offset 1d == 0`;
+  // The four hours bridge a time in which Prometheus itself was down.
+  const longDownInJob = `on (${scoped('job')}) ${series('up')} + max_over_time(${series('up')}[4h] offset 20h) < 1`;
   const noLeader = {
     alert: 'NoLeader',
     for: promDuration(thresholds.no_leader_for),
@@ -41,11 +42,10 @@ export function leaderAlerts(context: RuleContext<'no_leader_for' | 'leader_unre
         Every member must be seen to say no. A silent member, or one whose daemon has gone in the last day, may be the
         leader: that is LeaderUnknown. So may one behind a target of the same job that has been down for longer.`,
       expr: `
-        count without (member) (max by (${member}) (${follower} unless ${longDownInJob}))
+        sum without (member) (max by (${member}) (${follower} unless ${longDownInJob}))
         >= on (${election}) group_left (${context.routing}) topk by (${election}) (1, ${expected})
-        unless on (${election}) (${leaderless} > ${LEADERLESS.held} or
-          ${mayLead}
-        )`,
+        unless on (${election}) (${leaderless} > ${LEADERLESS.held}
+        or ${mayLead})`,
       labels: { evidence: 'claims' },
       description: 'Nobody leads election {{ $labels.election }}: every member answers, and none claims the lead.',
     },

@@ -57,12 +57,6 @@ export interface LaneEvidence {
   mentioned?: Moment;
 }
 
-export interface WrittenOverlap extends Moment {
-  overlap: RecordedOverlap;
-  /** The daemon whose journal is read has itself exported it under this id, and not only heard of it from an agent. */
-  adopted: boolean;
-}
-
 export interface GroupEvidence extends Fencing {
   key: string;
   kind: Group['kind'];
@@ -74,9 +68,9 @@ export interface GroupEvidence extends Fencing {
   routing?: Record<string, string>;
   lanes: Map<string, LaneEvidence>;
   /** As a daemon proved them and wrote them down. */
-  overlaps: Map<string, WrittenOverlap>;
+  overlaps: Map<string, Moment & { overlap: RecordedOverlap }>;
   /** Each member's last yes. It outlasts the member's lane, since one that has gone may have taken the lead with it. */
-  lastYes: Map<string, Moment>;
+  lastYes: Map<string, Moment & { stillOpenIn?: Coverage }>;
   /** The end of the newest overlap that was dropped to make room. Those up to then have had their page. */
   forgottenUntil?: Moment;
 }
@@ -99,9 +93,16 @@ export const isContested = ({ lanes }: GroupEvidence): boolean =>
     .drop(1)
     .next().done;
 
-/** The member that was last heard to say yes. */
-export const lastLeader = ({ lastYes }: GroupEvidence): string | undefined =>
-  largest([...lastYes], ([, moment]) => timeOf(moment))?.[0];
+/**
+ * The members that may have led last. A steady leader's yeses are seldom written down, so an open tenure may also have
+ * gone on for as long as its daemon was heard.
+ */
+export function lastLeaders({ lastYes }: GroupEvidence): string[] {
+  const entries = [...lastYes];
+  const written = largest(entries, ([, yes]) => timeOf(yes));
+  const possible = largest(entries, ([, yes]) => timeOf(yes.stillOpenIn?.reach.at(-1) ?? yes));
+  return written && possible ? [written[0], possible[0]] : [];
+}
 
 /** Keeps the latest account of each tenure. Serials start again when a daemon forgets a member; a start never moves. */
 export function noteTenure({ tenures, byStart }: LaneEvidence, seen: SeenTenure): void {

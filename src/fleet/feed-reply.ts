@@ -17,6 +17,7 @@ const status = z.object({
   host: text,
   epoch: text,
   judge: text.optional(),
+  incidents: z.array(z.object({ election: text, since: number, until: number })).optional(),
   uptime: number,
   wall: number,
   clock: z.object({

@@ -9,7 +9,7 @@ import {
   type GroupEvidence,
   isContested,
   type LaneEvidence,
-  lastLeader,
+  lastLeaders,
   type Moment,
   type SeenTenure,
   timeOf,
@@ -59,16 +59,17 @@ function keepTenures(lane: LaneEvidence, keep: (seen: SeenTenure) => boolean): v
   lane.byStart = new Map(kept.map((seen) => [seen.tenure.start.hi + seen.tenure.serial, seen]));
 }
 
-/** Drops the tenures that ended before `settled`, but for those in an overlap that may yet change. */
+/** Drops the tenures that ended before `settled`, but for those in an overlap that may yet change or `awaitsId`. */
 export function forgetTenures(
   group: GroupEvidence,
   runs: readonly Run[],
   found: readonly Found[],
   settled: Time,
+  awaitsId: (found: Found) => boolean,
 ): void {
-  const needed = found.flatMap(({ overlap, account }) =>
-    account && overlap.certainty === 'proven' && (overlap.ongoing || overlap.to > settled) ? account.runs : [],
-  );
+  const isNeeded = (each: Found) =>
+    each.overlap.certainty === 'proven' && (each.overlap.ongoing || each.overlap.to > settled || awaitsId(each));
+  const needed = found.filter(isNeeded).flatMap(({ account }) => account?.runs ?? []);
   const pieces = new Set(needed.flatMap((run) => run.pieces));
   // The next leader's term is compared with the last one's, however long the election has had none.
   const lastStart = runs.reduce((last, { base, first }) => Math.max(last, base.time(first.start.hi)), -Infinity);
@@ -149,9 +150,9 @@ export function forgetOld(evidence: Evidence, own: JournalReader, now: Time): vo
         neededFrom.getOrInsert(base, []).push(tenure.start.lo, tenure.start.hi, tenure.end.lo, tenure.end.hi);
       for (const { base, at } of lane.marks) neededFrom.getOrInsert(base, []).push(at);
     }
-    const leader = lastLeader(group);
+    const leaders = lastLeaders(group);
     for (const [member, { base, at }] of group.lastYes) {
-      if (member === leader) neededFrom.getOrInsert(base, []).push(at);
+      if (leaders.includes(member)) neededFrom.getOrInsert(base, []).push(at);
       else group.lastYes.delete(member);
     }
     for (const { base } of group.overlaps.values()) neededFrom.getOrInsert(base, []);

@@ -286,7 +286,7 @@ export class JournalReader {
     else if (unseen) tenure = { ...written, unseenStart: true };
     noteTenure(lane, { base, tenure, asOf });
     const group = this.#evidence.group('election', election, this.cluster);
-    const yes = { base, at: tenure.end.lo };
+    const yes = { base, at: tenure.end.lo, stillOpenIn: tenure.open ? this : undefined };
     if (timeOf(yes) >= timeOf(group.lastYes.get(lane.name) ?? yes)) group.lastYes.set(lane.name, yes);
     this.#evidence.onChange?.(group);
   }
@@ -344,8 +344,7 @@ export class JournalReader {
       if (lane.readers.size === 0) lane.readers.add(this);
     }
     const key = known.id ?? JSON.stringify([known.members.toSorted(), known.since]);
-    const adopted = this.#options.agent === undefined || group.overlaps.get(key)?.adopted === true;
-    group.overlaps.set(key, { base, at, overlap: known, adopted });
+    group.overlaps.set(key, { base, at, overlap: known });
     this.#evidence.onChange?.(group);
   }
 

@@ -159,7 +159,7 @@ export class Judge {
     );
     const regressed = termRegressionIn(runs);
     if (regressed !== undefined) known.termRegressedAt = toUptime(regressed);
-    forgetTenures(group, runs, found, Math.min(heard, present) - REVISED_FOR);
+    forgetTenures(group, runs, found, Math.min(heard, present) - REVISED_FOR, ({ key }) => known.firstSeen.has(key));
     const took = (performance.now() - began) / 1000;
     known.restsUntil = took > 0.005 ? now + Math.min(took / TIME_SHARE, 2) : 0;
     return known;
@@ -172,10 +172,9 @@ export class Judge {
     const waiting = new Map<string | undefined, Instant>();
     known.overlaps = [];
     for (const each of proven) {
-      const { overlap, recorded, written, key = recorded?.id } = each;
-      const isOurs = recorded?.id !== undefined && written?.adopted;
+      const { overlap, recorded, key } = each;
       if (isForgotten(group, overlap, now - toUptime(overlap.to))) continue;
-      if (!isOurs && this.#awaitsWitness(group, overlap, known.firstSeen.get(key) ?? now, now)) {
+      if (!overlap.id && this.#awaitsWitness(group, overlap, known.firstSeen.get(key) ?? now, now)) {
         waiting.set(key, known.firstSeen.get(key) ?? now);
         continue;
       }
@@ -187,7 +186,7 @@ export class Judge {
         known.counts.proven++;
       }
       overlap.provenAfter ??= overlap.ongoing ? 0 : Math.max(0, now - toUptime(overlap.to));
-      const isNews = !isOurs || gist(recorded) !== gist(overlap) || overlap.to - recorded.to > REWRITTEN_EVERY;
+      const isNews = !recorded?.id || gist(recorded) !== gist(overlap) || overlap.to - recorded.to > REWRITTEN_EVERY;
       // What the journal says of a finished overlap is what everyone says.
       const { from, to, ...rest } = isNews || overlap.ongoing ? overlap : recorded;
       const account = { ...rest, since: toUptime(from), until: toUptime(to), proven: true };

@@ -4,7 +4,7 @@ import { isOneServer } from '../election/trackers/overlap.ts';
 import { blame } from './blame.ts';
 import { causesOf } from './causes.ts';
 import { encountersOf } from './encounters.ts';
-import { type Evidence, type GroupEvidence, overBy, type SeenTenure, type WrittenOverlap } from './evidence.ts';
+import { type Evidence, type GroupEvidence, overBy, type SeenTenure } from './evidence.ts';
 import type { Overlap, RecordedOverlap, Time } from './model.ts';
 import { type MarksOf, placedMarks } from './placed-marks.ts';
 import { type Account, type Encounter, prove } from './proof.ts';
@@ -16,18 +16,14 @@ const FLAPPING_NEAR: Duration = 120;
 /** Last yeses no older than this are of the present. */
 const LIVE_WITHIN: Duration = 15;
 
-/** What a daemon last wrote down of an overlap: on the timeline's axis, and as it was read. */
-interface Recorded {
-  recorded: Overlap;
-  written: WrittenOverlap;
-}
-
 /** An overlap, with the runs of yeses that show it where those are still known. */
-export interface Found extends Partial<Recorded> {
+export interface Found {
   overlap: Overlap;
   account?: Account;
   /** Names the two runs, and is the same for every daemon that has read the same agents. */
   key?: string;
+  /** What a daemon last wrote down of it. */
+  recorded?: Overlap;
 }
 
 function flapsNear(runs: readonly Run[], { runs: pair }: Encounter, gap: Duration): boolean {
@@ -163,35 +159,24 @@ interface Viewpoint {
   revises?(recorded: Overlap): boolean;
 }
 
-/** Two daemons' accounts that begin this near to each other could be placed in either order. */
-const SAME_START: Duration = 1;
-
-/** Of two records of one overlap, whether to go by the first. Each id is a page, so every hub must pick the same for good. */
-function prevails(a: Recorded, b: Recorded): boolean {
-  const [ours, theirs] = [a.recorded, b.recorded];
-  if (ours.id === undefined || theirs.id === undefined) return isBetter(ours, theirs);
-  if (a.written.adopted !== b.written.adopted) return a.written.adopted;
-  return Math.abs(ours.from - theirs.from) > SAME_START ? ours.from < theirs.from : ours.id < theirs.id;
-}
-
 /** Sets each overlap that a daemon wrote down beside the one found afresh. Those whose tenures are gone stand alone. */
 function withRecorded(byPair: Map<string, Found[]>, { overlaps }: GroupEvidence): Found[] {
   const alone: Found[] = [];
-  for (const written of overlaps.values()) {
-    const recorded = onAxis(written.overlap, (at) => written.base.time(at));
+  for (const { base, overlap } of overlaps.values()) {
+    const recorded = onAxis(overlap, (at) => base.time(at));
     const isIt = (found: Found) => pairOf(found.overlap) === pairOf(recorded) && isSame(found.overlap, recorded);
     const ofPair = byPair.get(pairOf(recorded)) ?? [];
     const next = firstWhere(ofPair, (found) => found.overlap.from > recorded.from);
-    // An overlap to which one daemon gave an id of its own is no other's, however close the two lie.
-    const isFree = (found: Found) => !recorded.id || !found.recorded?.id || found.written?.base !== written.base;
+    // An overlap that has an id of its own is no other's, however close the two lie.
+    const isFree = (found: Found) =>
+      !found.recorded?.id || found.recorded.id === recorded.id || found.recorded.basis !== recorded.basis;
     const near = ofPair.slice(Math.max(0, next - 2), next + 2).filter(isIt);
     const twin =
       near.find((found) => found.overlap.certainty === 'proven' && isFree(found)) ??
       near[0] ??
-      alone.findLast((found) => isFree(found) && isIt(found));
-    if (!twin) alone.push({ overlap: recorded, recorded, written });
-    else if (!twin.recorded || prevails({ recorded, written }, twin as Recorded))
-      Object.assign(twin, { recorded, written });
+      (recorded.id === undefined ? alone.findLast(isIt) : undefined);
+    if (!twin) alone.push({ overlap: recorded, recorded });
+    else if (!twin.recorded || isBetter(recorded, twin.recorded)) twin.recorded = recorded;
   }
   return [...byPair.values()].flat().concat(alone);
 }

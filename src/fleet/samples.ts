@@ -5,7 +5,7 @@ import type { Status } from '../daemon/model.ts';
 import { marginUsed } from '../election/verdict.ts';
 import { withinBytes } from '../findings/finding.ts';
 import { incidentFinding, membersIn } from '../findings/overlap.ts';
-import { type GroupEvidence, lastLeader } from './evidence.ts';
+import { type GroupEvidence, lastLeaders } from './evidence.ts';
 import type { Case, Judge } from './judge.ts';
 import { CLUSTER_PREFIX, verdictMetrics as metrics } from './metrics.ts';
 import { type FleetElection, isSplitBrain, type Overlap, type RecordedOverlap } from './model.ts';
@@ -47,13 +47,15 @@ function wordsOf(plain: { election: string }, incident: string, overlaps: Overla
 
 /** Whether the lead was given up and not taken again, rather than carried out of view. */
 function isVacated({ members, expectedMembers, normallyFree, store }: FleetElection, group?: GroupEvidence): boolean {
-  const isListed = (name?: string) => members.some((member) => member.name === name);
+  const isListed = (name: string) => members.some((member) => member.name === name);
+  const last = group ? lastLeaders(group) : [];
   return (
     !normallyFree &&
     members.every(({ claim }) => claim && !claim.leader && !claim.writable) &&
     // A daemon beside one member knows nothing of who took over from it.
     members.filter(({ aliasOf }) => aliasOf === undefined).length >= Math.max(2, expectedMembers) &&
-    isListed(group && lastLeader(group)) &&
+    last.length > 0 &&
+    last.every(isListed) &&
     // A store that names nobody pages by itself.
     (!store || (store.holders.length > 0 && store.holders.every(isListed)))
   );

@@ -2,12 +2,13 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Context } from '../core/context.ts';
 import type { Samples } from '../core/metric.ts';
 import type { Duration } from '../core/time.ts';
-import type { Status } from '../daemon/model.ts';
+import type { Incident, Status } from '../daemon/model.ts';
 import type { Journal } from '../journal/journal.ts';
 import type { StoredRecord } from '../journal/model.ts';
 import type { AgentSource } from './config.ts';
 import type { Hub } from './hub.ts';
 import { Judge } from './judge.ts';
+import { incidentsIn } from './observers.ts';
 import { VerdictSamples } from './samples.ts';
 
 const REVIEW_EVERY_MS = 100;
@@ -84,6 +85,10 @@ export class FleetWatcher {
 
   status(): Pick<Status, 'agents' | 'judgements'> {
     return { agents: this.#hub?.status(), judgements: this.#judge.judgements() };
+  }
+
+  incidents(): Incident[] {
+    return incidentsIn(this.#judge.judgements());
   }
 
   collect(samples: Samples, status: Status): void {

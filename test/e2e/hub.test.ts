@@ -204,6 +204,8 @@ describeWith([prometheus, dnsmasq, openssl], "a hub's sources", () => {
     await agent.stop();
     await until(async () => (await find()).length === 0);
     expect(await find(found)).toMatchObject([{ url: agent.url, retired: false }]);
+    const withoutTargets = (path) => (path.includes('targets') ? Promise.reject(new Error('busy')) : ask(path));
+    expect(await findDaemons(withoutTargets, { within: 5, scheme: 'http', groupBy: [], before: found })).toEqual(found);
     await server.stopScraping();
     await expect.poll(() => find(found)).toEqual([]);
   });

@@ -215,6 +215,12 @@ describeWith(ruleTools, 'the other election alerts', () => {
       ),
     );
 
+    test('nor is it a day after an outage of Prometheus', () => {
+      const withGap = (story) => `${story.slice(0, 4)}----${story.slice(8)}`;
+      const stories = { a: withGap(`LL${'D'.repeat(A_DAY + 10)}`), b: withGap(following), c: withGap(following) };
+      return overADay(agents(stories, { target: ',job="skewwatch"' }), neverFired(later(10), 'NoLeader'));
+    });
+
     test('NoLeader fires once on the word of a hub that it was no agent of this election', () =>
       overADay(
         { ...lives('FF', givingWay), 'skewwatch_election_vacated_members{election="e"}': `_x${A_DAY + 5} 2x6` },

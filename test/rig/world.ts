@@ -5,6 +5,7 @@ import { electionStatus } from '../../src/election/status.ts';
 import { Election } from '../../src/election/trackers/election.ts';
 import { Follower } from '../../src/fleet/follower.ts';
 import { Judge } from '../../src/fleet/judge.ts';
+import { incidentsIn } from '../../src/fleet/observers.ts';
 import { VerdictSamples } from '../../src/fleet/samples.ts';
 import { Feed } from '../../src/journal/feed.ts';
 import { T0 } from './journals.ts';
@@ -180,7 +181,8 @@ class Daemon {
 
   async reply(cursor) {
     const fetched = this.feed.has(cursor) ? [] : await this.feed.fetch(cursor);
-    return copy({ daemon: this.id, status: this.ownStatus(), ...this.feed.after(cursor, fetched) });
+    const status = { ...this.ownStatus(), incidents: incidentsIn(this.judge.judgements()) };
+    return copy({ daemon: this.id, status, ...this.feed.after(cursor, fetched) });
   }
 
   /** What a scrape gives, each sample as `{ name, labels, value }`. */

@@ -96,6 +96,19 @@ describe('pages', () => {
     ],
     ['two observers, and a hub that comes later', { agents: observers, hubs: { hub: {}, other: { from: 120 } } }],
     ['an observer that is cut off from the hub', beside({ partitions: [[90, 130]] })],
+    [
+      'two observers that are both cut off',
+      { agents: { one: { ...observer, partitions: [[106, 150]] }, two: { ...observer, partitions: [[106, 150]] } } },
+    ],
+    [
+      'an observer that is cut off while the old leader is stopped',
+      { agents: { ...beside({ partitions: [[90, 130]] }).agents, a: { silent: { a: [[111, Infinity]] } } } },
+    ],
+    ['a hub that is down until long after it', { hubs: { hub: { restarts: [[90, 300]] } } }],
+    [
+      'an agent and an observer that are cut off until long after it',
+      { agents: { ...beside({ partitions: [[90, 300]] }).agents, b: { partitions: [[90, 300]] } } },
+    ],
     ['an observer that is frozen as it begins', beside({ freezes: [[95, 105]] })],
     ['an observer that is restarted as it begins', beside({ restarts: [[95, 105]] })],
   ])('one overlap is one, also once its tenures are forgotten, with %s', async (_, world) => {
@@ -111,6 +124,14 @@ describe('pages', () => {
     const cutOff = { ...observer, partitions: [[90, Infinity]] };
     const { pages } = await play({ truth: overlapsAt(100), agents: { ...agents, cutOff } }, by);
     expect(pages).toMatchObject([{ judge: expect.stringContaining('cutOff') }]);
+  });
+
+  test("an observer's split brain pages even if the hub, going by other configs, calls it fenced", async () => {
+    const truth = { a: [[0, 110, 1]], b: [[100, Infinity, 2]] };
+    for (const asksApart of [0.1, 0.3, 0.7, 1.1, 1.7]) {
+      const agents = { observer, a: { fenced: true }, b: { fenced: true } };
+      expect((await play({ truth, agents, hubs: { hub: { asksApart } } }, 125)).pages).toHaveLength(1);
+    }
   });
 
   test('an overlap stays exported for most of a day, and says when it was', async () => {
@@ -138,6 +159,17 @@ test('a hub knows who gave up the lead, with no scrape in between and after its 
   expect(await vacated({ truth })).toBe(2);
   expect(await vacated({ truth, hubs: { hub: { restarts: [[30, 40]] } } })).toBe(2);
   expect(await vacated({ truth: { a: [], b: [] } })).toBeUndefined();
+});
+
+test.each([
+  ['took over', { a: [[100, Infinity]], b: [[0, 110]] }],
+  ['led all along', { a: [[0, Infinity]], b: [[100, 110]] }],
+])('a restarted hub remembers a leader that %s, and whose agent it follows no more', async (_, truth) => {
+  const agents = { a: { partitions: [[115, Infinity]] }, b: {}, c: {} };
+  const { hub } = await play({ truth: { ...truth, c: [] }, agents, hubs: { hub: { restarts: [[135, 140]] } } }, 160);
+  const series = hub.samples();
+  expect(series.find(({ name }) => name === 'skewwatch_election_judged_members').value).toBe(2);
+  expect(series.filter(({ name }) => name === 'skewwatch_election_vacated_members')).toEqual([]);
 });
 
 test('a hub holds no more evidence after an hour of flapping than after ten minutes', async () => {

@@ -8,6 +8,8 @@ export interface KnownDaemon {
   url?: string;
   /** Its job is still scraped, but it is not. Its address may be another program's by now. */
   retired: boolean;
+  /** It was among the targets when they were last listed. */
+  isTarget: boolean;
   cluster: ClusterLabels;
   /** Selects this daemon's series. */
   selector: string;
@@ -70,12 +72,14 @@ export async function findDaemons(
       host: hostOf(labels),
       url: URL.canParse(url) ? url : undefined,
       retired: jobs.has(job) && !scrapeUrls.has(selectorOf(labels)),
+      isTarget: scrapeUrls.has(selectorOf(labels)),
       cluster: Object.fromEntries(groupBy.flatMap((label) => (labels[label] ? [[label, labels[label]]] : []))),
       selector: selectorOf(labels),
     };
   });
   const found = new Set(known.map(({ selector }) => selector));
-  for (const daemon of before) if (scrapeUrls.has(daemon.selector) && !found.has(daemon.selector)) known.push(daemon);
+  const isStillTarget = ({ selector, isTarget }: KnownDaemon) => (targets ? scrapeUrls.has(selector) : isTarget);
+  for (const daemon of before) if (isStillTarget(daemon) && !found.has(daemon.selector)) known.push(daemon);
   // Where daemons were relabelled in the span, the same cluster must win for each of them.
   known.sort((a, b) => JSON.stringify(a.cluster).localeCompare(JSON.stringify(b.cluster)));
   return [...new Map(known.map((daemon) => [`${daemon.selector} ${daemon.host}`, daemon])).values()];
