@@ -32,18 +32,29 @@ export function scratchFile(name, content) {
 
 const portsGiven = new Set();
 
-/** A free loopback port below the range that the kernel gives to outgoing connections. */
+/** The server, or undefined if the address is taken. */
+const tryToListen = (address) =>
+  new Promise((resolve) => {
+    const server = createServer().once('error', () => resolve(undefined));
+    server.listen(address, () => resolve(server.unref()));
+  });
+
+/**
+ * Keeps the port from the test files that run beside this one, while its server starts or is down. The claim is an
+ * abstract socket, which only Linux has: like the port it belongs to one network namespace, and it ends with this process.
+ */
+const claim = (port) => process.platform !== 'linux' || tryToListen({ path: `\0skewwatch-test-port-${port}` });
+
+/** A free loopback port below the range that the kernel gives to outgoing connections. No other test is given it. */
 export async function freePort() {
   for (;;) {
     const port = randomInt(20_000, 32_000);
     if (portsGiven.has(port)) continue;
     portsGiven.add(port);
-    const server = createServer();
-    const free = await new Promise((resolve) => {
-      server.once('error', () => resolve(false));
-      server.listen(port, '127.0.0.1', () => server.close(() => resolve(true)));
-    });
-    if (free) return port;
+    const server = (await claim(port)) && (await tryToListen({ port, host: '127.0.0.1' }));
+    if (!server) continue;
+    await once(server.close(), 'close');
+    return port;
   }
 }
 
