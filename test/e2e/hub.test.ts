@@ -7,6 +7,7 @@ import { findDaemons } from '../../src/systems/prometheus/daemons.ts';
 import { certificateAuthority, openssl } from '../rig/certificates.ts';
 import { configText, skewwatch, startDaemon } from '../rig/daemon.ts';
 import { dnsmasq, startDns } from '../rig/dns.ts';
+import { heardBothLead } from '../rig/hub.ts';
 import { startMember } from '../rig/members.ts';
 import { freePort, listen, scratchFile, stopAll, until } from '../rig/processes.ts';
 import { prometheus, startPrometheus } from '../rig/prometheus.ts';
@@ -31,13 +32,11 @@ const judges = (hub, members, labels = {}) =>
   until(async () => (await hub.value('skewwatch_election_judged_members', labels)) === members);
 const incidents = async (hub) => (await hub.metrics()).all(INCIDENT).map(({ labels }) => labels);
 
-/** b takes over, and a goes on until both agents have seen the two lead for a second. */
-async function overlap({ members: [a, b], agents }) {
+/** b takes over, and a goes on until the agents, and any observer, have heard the two lead for a second. */
+async function overlap({ members: [a, b], agents }, observer = undefined) {
   b.reply = { leader: true };
-  const leading = (index) => agents[index].value('skewwatch_member_leading_seconds');
-  await until(async () => (await leading(1)) > 1);
-  const since = await leading(0);
-  await until(async () => (await leading(0)) > since);
+  await heardBothLead(agents, 1);
+  if (observer) await heardBothLead([observer], 1);
   a.reply = { leader: false };
   await until(async () => (await agents[0].value('skewwatch_is_leader')) === 0);
 }
@@ -150,7 +149,7 @@ describe.concurrent('a hub', () => {
     const observer = await startDaemon({ host: 'observer', elections });
     const hub = await startDaemon({ host: 'hub', agents: { urls: [...site.urls, observer.url] } });
     await until(async () => (await hub.value('skewwatch_agents', { state: 'up' })) === 3);
-    await overlap(site);
+    await overlap(site, observer);
     await expect
       .poll(() => incidents(hub))
       .toMatchObject([{ overlap: (await until(async () => (await incidents(observer))[0])).overlap }]);

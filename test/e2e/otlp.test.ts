@@ -10,6 +10,7 @@ import { afterEach, expect, test } from 'vitest';
 import { certificateAuthority, openssl } from '../rig/certificates.ts';
 import { startDaemon } from '../rig/daemon.ts';
 import { fakeClock, libfaketime } from '../rig/faketime.ts';
+import { heardBothLead } from '../rig/hub.ts';
 import { startMember } from '../rig/members.ts';
 import { otlpReceiver } from '../rig/otlp-receiver.ts';
 import { freePort, listen, stopAll, until } from '../rig/processes.ts';
@@ -159,7 +160,8 @@ describeWith([libfaketime, openssl], 'OTLP', () => {
 
     const began = performance.now();
     members[1].reply = { leader: true };
-    await sleep(1000);
+    // It lasts longer only if a stall has kept the agents from hearing it.
+    await Promise.all([sleep(1000), heardBothLead(agents, 0.2)]);
     members[0].reply = { leader: false };
     const length = (performance.now() - began) / 1000;
     await expect.poll(() => latest('skewwatch_overlap_max_seconds')?.value).toBeGreaterThanOrEqual(length - 0.001);

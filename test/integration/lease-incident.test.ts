@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { startDaemon } from '../rig/daemon.ts';
 import { fakeClock, libfaketime } from '../rig/faketime.ts';
-import { startHub } from '../rig/hub.ts';
+import { heardBothLead, startHub } from '../rig/hub.ts';
 import { startMember } from '../rig/members.ts';
 import { prometheus, startPrometheus } from '../rig/prometheus.ts';
 import { describeWith } from '../rig/suite.ts';
@@ -31,11 +31,8 @@ describeWith([prometheus, libfaketime], 'an agent on each node and a hub, under 
     a.members.clean.reply = { leader: false };
     b.members.clean.reply = { leader: true };
     b.members.lease.reply = { leader: true };
-    // About a second, counted in probes so that a slow machine cannot make it too short to see.
-    for (const member of [b.members.lease, a.members.lease]) {
-      const enough = member.requests + 3;
-      await server.until(() => member.requests >= enough);
-    }
+    // About a second, and longer only if a stall would make that too short to prove.
+    await heardBothLead([a.daemon, b.daemon], 0.5);
     a.members.lease.reply = { leader: false };
 
     const description = async () => (await server.firing('MultipleLeaders'))[0]?.annotations.description;
