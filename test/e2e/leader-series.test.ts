@@ -60,8 +60,9 @@ test('a hub that lists itself under a cluster has its own member there, and nowh
     agents: { urls: [hub.url, other.url], labels: { cluster: 'eu' } },
   });
   await hub.until(async () => (await hub.value('skewwatch_agents', { state: 'up' })) === 2);
-  expect((await hub.metrics()).all('skewwatch_election_judged_members')).toMatchObject([
-    { labels: { agent_cluster: 'eu' }, value: 2 },
-  ]);
+  // An agent can answer its hub before its member has answered it.
+  await expect
+    .poll(async () => (await hub.metrics()).all('skewwatch_election_judged_members'))
+    .toMatchObject([{ labels: { agent_cluster: 'eu' }, value: 2 }]);
   expect(await skewwatch(['check', hub.url])).toMatchObject({ code: 0 });
 });
