@@ -41,7 +41,9 @@ async function overlap([, b], judges) {
 /** The daemon as a scraper on a host with a wrong clock would stamp it. */
 async function stampedWrongly(daemon, seconds) {
   const proxy = createServer(async (_, response) => {
-    const { text } = await daemon.metrics();
+    // The daemon may be stopped in mid-scrape.
+    const { text } = await daemon.metrics().catch(() => ({ text: undefined }));
+    if (text === undefined) return response.destroy();
     response.setHeader('content-type', 'text/plain; version=0.0.4');
     response.end(text.replace(/^\w.*$/gm, `$& ${Date.now() + seconds * 1000}`));
   });

@@ -29,7 +29,12 @@ async function askedAgain(members, times) {
 async function cacheInFront(origin, life, { sendsAge }) {
   let kept;
   const proxy = await serve(origin.config.name, async (_, response) => {
-    if (!kept || now() - kept.at > life) kept = { at: now(), body: await (await fetch(origin.config.url)).text() };
+    try {
+      if (!kept || now() - kept.at > life) kept = { at: now(), body: await (await fetch(origin.config.url)).text() };
+    } catch {
+      // The origin was stopped in mid-request.
+      return response.destroy();
+    }
     response.writeHead(200, sendsAge ? { age: Math.floor(now() - kept.at) } : {}).end(kept.body);
   });
   return proxy;

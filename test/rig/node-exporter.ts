@@ -20,7 +20,11 @@ export async function startNodeExporter(collectors = ['time', 'stat', 'uname', '
 export async function withSteppableClock({ url }) {
   let offset = 0;
   const server = createServer(async (request, response) => {
-    const text = await (await fetch(url + request.url)).text().catch(() => '');
+    // The exporter may be stopped in mid-scrape.
+    const text = await fetch(url + request.url)
+      .then((reply) => reply.text())
+      .catch(() => undefined);
+    if (text === undefined) return response.destroy();
     const moved = (_, name, value) => `${name} ${Number(value) + offset}`;
     response.setHeader('content-type', 'text/plain; version=0.0.4');
     response.end(text.replace(/^(node_(?:boot_)?time_seconds) (.*)$/gm, moved));
