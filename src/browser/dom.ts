@@ -38,8 +38,26 @@ export const table = (head: string[], rows: Node[], attributes: Attributes = {})
     h('tbody', {}, ...rows),
   );
 
+// A button that is replaced between the press and the release gets no click, so its refill waits for the release.
+let pressed: Node | undefined;
+const waiting = new Map<HTMLElement, Child[]>();
+
+addEventListener('pointerdown', ({ target, button }) => {
+  if (button === 0) pressed = target as Node;
+});
+for (const type of ['pointerup', 'pointercancel'])
+  addEventListener(type, () => {
+    pressed = undefined;
+    // The click comes first.
+    setTimeout(() => {
+      for (const [element, children] of [...waiting]) refill(element, ...children);
+    });
+  });
+
 /** Replaces what an element holds. Text that is selected and has not changed stays so, and the keyboard keeps its place. */
 export function refill(element: HTMLElement, ...children: Child[]): void {
+  if (pressed && element.contains(pressed)) return void waiting.set(element, children);
+  waiting.delete(element);
   const fresh = fill(element.cloneNode(false) as HTMLElement, {}, children);
   if (fresh.isEqualNode(element)) return;
   const focused = element.contains(document.activeElement)

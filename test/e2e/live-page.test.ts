@@ -212,7 +212,13 @@ describeWith([chromium, nginx], "the daemon's page in Chromium", () => {
     await click(page, /more rows/);
     expect(await page.locator('.now tr').count()).toBe(22);
     await page.getByRole('searchbox').fill('big');
-    await click(page, '4 more');
+    // The press outlasts a refresh that changes the row.
+    await page.getByRole('button', { name: '4 more' }).hover();
+    await page.mouse.down();
+    members[9].reply = { leader: true, term: 7 };
+    await daemon.until(() => daemon.value('skewwatch_member_term', { election: 'big' }));
+    for (let refresh = 0; refresh < 3; refresh++) await page.waitForResponse(/api\/v1\/status/);
+    await page.mouse.up();
     await expect.poll(() => texts(page, '.now .chip')).toHaveLength(10);
   });
 });
