@@ -59,17 +59,16 @@ function keepTenures(lane: LaneEvidence, keep: (seen: SeenTenure) => boolean): v
   lane.byStart = new Map(kept.map((seen) => [seen.tenure.start.hi + seen.tenure.serial, seen]));
 }
 
-/** Drops the tenures that ended before `settled`, but for those in an overlap that may yet change or `awaitsId`. */
+/** Drops the tenures that ended before `settled`, but for those in an overlap that may yet change. */
 export function forgetTenures(
   group: GroupEvidence,
   runs: readonly Run[],
   found: readonly Found[],
   settled: Time,
-  awaitsId: (found: Found) => boolean,
 ): void {
-  const isNeeded = (each: Found) =>
-    each.overlap.certainty === 'proven' && (each.overlap.ongoing || each.overlap.to > settled || awaitsId(each));
-  const needed = found.filter(isNeeded).flatMap(({ account }) => account?.runs ?? []);
+  const needed = found.flatMap(({ overlap, account }) =>
+    account && overlap.certainty === 'proven' && (overlap.ongoing || overlap.to > settled) ? account.runs : [],
+  );
   const pieces = new Set(needed.flatMap((run) => run.pieces));
   // The next leader's term is compared with the last one's, however long the election has had none.
   const lastStart = runs.reduce((last, { base, first }) => Math.max(last, base.time(first.start.hi)), -Infinity);

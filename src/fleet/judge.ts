@@ -159,7 +159,9 @@ export class Judge {
     );
     const regressed = termRegressionIn(runs);
     if (regressed !== undefined) known.termRegressedAt = toUptime(regressed);
-    forgetTenures(group, runs, found, Math.min(heard, present) - REVISED_FOR, ({ key }) => known.firstSeen.has(key));
+    // An overlap that still awaits its id takes it from the tenures of all its witnesses.
+    const unnamed = found.find(({ key }) => known.firstSeen.has(key))?.overlap.from ?? Infinity;
+    forgetTenures(group, runs, found, Math.min(heard, present, unnamed) - REVISED_FOR);
     const took = (performance.now() - began) / 1000;
     known.restsUntil = took > 0.005 ? now + Math.min(took / TIME_SHARE, 2) : 0;
     return known;

@@ -104,6 +104,10 @@ describe('pages', () => {
       'an observer that is cut off while the old leader is stopped',
       { agents: { ...beside({ partitions: [[90, 130]] }).agents, a: { silent: { a: [[111, Infinity]] } } } },
     ],
+    [
+      'two observers, and a second hub that is down until long after it',
+      { agents: observers, hubs: { hub: {}, other: { restarts: [[90, 300]] } } },
+    ],
     ['a hub that is down until long after it', { hubs: { hub: { restarts: [[90, 300]] } } }],
     [
       'an agent and an observer that are cut off until long after it',
