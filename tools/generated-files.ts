@@ -26,6 +26,7 @@ function metricsPage() {
 
 A value that is unknown is absent, never 0. Probes run in the background and a scrape only reads their results, so
 \`skewwatch_probe_age_seconds\` tells how fresh a value is. Ages and durations come from a clock that does not step.
+The series that alerts rest on also carry an election's or a store's [own labels](alerting.md#route-by-team), and \`severities\`.
 
 ${sections.join('\n')}`;
 }

@@ -39,15 +39,15 @@ export const table = (head: string[], rows: Node[], attributes: Attributes = {})
   );
 
 // A button that is replaced between the press and the release gets no click, so its refill waits for the release.
-let pressed: Node | undefined;
+let pressed: Element | null = null;
 const waiting = new Map<HTMLElement, Child[]>();
 
 addEventListener('pointerdown', ({ target, button }) => {
-  if (button === 0) pressed = target as Node;
+  if (button === 0) pressed = (target as Element).closest('button, a, summary');
 });
 for (const type of ['pointerup', 'pointercancel'])
   addEventListener(type, () => {
-    pressed = undefined;
+    pressed = null;
     // The click comes first.
     setTimeout(() => {
       for (const [element, children] of [...waiting]) refill(element, ...children);
@@ -56,7 +56,7 @@ for (const type of ['pointerup', 'pointercancel'])
 
 /** Replaces what an element holds. Text that is selected and has not changed stays so, and the keyboard keeps its place. */
 export function refill(element: HTMLElement, ...children: Child[]): void {
-  if (pressed && element.contains(pressed)) return void waiting.set(element, children);
+  if (pressed?.matches(':active') && element.contains(pressed)) return void waiting.set(element, children);
   waiting.delete(element);
   const fresh = fill(element.cloneNode(false) as HTMLElement, {}, children);
   if (fresh.isEqualNode(element)) return;

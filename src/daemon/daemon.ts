@@ -83,7 +83,7 @@ export async function startDaemon(
     listen: listeners.add,
   };
 
-  // It outlasts a restart, so that a hub which pages for this daemon need not learn it anew.
+  // It is taken over from a recent start, so that a hub which pages for this daemon need not learn it anew.
   const judge = journal.history.flatMap(({ event }) => (event.type === 'start' && event.judge) || []).at(-1) ?? id;
   emit({ type: 'start', at: clock.now(), version, judge });
   const elections = new WatcherSet<ElectionConfig, ElectionStatus[]>(async () =>

@@ -94,14 +94,18 @@ export const isContested = ({ lanes }: GroupEvidence): boolean =>
     .next().done;
 
 /**
- * The members that may have led last. A steady leader's yeses are seldom written down, so an open tenure may also have
+ * The members that may have led last, or none if that is not known. A steady leader's yeses are seldom written down, so an open tenure may also have
  * gone on for as long as its daemon was heard.
  */
 export function lastLeaders({ lastYes }: GroupEvidence): string[] {
   const entries = [...lastYes];
   const written = largest(entries, ([, yes]) => timeOf(yes));
   const possible = largest(entries, ([, yes]) => timeOf(yes.stillOpenIn?.reach.at(-1) ?? yes));
-  return written && possible ? [written[0], possible[0]] : [];
+  if (!written || !possible) return [];
+  // From before a hub followed this agent, it has only the journals that are left. A later leader's may have gone.
+  const [, { base, at }] = written;
+  const wasFollowed = base.exchanges.values().some(([first]) => first !== undefined && first.at <= at);
+  return base.exchanges.size === 0 || wasFollowed ? [written[0], possible[0]] : [];
 }
 
 /** Keeps the latest account of each tenure. Serials start again when a daemon forgets a member; a start never moves. */

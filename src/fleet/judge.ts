@@ -19,6 +19,8 @@ const REVISED_FOR: Duration = 130;
 const PATIENCE: Duration = 10;
 /** An overlap that goes on is written down at least this often, so that it is neither forgotten nor lost in a restart. */
 const REWRITTEN_EVERY: Duration = 3600;
+/** A hub asks all its agents within this time of its start, whatever their intervals. */
+const FIRST_ROUND: Duration = 5;
 const TIDY_EVERY: Duration = 60;
 const RECENT: Duration = 3600;
 /** No one election may take more than this share of the time. */
@@ -210,7 +212,7 @@ export class Judge {
   #awaitsWitness({ lanes }: GroupEvidence, { members }: Overlap, firstSeen: Instant, now: Instant): boolean {
     const wait = this.#services.witnessWait();
     // A hub that has just started does not know yet who watches which member.
-    if (now - this.#startedAt < wait) return true;
+    if (now - this.#startedAt < Math.min(wait, FIRST_ROUND)) return true;
     return now - firstSeen < wait && members.some((member) => (lanes.get(member)?.readers.size ?? 0) > 1);
   }
 

@@ -55,7 +55,7 @@ export const verdictMetrics = {
   vacated: gauge(
     'skewwatch_election_vacated_members',
     ELECTION,
-    'How many members say no, if all do, and the last that was seen to lead is among them. Absent otherwise, and for fewer than 2 or than `expected_members`.',
+    'How many members say no, if all do, and the last that was seen to lead is among them. Absent otherwise, for fewer than 2 or than `expected_members`, and while an agent in that cluster has never answered this hub.',
   ),
   detectionFloor: gauge(
     'skewwatch_election_detection_floor_seconds',

@@ -28,23 +28,24 @@ const answering = (members: ElectionStatus['members'] = []) =>
 
 /** The observers that this hub pages for, by their `judge`. */
 export function observersRelayed(
-  { agents = [], uptime: now }: Status,
+  { agents = [], judgements, uptime: now }: Status,
   elections: readonly FleetElection[],
   evidence: Evidence,
 ): string[] {
   const byKey = new Map(elections.map((election) => [election.key, election]));
+  const proven = new Map(judgements.map((each) => [groupKey('election', each.election, each.cluster), each.overlaps]));
 
   const isRelayed = ({ status, cluster, exchange, fresh }: AgentStatus) => {
+    const keyOf = (election: string) => groupKey('election', election, cluster);
     const observed = status?.elections.filter(({ members }) => members.length > 1) ?? [];
     const hasOtherWitness = ({ name, members }: ElectionStatus) => {
-      const lanes = evidence.groups.get(groupKey('election', name, cluster))?.lanes;
+      const lanes = evidence.groups.get(keyOf(name))?.lanes;
       return members.some((member) => (lanes?.get(member.name)?.readers.size ?? 0) > 1);
     };
     if (!exchange || !status?.incidents || !observed.some(hasOtherWitness)) return false;
 
-    const ours = (election: string) => byKey.get(groupKey('election', election, cluster));
     const pagesWithin = (election: string, from: number, to: number) =>
-      ours(election)?.overlaps.some((it) => isSplitBrain(it) && it.since < to && it.until > from);
+      proven.get(keyOf(election))?.some((it) => isSplitBrain(it) && it.since < to && it.until > from);
     const shift = exchange.received - exchange.uptime;
     const quiet = thresholds.quietBetweenIncidents;
     // The two can disagree, as when their configs differ. The observer's word must then get through.
@@ -54,7 +55,7 @@ export function observersRelayed(
 
     // The hub cannot pass on what it does not hear. It stands in for a while if it sees the same members, or has just paged.
     const standsIn = ({ name, members }: ElectionStatus) =>
-      answering(members).isSubsetOf(answering(ours(name)?.members)) ||
+      answering(members).isSubsetOf(answering(byKey.get(keyOf(name))?.members)) ||
       pagesWithin(name, now - LONGEST_SILENCE, now + 1);
     return fresh || (now - exchange.received < LONGEST_SILENCE && observed.every(standsIn));
   };

@@ -5,7 +5,7 @@ import type { Status } from '../daemon/model.ts';
 import { marginUsed } from '../election/verdict.ts';
 import { withinBytes } from '../findings/finding.ts';
 import { incidentFinding, membersIn } from '../findings/overlap.ts';
-import { type GroupEvidence, lastLeaders } from './evidence.ts';
+import { clusterKey, type GroupEvidence, lastLeaders } from './evidence.ts';
 import type { Case, Judge } from './judge.ts';
 import { CLUSTER_PREFIX, verdictMetrics as metrics } from './metrics.ts';
 import { type FleetElection, isSplitBrain, type Overlap, type RecordedOverlap } from './model.ts';
@@ -80,6 +80,9 @@ export class VerdictSamples {
     this.#labels = new Map();
     this.#words = new Map();
     const elections = fleetElections(status);
+    // An agent that has never answered may watch a member of any election in its cluster.
+    const unheard = status.agents?.filter((agent) => !agent.status && !agent.sameAs);
+    const clustersInDoubt = new Set(unheard?.map(({ cluster }) => clusterKey(cluster)));
     for (const election of elections) {
       const cached = known.get(election.key);
       const labels = cached && isDeepStrictEqual(cached.routing, election.routing) ? cached : labelsOf(election);
@@ -91,7 +94,8 @@ export class VerdictSamples {
       samples.add(metrics.judgedMembers, plain, visible.length);
       const claimants = visible.filter(({ claim }) => claim?.leader || claim?.writable);
       if (claimants.length > 1) samples.add(metrics.claimants, plain, claimants.length);
-      if (isVacated(election, group)) samples.add(metrics.vacated, plain, visible.length);
+      if (isVacated(election, group) && !clustersInDoubt.has(clusterKey(election.cluster)))
+        samples.add(metrics.vacated, plain, visible.length);
       // A daemon that sees one member could never count an overlap, and a 0 from it would be a false all-clear.
       if (election.members.length > 1 || judged) {
         samples.add(metrics.overlaps, labels.proven, judged?.counts.proven ?? 0);

@@ -171,9 +171,25 @@ test.each([
 ])('a restarted hub remembers a leader that %s, and whose agent it follows no more', async (_, truth) => {
   const agents = { a: { partitions: [[115, Infinity]] }, b: {}, c: {} };
   const { hub } = await play({ truth: { ...truth, c: [] }, agents, hubs: { hub: { restarts: [[135, 140]] } } }, 160);
+  hub.followers.shift();
   const series = hub.samples();
   expect(series.find(({ name }) => name === 'skewwatch_election_judged_members').value).toBe(2);
   expect(series.filter(({ name }) => name === 'skewwatch_election_vacated_members')).toEqual([]);
+});
+
+test('a new hub does not take the last leader in the journals that are left for the last of all', async () => {
+  const agents = { a: { partitions: [[30, Infinity]] }, b: {}, c: {} };
+  const vacated = (hub) => hub.samples().filter(({ name }) => name === 'skewwatch_election_vacated_members');
+  const hubs = { hub: { from: 40 } };
+  const { hub } = await play({ truth: { a: [[21, Infinity]], b: [[0, 20]], c: [] }, agents, hubs }, 60);
+  hub.followers.shift();
+  expect(vacated(hub)).toEqual([]);
+
+  // It saw b give way, but the agent that it has never heard may watch the successor.
+  const later = await play({ truth: { a: [[51, Infinity]], b: [[0, 50]], c: [] }, agents, hubs }, 60);
+  expect(vacated(later.hub)).toEqual([]);
+  later.hub.followers.shift();
+  expect(vacated(later.hub)).toHaveLength(1);
 });
 
 test('a hub holds no more evidence after an hour of flapping than after ten minutes', async () => {

@@ -61,25 +61,30 @@ export async function findDaemons(
     ask,
     'targets?state=active',
   ).catch(() => undefined);
-  const scrapeUrls = new Map(targets?.activeTargets?.map(({ labels, scrapeUrl }) => [selectorOf(labels), scrapeUrl]));
+  const targetUrls = new Map(
+    targets?.activeTargets?.map(({ labels, scrapeUrl }) => [
+      selectorOf(labels),
+      scrapeUrl.replace(/\/metrics(\?.*)?$/, ''),
+    ]),
+  );
   const jobs = new Set(targets?.activeTargets?.map(({ labels }) => labels.job));
   const known = daemons.map((labels): KnownDaemon => {
     const { job = '', instance = '' } = labels;
-    const url =
-      scrapeUrls.get(selectorOf(labels))?.replace(/\/metrics(\?.*)?$/, '') ??
-      (/:\d+$/.test(instance) ? `${scheme}://${instance}` : '');
+    const url = targetUrls.get(selectorOf(labels)) ?? (/:\d+$/.test(instance) ? `${scheme}://${instance}` : '');
     return {
       host: hostOf(labels),
       url: URL.canParse(url) ? url : undefined,
-      retired: jobs.has(job) && !scrapeUrls.has(selectorOf(labels)),
-      isTarget: scrapeUrls.has(selectorOf(labels)),
+      retired: jobs.has(job) && !targetUrls.has(selectorOf(labels)),
+      isTarget: targetUrls.has(selectorOf(labels)),
       cluster: Object.fromEntries(groupBy.flatMap((label) => (labels[label] ? [[label, labels[label]]] : []))),
       selector: selectorOf(labels),
     };
   });
   const found = new Set(known.map(({ selector }) => selector));
-  const isStillTarget = ({ selector, isTarget }: KnownDaemon) => (targets ? scrapeUrls.has(selector) : isTarget);
-  for (const daemon of before) if (isStillTarget(daemon) && !found.has(daemon.selector)) known.push(daemon);
+  const isStillTarget = ({ selector, isTarget }: KnownDaemon) => (targets ? targetUrls.has(selector) : isTarget);
+  for (const daemon of before)
+    if (isStillTarget(daemon) && !found.has(daemon.selector))
+      known.push({ ...daemon, url: targetUrls.get(daemon.selector) ?? daemon.url });
   // Where daemons were relabelled in the span, the same cluster must win for each of them.
   known.sort((a, b) => JSON.stringify(a.cluster).localeCompare(JSON.stringify(b.cluster)));
   return [...new Map(known.map((daemon) => [`${daemon.selector} ${daemon.host}`, daemon])).values()];
