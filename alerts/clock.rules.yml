@@ -239,6 +239,7 @@ groups:
         for: 1m
         labels:
           severity: warning
+          reference: ""
         annotations:
           summary: A host's clock is far from its references.
           description: "Compared with other clocks by way of members' replies, that of {{ $labels.host }} is {{ if gt $value 0.0 }}behind{{ else }}ahead{{ end }}: its offset is {{ $value | humanizeDuration }} or worse. Check its time daemon. If that is right, check the one on the host that watches it."

@@ -308,6 +308,8 @@ function remoteAlerts(context: Context): ClockAlert[] {
         unless on (${host}) ${byOurHost(`
           ${series(daemonMetrics.hostInfo)} and ignoring (${HOST}) ${series(metrics.offset)}`)}`,
       for: promDuration(thresholds.clock_offset_for),
+      // It changes no alert, but without it promtool takes this rule for a copy of the other of its name.
+      labels: { reference: '' },
       description: `Compared with other clocks by way of members' replies, that of {{ $labels.host }} is ${BEHIND_OR_AHEAD}: its offset is ${SIZE} or worse.`,
       action: 'Check its time daemon. If that is right, check the one on the host that watches it.',
     },

@@ -52,7 +52,9 @@ describeWith([prometheus], 'skewwatch rules', () => {
     'gives valid rules with %s',
     async (flag) => {
       const { stdout } = await skewwatch(['rules', flag]);
-      expect(await promtool(['check', 'rules', scratchFile('rules.yml', stdout)])).toMatchObject({ code: 0 });
+      expect(await promtool(['check', 'rules', '--lint-fatal', scratchFile('rules.yml', stdout)])).toMatchObject({
+        code: 0,
+      });
     },
   );
 
