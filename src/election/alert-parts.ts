@@ -3,9 +3,12 @@ import { leaderMetrics as metrics } from './metrics.ts';
 
 export type ElectionAlert = Omit<AlertRule, 'dashboard'> & Partial<AlertRule>;
 
+/** Ends a comparison with `expected_members`, whose series also brings the election's labels and severities. */
+export const expectedMembers = ({ series, scoped, routing }: RuleContext, factor = ''): string =>
+  `on (${scoped('election')}) group_left (${routing}) ${factor}topk by (${scoped('election')}) (1, ${series(metrics.expectedMembers)})`;
+
 /** Adds the election's labels and severities, which its members' series lack, and leaves the value as it is. */
-export const addRouting = ({ series, scoped, routing }: RuleContext): string =>
-  `+ on (${scoped('election')}) group_left (${routing}) 0 * topk by (${scoped('election')}) (1, ${series(metrics.expectedMembers)})`;
+export const addRouting = (context: RuleContext): string => `+ ${expectedMembers(context, '0 * ')}`;
 
 /**
  * The gravest value for each election, or each `subject`, with its labels and severities. It keeps one series: those of

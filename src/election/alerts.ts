@@ -1,7 +1,7 @@
 import { type AlertRule, promDuration, type RuleContext, ruleArea, seconds, type Threshold } from '../core/rule.ts';
 import { thresholds as limits } from '../findings/thresholds.ts';
 import { verdictMetrics as verdicts } from '../fleet/metrics.ts';
-import { addRouting, type ElectionAlert, gravest } from './alert-parts.ts';
+import { addRouting, type ElectionAlert, expectedMembers, gravest } from './alert-parts.ts';
 import { leaderMetrics as metrics } from './metrics.ts';
 import { leaderAlerts } from './no-leader-alerts.ts';
 
@@ -129,7 +129,6 @@ const visibleMembers = ({ series, scoped }: Context) =>
 function coverageAlerts(context: Context): ElectionAlert[] {
   const { series, scoped, ofAgents, thresholds } = context;
   const election = scoped('election');
-  const expected = series(metrics.expectedMembers);
   const lasting = { for: promDuration(thresholds.underwatched_for), severity: 'warning' } as const;
   return [
     {
@@ -139,9 +138,9 @@ function coverageAlerts(context: Context): ElectionAlert[] {
       expr: `
         (
           ${visibleMembers(context)}
-          or 0 * max by (${election}) (${expected})
+          or 0 * max by (${election}) (${series(metrics.expectedMembers)})
         )
-        < on (${election}) group_left (${context.routing}) topk by (${election}) (1, ${expected})`,
+        < ${expectedMembers(context)}`,
       summary: 'Too few members of an election are visible to rule out a split brain.',
       description:
         'Only {{ $value }} member(s) of election {{ $labels.election }} can be seen, fewer than expected_members.',

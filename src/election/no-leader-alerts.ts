@@ -1,6 +1,6 @@
 import { promDuration, type RuleContext } from '../core/rule.ts';
 import { verdictMetrics as verdicts } from '../fleet/metrics.ts';
-import { addRouting, type ElectionAlert, gravest } from './alert-parts.ts';
+import { addRouting, type ElectionAlert, expectedMembers, gravest } from './alert-parts.ts';
 import { LEADERLESS, leaderMetrics as metrics } from './metrics.ts';
 
 /** Who leads, and what may be concluded while some members cannot be seen. */
@@ -11,7 +11,6 @@ export function leaderAlerts(context: RuleContext<'no_leader_for' | 'leader_unre
   const isLeader = series(metrics.isLeader);
   const memberUp = series(metrics.memberUp);
   const leaderless = series(metrics.leaderless);
-  const expected = series(metrics.expectedMembers);
   const follower = series(metrics.follower);
   const vacated = context.ofAgents(series(verdicts.vacated));
   // A member that a live daemon no longer lists was removed, and leaves no doubt.
@@ -43,7 +42,7 @@ export function leaderAlerts(context: RuleContext<'no_leader_for' | 'leader_unre
         leader: that is LeaderUnknown. So may one behind a target of the same job that has been down for longer.`,
       expr: `
         sum without (member) (max by (${member}) (${follower} unless ${longDownInJob}))
-        >= on (${election}) group_left (${context.routing}) topk by (${election}) (1, ${expected})
+        >= ${expectedMembers(context)}
         unless on (${election}) (${leaderless} > ${LEADERLESS.held}
         or ${mayLead})`,
       labels: { evidence: 'claims' },
@@ -92,7 +91,7 @@ export function leaderAlerts(context: RuleContext<'no_leader_for' | 'leader_unre
       expr: `
         ${gravest(context, `${leaderless} or ${isLeader} == 1`)} == ${LEADERLESS.noStore}
         and on (${election}) (
-          count by (${election}) (group by (${member}) (${isLeader})) < max by (${election}) (${expected})
+          count by (${election}) (group by (${member}) (${isLeader})) < max by (${election}) (${series(metrics.expectedMembers)})
           or (${memberUp} == 0 or ${ofGoneDaemon}) unless on (${member}) ${isLeader}
         )`,
       description:

@@ -67,7 +67,8 @@ function exportMember(
   samples.add(metrics.tenures, plain, member.takeovers);
   samples.add(metrics.splits, plain, member.splits || undefined);
   const staleAge = recentAge(member.lastStaleAt, now);
-  if (staleAge !== undefined) samples.add(metrics.staleAge, { ...routingLabels(config), ...plain }, staleAge);
+  if (staleAge !== undefined)
+    samples.add(metrics.staleAge, { ...electionLabels(election, config).routed, ...plain }, staleAge);
   const stepAge = recentAge(member.lastStep?.at, now);
   samples.add(metrics.clockStepAge, plain, stepAge);
   if (stepAge !== undefined) samples.add(metrics.clockStep, plain, member.lastStep?.size);

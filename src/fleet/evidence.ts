@@ -94,8 +94,8 @@ export const isContested = ({ lanes }: GroupEvidence): boolean =>
     .next().done;
 
 /**
- * The members that may have led last, or none if that is not known. A steady leader's yeses are seldom written down, so an open tenure may also have
- * gone on for as long as its daemon was heard.
+ * The members that may have led last, or none if that is not known. A steady leader's yeses are seldom written down,
+ * so an open tenure may also have gone on for as long as its daemon was heard.
  */
 export function lastLeaders({ lastYes }: GroupEvidence): string[] {
   const entries = [...lastYes];

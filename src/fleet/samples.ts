@@ -48,14 +48,16 @@ function wordsOf(plain: { election: string }, incident: string, overlaps: Overla
 /** Whether the lead was given up and not taken again, rather than carried out of view. */
 function isVacated({ members, expectedMembers, normallyFree, store }: FleetElection, group?: GroupEvidence): boolean {
   const isListed = (name: string) => members.some((member) => member.name === name);
-  const last = group ? lastLeaders(group) : [];
+  const ledLastInView = () => {
+    const last = group ? lastLeaders(group) : [];
+    return last.length > 0 && last.every(isListed);
+  };
   return (
     !normallyFree &&
     members.every(({ claim }) => claim && !claim.leader && !claim.writable) &&
     // A daemon beside one member knows nothing of who took over from it.
     members.filter(({ aliasOf }) => aliasOf === undefined).length >= Math.max(2, expectedMembers) &&
-    last.length > 0 &&
-    last.every(isListed) &&
+    ledLastInView() &&
     // A store that names nobody pages by itself.
     (!store || (store.holders.length > 0 && store.holders.every(isListed)))
   );

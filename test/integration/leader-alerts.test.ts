@@ -196,11 +196,8 @@ describeWith(ruleTools, 'the other election alerts', () => {
     const later = (letters) => `${5 * (A_DAY + letters)}m`;
     const overADay = (series, ...checks) =>
       testRules('leader', [{ ...given(series, ...checks), interval: '5m' }], { interval: '5m' });
-    const lives = (first, b, options) =>
-      agents(
-        { a: `${first}${'D'.repeat(A_DAY + 10)}`, b, c: 'F'.repeat(A_DAY + 12) },
-        { target: ',job="skewwatch"', ...options },
-      );
+    const lives = (first, b) =>
+      agents({ a: `${first}${'D'.repeat(A_DAY + 10)}`, b, c: 'F'.repeat(A_DAY + 12) }, { target: ',job="skewwatch"' });
     const following = 'F'.repeat(A_DAY + 12);
     const givingWay = `${'L'.repeat(A_DAY + 5)}FFFFFFF`;
 
