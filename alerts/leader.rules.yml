@@ -100,7 +100,7 @@ groups:
           evidence: claims
         annotations:
           summary: Nobody leads an election.
-          description: "Nobody leads election {{ $labels.election }}: every member answers, and none claims the lead. Run `skewwatch check`, and read the logs of the members for why none takes the lead."
+          description: "Nobody leads election {{ $labels.election }}: none of its {{ $value }} known members claims the lead. Run `skewwatch check`, and read the logs of the members for why none takes the lead."
           runbook_url: http://127.0.0.1:19123/runbooks/NoLeader.md
           dashboard_url: http://127.0.0.1:3000/d/skewwatch-leaders?from=now-1h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.election }}&var-election={{ urlquery . }}{{ end }}{{ with $labels.store }}&var-store={{ urlquery . }}{{ end }}{{ with $labels.host }}&var-host={{ urlquery . }}{{ end }}
       # The rule above is silent for a day after a daemon has gone with its member. That member was retired, and is not

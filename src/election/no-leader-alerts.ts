@@ -46,7 +46,8 @@ export function leaderAlerts(context: RuleContext<'no_leader_for' | 'leader_unre
         unless on (${election}) (${leaderless} > ${LEADERLESS.held}
         or ${mayLead})`,
       labels: { evidence: 'claims' },
-      description: 'Nobody leads election {{ $labels.election }}: every member answers, and none claims the lead.',
+      description:
+        'Nobody leads election {{ $labels.election }}: none of its {{ $value }} known members claims the lead.',
     },
     {
       ...noLeader,
