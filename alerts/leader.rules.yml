@@ -3,21 +3,17 @@ groups:
   - name: skewwatch-split-brain
     rules:
       # A hub, or a daemon that sees both members, exports each proven overlap for 23 hours.
-      # bottomk keeps one series of it, since two hubs may word it differently. The 5m bridge a hub's restart.
-      # An observer's series is left out while a hub pages in its place.
-      # It fires until it is both old and long known here: an overlap during an outage of Prometheus still pages, once.
+      # It fires while it is recent, or new here: an overlap during an outage of Prometheus still pages, once.
+      # An observer's series is left out while a hub pages in its place. The 5m bridge a hub's restart.
+      # bottomk keeps one series of it, since two hubs may word it differently.
       - alert: MultipleLeaders
         expr: |-
-          bottomk by (cluster, overlap) (1,
-            min by (cluster, election, overlap, members, stale_member, text, url, severities, team) (
-              label_replace(skewwatch_overlap_age_seconds or on (overlap) last_over_time(skewwatch_overlap_age_seconds[5m]) < 900, "cluster", "$1", "agent_cluster", "(.+)")
-              unless on (judge) skewwatch_hub_relays
-            )
-          )
-          unless on (overlap) (
-            min by (overlap) (skewwatch_overlap_age_seconds) >= 900
-            and on (overlap) last_over_time(skewwatch_overlap_age_seconds[1d] offset 15m)
-          )
+          bottomk by(cluster, overlap) (1, min by(cluster, election, overlap, members, stale_member, text, url, severities, team) (
+            label_replace(skewwatch_overlap_age_seconds < 900
+            or on(overlap, judge) last_over_time(skewwatch_overlap_age_seconds[5m]) < 900
+            or skewwatch_overlap_age_seconds unless on(overlap) last_over_time(skewwatch_overlap_age_seconds[1d] offset 15m), "cluster", "$1", "agent_cluster", "(.+)")
+            unless on(judge) (skewwatch_relays > 0 or last_over_time(skewwatch_relays[5m]) > 1)
+          ))
         labels:
           severity: '{{ or (reReplaceAll ".*\\bMultipleLeaders=(\\w+).*|.*" "$1" $labels.severities) "critical" }}'
           severities: ""
@@ -85,14 +81,18 @@ groups:
           dashboard_url: http://127.0.0.1:3000/d/skewwatch-leaders?from=now-1h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.election }}&var-election={{ urlquery . }}{{ end }}{{ with $labels.store }}&var-store={{ urlquery . }}{{ end }}{{ with $labels.host }}&var-host={{ urlquery . }}{{ end }}
   - name: skewwatch-elections
     rules:
-      # Every member must be seen to say no. A silent member, or one whose daemon has gone in the last day, may be the
-      # leader: that is LeaderUnknown. So may one behind a target of the same job that has been down for longer.
+      # Every member must be seen to say no. One that is silent, or whose daemon has gone in the last day, may be the
+      # leader: it takes the sum to -Inf, and that is LeaderUnknown. Rules look back no further. So the lead must have
+      # been lost in view within that day, or followers_needed is absent, and no target of the job may be down for longer.
       - alert: NoLeader
         expr: |-
-          sum without (member) (max by (cluster, election, member) (skewwatch_follower unless on (cluster, job) up + max_over_time(up[4h] offset 20h) < 1))
-          >= on (cluster, election) group_left (severities, team) topk by (cluster, election) (1, skewwatch_election_expected_members)
-          unless on (cluster, election) (skewwatch_leaderless > 1
-          or (skewwatch_member_up or last_over_time(skewwatch_member_up[1d]) unless ignoring (election, member) up > 0) unless on (cluster, election, member) skewwatch_is_leader == 0)
+          sum without (member) (max by (cluster, election, member) (
+            skewwatch_follower or -Inf + (
+            label_replace(skewwatch_may_lead, "cluster", "$1", "agent_cluster", "(.+)")
+            or last_over_time(skewwatch_member_up[1d]) unless ignoring (election, member) up > 0)
+          ))
+          >= on (cluster, election) group_left (severities, team) topk by (cluster, election) (1, skewwatch_followers_needed unless on (cluster, job) up + max_over_time(up[4h] offset 20h) < 1)
+          unless on (cluster, election) skewwatch_leaderless > 1
         for: 2m
         labels:
           severity: '{{ or (reReplaceAll ".*\\bNoLeader=(\\w+).*|.*" "$1" $labels.severities) "critical" }}'
@@ -120,14 +120,14 @@ groups:
           description: "Nobody leads election {{ $labels.election }}: its last leader has given way, and none of the {{ $value }} remaining members claims the lead. Run `skewwatch check`, and read the logs of the members for why none takes the lead."
           runbook_url: http://127.0.0.1:19123/runbooks/NoLeader.md
           dashboard_url: http://127.0.0.1:3000/d/skewwatch-leaders?from=now-1h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.election }}&var-election={{ urlquery . }}{{ end }}{{ with $labels.store }}&var-store={{ urlquery . }}{{ end }}{{ with $labels.host }}&var-host={{ urlquery . }}{{ end }}
-      # The first rule is also silent while a target of the same job has been down for over a day.
+      # The first rule is also silent if the lead was lost over a day ago, or a target of the job has been down that long.
       # The word of a hub or an observer then counts as above.
       - alert: NoLeader
         expr: |-
           topk by (cluster, election) (1, max by (cluster, election, severities, team) (label_replace(skewwatch_election_vacated_members, "cluster", "$1", "agent_cluster", "(.+)")))
-          and on (cluster, election) (skewwatch_follower and on (cluster, job) up + max_over_time(up[4h] offset 20h) < 1)
           unless on (cluster, election) (
-            (skewwatch_member_up or last_over_time(skewwatch_member_up[1d]) unless ignoring (election, member) up > 0) unless on (cluster, election, member) skewwatch_is_leader == 0
+            skewwatch_followers_needed unless on (cluster, job) up + max_over_time(up[4h] offset 20h) < 1
+            or (skewwatch_member_up or last_over_time(skewwatch_member_up[1d]) unless ignoring (election, member) up > 0) unless on (cluster, election, member) skewwatch_follower
           )
         for: 2m
         labels:
@@ -158,10 +158,12 @@ groups:
       - alert: LeaderUnknown
         expr: |-
           topk by (cluster, election) (1, max by (cluster, election, severities, team) (skewwatch_leaderless or skewwatch_is_leader == 1)) == 0
-          and on (cluster, election) (
-            count by (cluster, election) (group by (cluster, election, member) (skewwatch_is_leader)) < max by (cluster, election) (skewwatch_election_expected_members)
-            or (skewwatch_member_up == 0 or last_over_time(skewwatch_member_up[1d]) unless ignoring (election, member) up > 0) unless on (cluster, election, member) skewwatch_is_leader
-          )
+          and on (cluster, election) sum without (member) (max by (cluster, election, member) (
+            skewwatch_follower or -Inf + (
+            label_replace(skewwatch_may_lead, "cluster", "$1", "agent_cluster", "(.+)")
+            or last_over_time(skewwatch_member_up[1d]) unless ignoring (election, member) up > 0)
+          ))
+          < max by (cluster, election) (skewwatch_election_expected_members)
         for: 2m
         labels:
           severity: '{{ or (reReplaceAll ".*\\bLeaderUnknown=(\\w+).*|.*" "$1" $labels.severities) "warning" }}'
@@ -171,22 +173,21 @@ groups:
           description: "Cannot tell whether election {{ $labels.election }} has a leader: no visible member claims it, and not all are visible. Run `skewwatch check` to see which members do not answer."
           runbook_url: http://127.0.0.1:19123/runbooks/LeaderUnknown.md
           dashboard_url: http://127.0.0.1:3000/d/skewwatch-leaders?from=now-1h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.election }}&var-election={{ urlquery . }}{{ end }}{{ with $labels.store }}&var-store={{ urlquery . }}{{ end }}{{ with $labels.host }}&var-host={{ urlquery . }}{{ end }}
-      # It stands in for NoLeader while a target of the same job has been down for over a day.
+      # It stands in for NoLeader where the leader may be a member that the rules have forgotten.
       - alert: LeaderUnknown
         expr: |-
-          topk by (cluster, election) (1, max by (cluster, election, severities, team) (skewwatch_leaderless and on (cluster, job) up + max_over_time(up[4h] offset 20h) < 1)) < 2
-          unless on (cluster, election) (
-            skewwatch_member_up unless on (cluster, election, member) skewwatch_is_leader == 0
-            or label_replace(skewwatch_election_vacated_members, "cluster", "$1", "agent_cluster", "(.+)")
-          )
+          topk by (cluster, election) (1, max by (cluster, election, severities, team) (skewwatch_leaderless)) < 2
+          unless on (cluster, election) (skewwatch_followers_needed unless on (cluster, job) up + max_over_time(up[4h] offset 20h) < 1
+          or (skewwatch_member_up or skewwatch_member_up offset 1d unless ignoring (election, member) up > 0) unless on (cluster, election, member) skewwatch_follower
+          or label_replace(skewwatch_election_vacated_members, "cluster", "$1", "agent_cluster", "(.+)"))
         for: 2m
         labels:
           severity: '{{ or (reReplaceAll ".*\\bLeaderUnknown=(\\w+).*|.*" "$1" $labels.severities) "warning" }}'
           severities: ""
-          evidence: target_down
+          evidence: out_of_sight
         annotations:
           summary: No visible member leads, and some cannot be seen.
-          description: "Cannot tell whether election {{ $labels.election }} has a leader: no visible member claims it, but a target in the job of its agents is down, as it was a day ago. That may be the agent of its leader. Bring that target back, or take it out of Prometheus."
+          description: "Cannot tell whether election {{ $labels.election }} has a leader: every visible member says no, but one that is out of sight may lead. Look for an agent that is down, or was removed while its member led."
           runbook_url: http://127.0.0.1:19123/runbooks/LeaderUnknown.md
           dashboard_url: http://127.0.0.1:3000/d/skewwatch-leaders?from=now-1h&to=now{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}{{ with $labels.election }}&var-election={{ urlquery . }}{{ end }}{{ with $labels.store }}&var-store={{ urlquery . }}{{ end }}{{ with $labels.host }}&var-host={{ urlquery . }}{{ end }}
       # Its last answer was yes, and it or its daemon is now silent. If it is only cut off, it may still lead.

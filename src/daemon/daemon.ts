@@ -83,8 +83,8 @@ export async function startDaemon(
     listen: listeners.add,
   };
 
-  // It is taken over from a recent start, so that a hub which pages for this daemon need not learn it anew.
-  const judge = journal.history.flatMap(({ event }) => (event.type === 'start' && event.judge) || []).at(-1) ?? id;
+  // It is taken over, so that a hub which pages for this daemon need not learn it anew.
+  const judge = journal.lastJudge ?? id;
   emit({ type: 'start', at: clock.now(), version, judge });
   const elections = new WatcherSet<ElectionConfig, ElectionStatus[]>(async () =>
     (await import('../election/watcher.ts')).electionWatchers(context),
@@ -191,7 +191,7 @@ export async function startDaemon(
       await reloading;
       await Promise.all([elections.apply([]), stores.apply([]), clockWatcher.stop()]);
       fleet?.stop();
-      emit({ type: 'stop', at: clock.now() });
+      emit({ type: 'stop', at: clock.now(), judge });
       await journal.close();
     },
   };

@@ -50,26 +50,23 @@ function splitBrainAlerts(context: Context): ElectionAlert[] {
   const election = scoped('election');
   const hold = thresholds.split_brain_hold;
   const age = series(verdicts.overlapAge);
+  const relays = series(verdicts.relays);
   const leading = `last_over_time(${series(metrics.leading)}[${promDuration(thresholds.lasting_split / 2)}])`;
   return [
     {
       ...SPLIT_BRAIN,
       comment: `
         A hub, or a daemon that sees both members, exports each proven overlap for 23 hours.
-        bottomk keeps one series of it, since two hubs may word it differently. The 5m bridge a hub's restart.
-        An observer's series is left out while a hub pages in its place.
-        It fires until it is both old and long known here: an overlap during an outage of Prometheus still pages, once.`,
+        It fires while it is recent, or new here: an overlap during an outage of Prometheus still pages, once.
+        An observer's series is left out while a hub pages in its place. The 5m bridge a hub's restart.
+        bottomk keeps one series of it, since two hubs may word it differently.`,
       expr: `
-        bottomk by (${scoped('overlap')}) (1,
-          min by (${election}, overlap, members, stale_member, text, url, ${context.routing}) (
-            ${ofAgents(`${age} or on (overlap) last_over_time(${age}[5m]) < ${hold}`)}
-            unless on (judge) ${series(verdicts.relays)}
-          )
-        )
-        unless on (overlap) (
-          min by (overlap) (${age}) >= ${hold}
-          and on (overlap) last_over_time(${age}[1d] offset ${promDuration(hold)})
-        )`,
+        bottomk by(${scoped('overlap')}) (1, min by(${election}, overlap, members, stale_member, text, url, ${context.routing}) (
+          ${ofAgents(`${age} < ${hold}
+          or on(overlap, judge) last_over_time(${age}[5m]) < ${hold}
+          or ${age} unless on(overlap) last_over_time(${age}[1d] offset ${promDuration(hold)})`)}
+          unless on(judge) (${relays} > 0 or last_over_time(${relays}[5m]) > 1)
+        ))`,
       labels: { members: '', stale_member: '', text: '', url: '' },
       description: '{{ $labels.text }}',
       annotations: {

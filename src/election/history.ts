@@ -1,24 +1,34 @@
 import type { Duration, Instant } from '../core/time.ts';
 import type { JournalRecord } from '../journal/model.ts';
-import type { Remembered } from './trackers/election.ts';
+import type { Remembered, RememberedTenure } from './trackers/election.ts';
 
-/** A tenure that was last seen longer ago than this is not taken up again. */
+/** An election or a tenure that was last seen longer ago than this is not taken up again. */
 const REMEMBERED_FOR: Duration = 86_400;
+/** After a longer time unwatched, a member may have led and given way meanwhile. */
+const BRIEF_ABSENCE: Duration = 900;
 
-const isRecent = ({ tenure }: Remembered, now: Instant) => tenure.end.hi > now - REMEMBERED_FOR;
+interface Waiting {
+  newest: Map<string, RememberedTenure>;
+  unledSince?: Instant;
+  leftAt: Instant;
+}
 
-/** Tenures that wait for their election to start: those of an earlier daemon, and of an election that a reload stopped. */
+/** What waits for its election to start: from an earlier daemon, and from an election that a reload stopped. */
 export class TenureHistory {
-  readonly #waiting = new Map<string, Map<string, Remembered>>();
+  readonly #waiting = new Map<string, Waiting>();
 
   constructor(records: readonly JournalRecord[]) {
-    for (const { event } of records) if (event.type === 'tenure') this.leave(event.election, [event]);
+    for (const { event } of records) {
+      if (event.type === 'tenure') this.leave(event.election, { tenures: [event] }, event.at);
+      if (event.type === 'unled') this.leave(event.election, { tenures: [], unledSince: event.since }, event.at);
+    }
   }
 
-  leave(election: string, remembered: Remembered[]): void {
-    if (remembered.length === 0) return;
-    const newest = this.#waiting.getOrInsertComputed(election, () => new Map());
-    for (const each of remembered) {
+  leave(election: string, { tenures, unledSince }: Remembered, leftAt: Instant): void {
+    if (tenures.length === 0 && unledSince === undefined) return;
+    const { newest = new Map<string, RememberedTenure>() } = this.#waiting.get(election) ?? {};
+    this.#waiting.set(election, { newest, unledSince, leftAt });
+    for (const each of tenures) {
       const { member, serial } = each.tenure;
       if (serial >= (newest.get(member)?.tenure.serial ?? 0)) newest.set(member, each);
     }
@@ -26,18 +36,19 @@ export class TenureHistory {
 
   /** A found lock that was deleted may never start again. The elections wait in the order in which they left. */
   forgetOld(now: Instant): void {
-    for (const [election, newest] of this.#waiting) {
-      if (newest.values().some((each) => isRecent(each, now))) return;
+    for (const [election, { leftAt }] of this.#waiting) {
+      if (now - leftAt < REMEMBERED_FOR) return;
       this.#waiting.delete(election);
     }
   }
 
-  /** Each member's newest tenure. They are handed out once. */
-  take(election: string, now: Instant): Remembered[] {
-    const remembered = [...(this.#waiting.get(election)?.values() ?? [])];
+  /** It is handed out once. */
+  take(election: string, now: Instant): Remembered {
+    const { newest, unledSince, leftAt = -Infinity } = this.#waiting.get(election) ?? {};
     this.#waiting.delete(election);
-    return remembered
-      .filter((each) => isRecent(each, now))
+    const tenures = [...(newest?.values() ?? [])]
+      .filter(({ tenure }) => now - tenure.end.hi < REMEMBERED_FOR)
       .map(({ host, tenure }) => ({ host, tenure: { ...tenure } }));
+    return { tenures, unledSince: now - leftAt < BRIEF_ABSENCE ? unledSince : undefined };
   }
 }

@@ -12,7 +12,7 @@ export const leaderMetrics = {
   follower: gauge(
     'skewwatch_follower',
     MEMBER,
-    'Present, as 1, while the member says no in an election that needs a leader. A second address of a server has none.',
+    'Present while the member says no in an election that needs a leader: 1, or 0 for a second address of a server.',
   ),
   acceptsWrites: gauge(
     'skewwatch_accepts_writes',
@@ -79,6 +79,11 @@ export const leaderMetrics = {
     'skewwatch_leaderless',
     ELECTION,
     "Present while none of this daemon's members leads an election that needs a leader. 0: no store can be asked. 1: the store names a holder. 2: it names none. 3: a member takes writes all the same. A daemon with no member gives only 2.",
+  ),
+  followersNeeded: gauge(
+    'skewwatch_followers_needed',
+    ELECTION,
+    "How many members must say no for NoLeader: `expected_members`. Present for 23 hours after one of this daemon's members last led, or after it began to watch them. A lead that was lost earlier may be with a member that the rules have forgotten.",
   ),
   normallyFree: gauge('skewwatch_election_normally_free', ELECTION, 'Present, as 1, for a lock that nobody need hold.'),
   discovered: gauge(

@@ -1,6 +1,6 @@
 import { promDuration, type RuleContext } from '../core/rule.ts';
 import { verdictMetrics as verdicts } from '../fleet/metrics.ts';
-import { addRouting, type ElectionAlert, expectedMembers, gravest } from './alert-parts.ts';
+import { addRouting, type ElectionAlert, gravest } from './alert-parts.ts';
 import { LEADERLESS, leaderMetrics as metrics } from './metrics.ts';
 
 /** Who leads, and what may be concluded while some members cannot be seen. */
@@ -14,11 +14,19 @@ export function leaderAlerts(context: RuleContext<'no_leader_for' | 'leader_unre
   const follower = series(metrics.follower);
   const vacated = context.ofAgents(series(verdicts.vacated));
   // A member that a live daemon no longer lists was removed, and leaves no doubt.
-  const ofGoneDaemon = `last_over_time(${memberUp}[1d]) unless ignoring (election, member) ${series('up')} > 0`;
-  const mayLead = `(${memberUp} or ${ofGoneDaemon}) unless on (${member}) ${isLeader} == 0`;
+  const unlessLive = `unless ignoring (election, member) ${series('up')} > 0`;
+  const ofGoneDaemon = `last_over_time(${memberUp}[1d]) ${unlessLive}`;
+  const unlessFollower = `unless on (${member}) ${follower}`;
+  // One member that may lead takes the sum to -Inf, unless another daemon hears it say no.
+  const followers = `sum without (member) (max by (${member}) (
+          ${follower} or -Inf + (
+          ${context.ofAgents(series(verdicts.mayLead))}
+          or ${ofGoneDaemon})
+        ))`;
   // Rules look back a day. After that, nothing tells which members a target that is still down used to watch.
   // The four hours bridge a time in which Prometheus itself was down.
-  const longDownInJob = `on (${scoped('job')}) ${series('up')} + max_over_time(${series('up')}[4h] offset 20h) < 1`;
+  const longDown = `${series('up')} + max_over_time(${series('up')}[4h] offset 20h) < 1`;
+  const needed = `${series(metrics.followersNeeded)} unless on (${scoped('job')}) ${longDown}`;
   const noLeader = {
     alert: 'NoLeader',
     for: promDuration(thresholds.no_leader_for),
@@ -38,13 +46,13 @@ export function leaderAlerts(context: RuleContext<'no_leader_for' | 'leader_unre
     {
       ...noLeader,
       comment: `
-        Every member must be seen to say no. A silent member, or one whose daemon has gone in the last day, may be the
-        leader: that is LeaderUnknown. So may one behind a target of the same job that has been down for longer.`,
+        Every member must be seen to say no. One that is silent, or whose daemon has gone in the last day, may be the
+        leader: it takes the sum to -Inf, and that is LeaderUnknown. Rules look back no further. So the lead must have
+        been lost in view within that day, or followers_needed is absent, and no target of the job may be down for longer.`,
       expr: `
-        sum without (member) (max by (${member}) (${follower} unless ${longDownInJob}))
-        >= ${expectedMembers(context)}
-        unless on (${election}) (${leaderless} > ${LEADERLESS.held}
-        or ${mayLead})`,
+        ${followers}
+        >= on (${election}) group_left (${context.routing}) topk by (${election}) (1, ${needed})
+        unless on (${election}) ${leaderless} > ${LEADERLESS.held}`,
       labels: { evidence: 'claims' },
       description:
         'Nobody leads election {{ $labels.election }}: none of its {{ $value }} known members claims the lead.',
@@ -64,13 +72,13 @@ export function leaderAlerts(context: RuleContext<'no_leader_for' | 'leader_unre
     {
       ...noLeader,
       comment: `
-        The first rule is also silent while a target of the same job has been down for over a day.
+        The first rule is also silent if the lead was lost over a day ago, or a target of the job has been down that long.
         The word of a hub or an observer then counts as above.`,
       expr: `
         ${gravest(context, vacated)}
-        and on (${election}) (${follower} and ${longDownInJob})
         unless on (${election}) (
-          ${mayLead}
+          ${needed}
+          or (${memberUp} or ${ofGoneDaemon}) ${unlessFollower}
         )`,
       labels: { evidence: 'last_leader' },
       description: lastLeaderGaveWay,
@@ -91,27 +99,24 @@ export function leaderAlerts(context: RuleContext<'no_leader_for' | 'leader_unre
         'No visible member leads, but an unseen one may, and no store can be asked. A leader lifts the value to 1.',
       expr: `
         ${gravest(context, `${leaderless} or ${isLeader} == 1`)} == ${LEADERLESS.noStore}
-        and on (${election}) (
-          count by (${election}) (group by (${member}) (${isLeader})) < max by (${election}) (${series(metrics.expectedMembers)})
-          or (${memberUp} == 0 or ${ofGoneDaemon}) unless on (${member}) ${isLeader}
-        )`,
+        and on (${election}) ${followers}
+        < max by (${election}) (${series(metrics.expectedMembers)})`,
       description:
         'Cannot tell whether election {{ $labels.election }} has a leader: no visible member claims it, and not all are visible.',
       action: 'Run `skewwatch check` to see which members do not answer.',
     },
     {
       ...leaderUnknown,
-      comment: 'It stands in for NoLeader while a target of the same job has been down for over a day.',
+      comment: 'It stands in for NoLeader where the leader may be a member that the rules have forgotten.',
       expr: `
-        ${gravest(context, `${leaderless} and ${longDownInJob}`)} < ${LEADERLESS.noHolder}
-        unless on (${election}) (
-          ${memberUp} unless on (${member}) ${isLeader} == 0
-          or ${vacated}
-        )`,
-      labels: { evidence: 'target_down' },
+        ${gravest(context, leaderless)} < ${LEADERLESS.noHolder}
+        unless on (${election}) (${needed}
+        or (${memberUp} or ${memberUp} offset 1d ${unlessLive}) ${unlessFollower}
+        or ${vacated})`,
+      labels: { evidence: 'out_of_sight' },
       description:
-        'Cannot tell whether election {{ $labels.election }} has a leader: no visible member claims it, but a target in the job of its agents is down, as it was a day ago. That may be the agent of its leader.',
-      action: 'Bring that target back, or take it out of Prometheus.',
+        'Cannot tell whether election {{ $labels.election }} has a leader: every visible member says no, but one that is out of sight may lead.',
+      action: 'Look for an agent that is down, or was removed while its member led.',
     },
     {
       alert: 'LeaderUnreachable',

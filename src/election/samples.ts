@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { middle, radius } from '../core/bracket.ts';
 import type { Samples } from '../core/metric.ts';
 import { routingLabels } from '../core/routing.ts';
-import type { Clock, Instant } from '../core/time.ts';
+import type { Clock, Duration, Instant } from '../core/time.ts';
 import type { ElectionConfig } from './config.ts';
 import { exportLockFaults } from './lock-faults.ts';
 import { LEADERLESS, leaderMetrics as metrics } from './metrics.ts';
@@ -10,6 +10,9 @@ import type { Holding, Tenure } from './model.ts';
 import { clockOffset, presentHolding, recentAge } from './status.ts';
 import type { Election } from './trackers/election.ts';
 import type { Member } from './trackers/member.ts';
+
+/** Just under the day for which the rules remember a member whose daemon has gone. */
+const WITHIN_LOOK_BACK: Duration = 23 * 3600;
 
 /** Makes a value once for each key object, so that label sets, and so their cached text, are reused. */
 function once<Key extends object, Args extends unknown[], Value>(make: (key: Key, ...args: Args) => Value) {
@@ -74,7 +77,7 @@ function exportMember(
   if (stepAge !== undefined) samples.add(metrics.clockStep, plain, member.lastStep?.size);
   if (!claim) return;
   samples.add(metrics.isLeader, plain, claim.leader);
-  if (!claim.leader && !isAlias && !config.normally_free) samples.add(metrics.follower, plain, 1);
+  if (!claim.leader && !config.normally_free) samples.add(metrics.follower, plain, !isAlias);
   samples.add(metrics.acceptsWrites, plain, claim.writable);
   samples.add(metrics.term, plain, claim.term);
   samples.add(metrics.position, plain, claim.position);
@@ -115,7 +118,11 @@ export function exportElection(samples: Samples, election: Election, config: Ele
   samples.add(metrics.leaseMargin, plain, config.lease_margin);
   if (election.rules.fenced) samples.add(metrics.resignsWithin, plain, election.rules.resignsWithin);
   const holding = presentHolding(election, config, now);
-  if (!config.normally_free) samples.add(metrics.leaderless, routed, leaderless(election, holding, now));
+  if (!config.normally_free) {
+    samples.add(metrics.leaderless, routed, leaderless(election, holding, now));
+    if (now - (election.unledSince(now) ?? -Infinity) < WITHIN_LOOK_BACK)
+      samples.add(metrics.followersNeeded, routed, config.expected_members);
+  }
   if (!election.rules.store) return;
   samples.add(metrics.storeUp, plain, holding !== undefined);
   for (const holder of holding?.holders ?? []) samples.add(metrics.storeHolder, { ...routed, holder }, 1);

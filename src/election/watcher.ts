@@ -154,7 +154,7 @@ class ElectionWatcher implements ReloadableWatcher<ElectionConfig, ElectionStatu
     for (const election of this.#elections.values()) {
       election.flush();
       this.#context.elections.delete(election.name);
-      this.#history.leave(election.name, election.remembered());
+      this.#history.leave(election.name, election.remembered(), this.#context.clock.now());
     }
     this.#history.forgetOld(this.#context.clock.now());
   }

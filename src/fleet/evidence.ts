@@ -25,6 +25,8 @@ export interface Absence {
 export interface Coverage {
   host: string;
   cluster?: ClusterLabels;
+  /** The hub no longer follows this agent. */
+  retired?: boolean;
   /** How many events the journal left out, and when it last did. */
   loss?: Moment & { events: number };
   /** When the daemon was not running, or its journal does not tell. */

@@ -58,7 +58,6 @@ export class JournalReader {
   /** The first and the last moment read of each run of the daemon. */
   readonly reach: Moment[] = [];
   readonly agents = new Map<string, JournalReader>();
-  /** The hub no longer follows this agent. */
   retired = false;
   /** How far a hub has read this agent's journal. */
   cursor?: Cursor;
@@ -109,7 +108,7 @@ export class JournalReader {
     } else if (event.type === 'tenure') {
       const lane = this.#lane('election', event.election, event.tenure.member, event.host, event);
       this.#tenure(event.election, lane, base, event.tenure, uptime);
-    } else this.#mark(base, event);
+    } else if (event.type !== 'unled') this.#mark(base, event);
   }
 
   /** Ends the reading. A running daemon's status, timed on the reader's clock, brings it up to now. */

@@ -13,9 +13,9 @@ export const verdictMetrics = {
     'Time since two members were last proven to lead at once. One series for each incident of the last 23 hours: `overlap` is its id, `text` tells what happened, and `stale_member` is empty when that cannot be told. With `--web.external-url`, a label `url` links to it on the timeline. A daemon that is no hub adds its own id as `judge`.',
   ),
   relays: gauge(
-    'skewwatch_hub_relays',
+    'skewwatch_relays',
     ['judge'],
-    'On a hub: 1 for each observer that it pages for, because other daemons watch the same members. MultipleLeaders then leaves out the overlaps with that `judge`.',
+    'On a hub, for each observer: 1 if the hub pages in its place, because other daemons watch the same members, and else 0. MultipleLeaders then leaves out the overlaps with that `judge`. 2 if the hub has paged for one of them, which then holds through 5 minutes without the hub.',
   ),
   overlaps: counter(
     'skewwatch_overlaps_total',
@@ -51,6 +51,11 @@ export const verdictMetrics = {
     'skewwatch_election_claimants',
     ELECTION,
     'How many of those members claim the lead. Absent unless several do.',
+  ),
+  mayLead: gauge(
+    'skewwatch_may_lead',
+    [...ELECTION, 'member'],
+    'Present, as 1, for a member that claims the lead or gives no answer, in an election that needs a leader. A hub also keeps a leader whose agent has gone, until another leads.',
   ),
   vacated: gauge(
     'skewwatch_election_vacated_members',

@@ -28,7 +28,7 @@ export interface Bar extends Span {
 }
 
 export interface Mark {
-  type: 'start' | 'stop' | Exclude<(ClockEvent | LeaderEvent | TtlEvent)['type'], 'tenure' | 'member'>;
+  type: 'start' | 'stop' | Exclude<(ClockEvent | LeaderEvent | TtlEvent)['type'], 'tenure' | 'member' | 'unled'>;
   at: Time;
   /** For a clock, new minus old. For expiry, positive is late. */
   size?: Duration;

@@ -1,8 +1,10 @@
-import type { Duration } from '../core/time.ts';
+import type { Duration, Instant } from '../core/time.ts';
 import type { AgentStatus, Incident, Judgement, Status } from '../daemon/model.ts';
 import type { ElectionStatus } from '../election/model.ts';
 import { thresholds } from '../findings/thresholds.ts';
-import { type Evidence, groupKey } from './evidence.ts';
+import { groupKey } from './evidence.ts';
+import { agentKey } from './journal-reader.ts';
+import type { Judge } from './judge.ts';
 import { type FleetElection, isSplitBrain } from './model.ts';
 
 // An observer names an overlap from its own answers. If other daemons watch its members too, they can give that overlap
@@ -26,39 +28,55 @@ export const incidentsIn = (judgements: readonly Judgement[]): Incident[] =>
 const answering = (members: ElectionStatus['members'] = []) =>
   new Set(members.flatMap(({ name, claim }) => (claim ? [name] : [])));
 
-/** The observers that this hub pages for, by their `judge`. */
-export function observersRelayed(
+/** The values of `skewwatch_relays`. */
+const RELAY = { none: 0, pages: 1, hasPaged: 2 } as const;
+
+/** How far this hub pages in the place of each observer, by its `judge`. */
+export function relaysOf(
   { agents = [], judgements, uptime: now }: Status,
   elections: readonly FleetElection[],
-  evidence: Evidence,
-): string[] {
+  { evidence, reader, base, cases }: Judge,
+): Map<string, number> {
   const byKey = new Map(elections.map((election) => [election.key, election]));
   const proven = new Map(judgements.map((each) => [groupKey('election', each.election, each.cluster), each.overlaps]));
 
-  const isRelayed = ({ status, cluster, exchange, fresh }: AgentStatus) => {
-    const keyOf = (election: string) => groupKey('election', election, cluster);
+  const relayOf = ({ name: agent, status, cluster, exchange, fresh }: AgentStatus) => {
     const observed = status?.elections.filter(({ members }) => members.length > 1) ?? [];
-    const hasOtherWitness = ({ name, members }: ElectionStatus) => {
-      const lanes = evidence.groups.get(keyOf(name))?.lanes;
-      return members.some((member) => (lanes?.get(member.name)?.readers.size ?? 0) > 1);
-    };
-    if (!exchange || !status?.incidents || !observed.some(hasOtherWitness)) return false;
+    const clock = reader.agents.get(agentKey(agent, cluster))?.reach.at(-1)?.base;
+    if (!exchange || !status?.incidents || !clock || observed.length === 0) return undefined;
+    const keyOf = (election: string) => groupKey('election', election, cluster);
+    const groupOf = (election: string) => evidence.groups.get(keyOf(election));
+    const hasOtherWitness = ({ name, members }: ElectionStatus) =>
+      members.some((member) => (groupOf(name)?.lanes.get(member.name)?.readers.size ?? 0) > 1);
+    if (!observed.some(hasOtherWitness)) return RELAY.none;
 
-    const pagesWithin = (election: string, from: number, to: number) =>
+    // The observer's uptime stands still while its host is frozen, so each instant is placed by the exchanges around it.
+    const placed = (at: Instant) => now + clock.time(at) - base.time(now);
+    const pagesWithin = (election: string, from: Instant, to: Instant) =>
       proven.get(keyOf(election))?.some((it) => isSplitBrain(it) && it.since < to && it.until > from);
-    const shift = exchange.received - exchange.uptime;
     const quiet = thresholds.quietBetweenIncidents;
+    const isPaged = ({ election, since, until }: Incident) =>
+      pagesWithin(election, placed(since) - quiet, placed(until) + quiet);
+    const mayYetPage = ({ election, since }: Incident) => {
+      const group = groupOf(election);
+      return now - placed(since) < TIME_TO_PROVE || Boolean(group && cases.get(group)?.firstSeen.size);
+    };
     // The two can disagree, as when their configs differ. The observer's word must then get through.
-    const isCovered = ({ election, since, until }: Incident) =>
-      now - (since + shift) < TIME_TO_PROVE || pagesWithin(election, since + shift - quiet, until + shift + quiet);
-    if (!status.incidents.every(isCovered)) return false;
+    if (!status.incidents.every((incident) => isPaged(incident) || mayYetPage(incident))) return RELAY.none;
+    const isHeld = (incident: Incident) => now - placed(incident.until) < thresholds.overlapHold && isPaged(incident);
+    if (fresh) return status.incidents.some(isHeld) ? RELAY.hasPaged : RELAY.pages;
 
     // The hub cannot pass on what it does not hear. It stands in for a while if it sees the same members, or has just paged.
     const standsIn = ({ name, members }: ElectionStatus) =>
       answering(members).isSubsetOf(answering(byKey.get(keyOf(name))?.members)) ||
       pagesWithin(name, now - LONGEST_SILENCE, now + 1);
-    return fresh || (now - exchange.received < LONGEST_SILENCE && observed.every(standsIn));
+    return now - exchange.received < LONGEST_SILENCE && observed.every(standsIn) ? RELAY.pages : RELAY.none;
   };
 
-  return [...new Set(agents.flatMap((agent) => (agent.status?.judge && isRelayed(agent) ? [agent.status.judge] : [])))];
+  const relays = new Map<string, number>();
+  for (const agent of agents) {
+    const [judge, relay] = [agent.status?.judge, relayOf(agent)];
+    if (judge && relay !== undefined) relays.set(judge, Math.max(relay, relays.get(judge) ?? 0));
+  }
+  return relays;
 }

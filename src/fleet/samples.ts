@@ -5,12 +5,13 @@ import type { Status } from '../daemon/model.ts';
 import { marginUsed } from '../election/verdict.ts';
 import { withinBytes } from '../findings/finding.ts';
 import { incidentFinding, membersIn } from '../findings/overlap.ts';
-import { clusterKey, type GroupEvidence, lastLeaders } from './evidence.ts';
+import { clusterKey } from './evidence.ts';
 import type { Case, Judge } from './judge.ts';
 import { CLUSTER_PREFIX, verdictMetrics as metrics } from './metrics.ts';
 import { type FleetElection, isSplitBrain, type Overlap, type RecordedOverlap } from './model.ts';
-import { observersRelayed } from './observers.ts';
+import { relaysOf } from './observers.ts';
 import { fleetElections } from './present.ts';
+import { isVacated, possibleLeaders } from './vacancy.ts';
 
 const RECENT: Duration = 3600;
 const INCIDENTS_EXPORTED = 10;
@@ -43,24 +44,6 @@ function wordsOf(plain: { election: string }, incident: string, overlaps: Overla
     ...(judge && { judge }),
     ...(page && { url: `${page}#overlap=${incident}` }),
   };
-}
-
-/** Whether the lead was given up and not taken again, rather than carried out of view. */
-function isVacated({ members, expectedMembers, normallyFree, store }: FleetElection, group?: GroupEvidence): boolean {
-  const isListed = (name: string) => members.some((member) => member.name === name);
-  const ledLastInView = () => {
-    const last = group ? lastLeaders(group) : [];
-    return last.length > 0 && last.every(isListed);
-  };
-  return (
-    !normallyFree &&
-    members.every(({ claim }) => claim && !claim.leader && !claim.writable) &&
-    // A daemon beside one member knows nothing of who took over from it.
-    members.filter(({ aliasOf }) => aliasOf === undefined).length >= Math.max(2, expectedMembers) &&
-    ledLastInView() &&
-    // A store that names nobody pages by itself.
-    (!store || (store.holders.length > 0 && store.holders.every(isListed)))
-  );
 }
 
 /** Turns a judge's conclusions into samples. Label sets are kept between scrapes, since their text is cached. */
@@ -96,8 +79,10 @@ export class VerdictSamples {
       samples.add(metrics.judgedMembers, plain, visible.length);
       const claimants = visible.filter(({ claim }) => claim?.leader || claim?.writable);
       if (claimants.length > 1) samples.add(metrics.claimants, plain, claimants.length);
-      if (isVacated(election, group) && !clustersInDoubt.has(clusterKey(election.cluster)))
-        samples.add(metrics.vacated, plain, visible.length);
+      const allHeard = !clustersInDoubt.has(clusterKey(election.cluster));
+      for (const member of possibleLeaders(election, group, allHeard))
+        samples.add(metrics.mayLead, { ...plain, member }, 1);
+      if (allHeard && isVacated(election, group)) samples.add(metrics.vacated, plain, visible.length);
       // A daemon that sees one member could never count an overlap, and a 0 from it would be a false all-clear.
       if (election.members.length > 1 || judged) {
         samples.add(metrics.overlaps, labels.proven, judged?.counts.proven ?? 0);
@@ -116,8 +101,8 @@ export class VerdictSamples {
     // An overlap is exported even if its election has gone since, as when its agents' pods were deleted.
     for (const judged of this.#judge.cases.values()) this.#collectCase(samples, judged, status, knownWords);
     if (!status.agents) return;
-    for (const judge of observersRelayed(status, elections, this.#judge.evidence))
-      samples.add(metrics.relays, { judge }, 1);
+    for (const [judge, relay] of relaysOf(status, elections, this.#judge))
+      samples.add(metrics.relays, { judge }, relay);
     const states = Map.groupBy(status.agents, ({ fresh, sameAs }) => (sameAs ? 'duplicate' : fresh ? 'up' : 'down'));
     for (const [state, labels] of Object.entries(STATES))
       samples.add(metrics.agents, labels, states.get(state as never)?.length ?? 0);

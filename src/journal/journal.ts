@@ -36,6 +36,8 @@ const UNSTAMPED = new Set<Event['type']>(['blind', 'member', 'relayed', 'exchang
 export class Journal {
   /** The newest records that earlier daemons wrote in this epoch, oldest first. */
   history: readonly JournalRecord[] = [];
+  /** The id of the last daemon that wrote here, in whatever boot. */
+  lastJudge?: string;
   /** The verdict on this host's clock. Each record carries it, so that hosts can be aligned from their files alone. */
   clockStatus?: () => ClockStatus;
   readonly #store?: SegmentStore;
@@ -79,13 +81,12 @@ export class Journal {
       journal.#fail(error);
       if (journal.#opening !== undefined) return journal;
     }
-    const newest = async (limit: number) => {
-      const page = await journal.read({ limit }).catch(() => undefined);
-      const records = page?.entries.map(({ json }) => JSON.parse(json) as JournalRecord) ?? [];
-      return records.filter(({ epoch }) => epoch === options.clock.epoch);
-    };
-    // After a reboot the newest record shows that there is nothing to read.
-    if ((await newest(1)).length > 0) journal.history = await newest(HISTORY_RECORDS);
+    const page = await journal.read({ limit: HISTORY_RECORDS }).catch(() => undefined);
+    const records = page?.entries.map(({ json }) => JSON.parse(json) as JournalRecord) ?? [];
+    journal.history = records.filter(({ epoch }) => epoch === options.clock.epoch);
+    // A folder that was copied to another host must not give two daemons one id.
+    for (const { host, event } of records)
+      if (host === options.host && 'judge' in event) journal.lastJudge = event.judge;
     return journal;
   }
 

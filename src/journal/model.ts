@@ -6,7 +6,7 @@ import type { LeaderEvent } from '../election/model.ts';
 import type { ClusterLabels, Exchange, RecordedOverlap } from '../fleet/model.ts';
 import type { TtlEvent } from '../ttl/model.ts';
 
-export type LifeEvent = { type: 'start'; at: Instant; version: string; judge?: string } | { type: 'stop'; at: Instant };
+export type LifeEvent = { at: Instant; judge?: string } & ({ type: 'start'; version: string } | { type: 'stop' });
 
 /** What a daemon saw for itself. A hub reads these from its agents. */
 export type OwnEvent = LifeEvent | ClockEvent | LeaderEvent | TtlEvent | BlindEvent;

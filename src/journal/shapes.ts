@@ -43,7 +43,7 @@ const ofAgent = z.object({ agent: z.string(), cluster });
 
 const EVENTS: Record<Event['type'], z.ZodType> = {
   start: z.object({ version: text, judge: text.optional() }),
-  stop: z.object({}),
+  stop: z.object({ judge: text.optional() }),
   step: sized,
   leap: sized,
   suspend: sized,
@@ -52,6 +52,7 @@ const EVENTS: Record<Event['type'], z.ZodType> = {
   stall: sized,
   tenure: ofElection.extend({ tenure: tenureShape }),
   member: ofElection.extend({ member: text, expectedMembers: number }),
+  unled: ofElection.extend({ since: number }),
   holder: ofElection.extend({ holders: z.array(text) }),
   member_step: ofElection.extend({ member: text, size: number }),
   violation: ofStore.extend({ direction, skew: bracket }),

@@ -109,7 +109,7 @@ describeWith([prometheus, alertmanager, chrony, libfaketime], 'paging', () => {
     const observers = await Promise.all(['one', 'two'].map((host) => watch(host, members)));
     const hub = await startHub(observers);
     const { server, pages } = await startPager([...observers, hub]);
-    await server.until(async () => (await server.query('skewwatch_hub_relays')).length === 2);
+    await server.until(async () => (await server.query('skewwatch_relays')).length === 2);
     await overlap(members, [...observers, hub]);
     await until(() => pages().length > 0);
 

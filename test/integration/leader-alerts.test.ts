@@ -13,9 +13,12 @@ const quietFiringResolved = (alert, quiet, firing, resolved) => [
  * The series of the agent `name` in election e. `story` has a letter for each minute: its member Leads, Follows or is
  * Silent, or the agent is Down, or it is gone (-) from Prometheus's targets.
  */
-function agent(name, story, { expected = 2, target = '', routing = '' } = {}) {
-  const values = (byLetter) =>
-    [...story].map((letter, i) => byLetter[letter] ?? (story[i - 1] in byLetter ? 'stale' : '_')).join(' ');
+function agent(name, story, { expected = 2, target = '', routing = '', minutes = 1 } = {}) {
+  const ledOrBegan = (i) => Math.max(story.search(/[LFS]/), story.lastIndexOf('L', i));
+  const values = (byLetter) => {
+    const at = (i) => (typeof byLetter === 'function' ? byLetter(i) : byLetter)[story[i]];
+    return [...story].map((_, i) => at(i) ?? (at(i - 1) === undefined ? '_' : 'stale')).join(' ');
+  };
   const instance = `instance="${name}"${target}`;
   const member = `{election="e",member="${name}",${instance}}`;
   const election = `{election="e",${instance}${routing}}`;
@@ -23,6 +26,9 @@ function agent(name, story, { expected = 2, target = '', routing = '' } = {}) {
     [`up{${instance}}`]: { L: 1, F: 1, S: 1, D: 0 },
     [`skewwatch_is_leader${member}`]: { L: 1, F: 0 },
     [`skewwatch_follower${member}`]: { F: 1 },
+    [`skewwatch_may_lead${member}`]: { L: 1, S: 1 },
+    [`skewwatch_followers_needed${election}`]: (i) =>
+      (i - ledOrBegan(i)) * minutes < 23 * 60 ? { F: expected, S: expected } : {},
     [`skewwatch_member_up${member}`]: { L: 1, F: 1, S: 0 },
     [`skewwatch_election_expected_members${election}`]: { L: expected, F: expected, S: expected },
     [`skewwatch_election_judged_members${election}`]: { L: 1, F: 1, S: 0 },
@@ -80,13 +86,32 @@ describeWith(ruleTools, 'MultipleLeaders', () => {
           [overlap('overlap="x",judge="relayed"')]: '0+60x9',
           [overlap('overlap="y",judge="alone"')]: '0+60x9',
           [overlap('overlap="z",instance="hub"')]: '0+60x9',
-          'skewwatch_hub_relays{judge="relayed",instance="hub"}': '1x4 stale',
+          'skewwatch_relays{judge="relayed",instance="hub"}': '1x4 stale',
         },
         firingAt('3m', 'MultipleLeaders', 2, 'overlap=~"y|z"'),
         firingAt('3m', 'MultipleLeaders', 2),
         firingAt('7m', 'MultipleLeaders', 1, 'overlap="x",judge=""'),
       ),
     ));
+
+  test("stays one alert through a restart of the hub that paged in the observers' place", () => {
+    const paged = (relays) => ({
+      [overlap('overlap="x",judge="one"')]: '0+60x12',
+      [overlap('overlap="y",judge="two"')]: '0+60x12',
+      [overlap('overlap="x",instance="hub"')]: '0 60 stale _ _ 300+60x7',
+      'skewwatch_relays{judge="one"}': relays,
+      'skewwatch_relays{judge="two"}': relays,
+    });
+    return check(
+      given(
+        paged('2 2 stale _ _ 2x7'),
+        ...[1, 2, 4, 5, 12].map((minute) => firingWith(`${minute}m`, 'MultipleLeaders', PAGE)),
+      ),
+      // A hub that withdraws its word does so at once, and one that stays away after five minutes.
+      given(paged('2 2 stale _ _ 0x7'), firingAt('5m', 'MultipleLeaders', 2)),
+      given(paged('2 2 stale'), firingAt('7m', 'MultipleLeaders', 2)),
+    );
+  });
 
   test("takes the agents' cluster over the hub's own, the user's labels, and its words as text", () => {
     const text = 'a \\"b\\" {{ .x }} <i>';
@@ -190,14 +215,32 @@ describeWith(ruleTools, 'the other election alerts', () => {
     );
   });
 
+  test('a hub that sees a leader, or misses a member, keeps NoLeader quiet in that cluster alone', () => {
+    const hubKnows = (member) => ({
+      ...agents({ a: 'LFFF', b: 'FFFF' }, { target: ',cluster="eu"' }),
+      ...agents({ a: 'LFFF', b: 'FFFF' }, { target: ',cluster="us"' }),
+      [`skewwatch_may_lead{election="e",member="${member}",cluster="us",agent_cluster="eu"}`]: '1x3',
+    });
+    return check(
+      given(
+        hubKnows('unscraped'),
+        firingWith('3m', 'NoLeader', { cluster: 'us', election: 'e', evidence: 'claims', severity: 'critical' }),
+        firingWith('3m', 'LeaderUnknown', { cluster: 'eu', election: 'e', severity: 'warning' }),
+      ),
+      // Prometheus hears the member that the hub misses.
+      given(hubKnows('b'), firingAt('3m', 'NoLeader', 2), neverFired('3m', 'LeaderUnknown')),
+    );
+  });
+
   describe('a day after an agent went down', () => {
     // Here a letter stands for five minutes, and the agent of a is down from the third on.
     const A_DAY = 288;
     const later = (letters) => `${5 * (A_DAY + letters)}m`;
     const overADay = (series, ...checks) =>
       testRules('leader', [{ ...given(series, ...checks), interval: '5m' }], { interval: '5m' });
-    const lives = (first, b) =>
-      agents({ a: `${first}${'D'.repeat(A_DAY + 10)}`, b, c: 'F'.repeat(A_DAY + 12) }, { target: ',job="skewwatch"' });
+    const inJob = { target: ',job="skewwatch"', minutes: 5 };
+    const lives = (first, b) => agents({ a: `${first}${'D'.repeat(A_DAY + 10)}`, b, c: following }, inJob);
+    const UNKNOWN = { election: 'e', evidence: 'out_of_sight', severity: 'warning' };
     const following = 'F'.repeat(A_DAY + 12);
     const givingWay = `${'L'.repeat(A_DAY + 5)}FFFFFFF`;
 
@@ -205,17 +248,40 @@ describeWith(ruleTools, 'the other election alerts', () => {
       ['led then', 'LL', following],
       ['may have taken over since', 'FF', givingWay],
     ])('a member that %s is still no NoLeader', ([, first, b]) =>
+      overADay(lives(first, b), neverFired(later(10), 'NoLeader'), firingWith(later(10), 'LeaderUnknown', UNKNOWN)),
+    );
+
+    test.for([
+      ['is down in another job', agent('a', `LL${'D'.repeat(A_DAY + 10)}`, { target: ',job="other"' })],
+      ['is no longer a target', agent('a', `LL${'-'.repeat(A_DAY + 10)}`, inJob)],
+    ])('nor is a leader whose agent %s', ([, leader]) =>
       overADay(
-        lives(first, b),
+        { ...leader, ...agents({ b: following, c: following }, inJob) },
         neverFired(later(10), 'NoLeader'),
-        firingWith(later(10), 'LeaderUnknown', { election: 'e', evidence: 'target_down', severity: 'warning' }),
+        firingWith('12h', 'LeaderUnknown', { election: 'e', severity: 'warning' }),
+        firingWith(later(10), 'LeaderUnknown', UNKNOWN),
       ),
     );
+
+    test('a lead that was given up a day ago goes on paging on the word of a hub, and is unknown without', () => {
+      const leaderless = agents({ b: `L${following}`, c: following }, inJob);
+      const vacated = { 'skewwatch_election_vacated_members{election="e"}': `_ 2x${A_DAY + 11}` };
+      const page = (evidence) => ({ election: 'e', evidence, severity: 'critical' });
+      return Promise.all([
+        overADay(
+          { ...leaderless, ...vacated },
+          firingWith('22h', 'NoLeader', page('claims')),
+          firingWith(later(10), 'NoLeader', page('last_leader')),
+          neverFired(later(10), 'LeaderUnknown'),
+        ),
+        overADay(leaderless, firingWith(later(10), 'LeaderUnknown', UNKNOWN)),
+      ]);
+    });
 
     test('nor is it a day after an outage of Prometheus', () => {
       const withGap = (story) => `${story.slice(0, 4)}----${story.slice(8)}`;
       const stories = { a: withGap(`LL${'D'.repeat(A_DAY + 10)}`), b: withGap(following), c: withGap(following) };
-      return overADay(agents(stories, { target: ',job="skewwatch"' }), neverFired(later(10), 'NoLeader'));
+      return overADay(agents(stories, inJob), neverFired(later(10), 'NoLeader'));
     });
 
     test('NoLeader fires once on the word of a hub that it was no agent of this election', () =>
@@ -225,10 +291,18 @@ describeWith(ruleTools, 'the other election alerts', () => {
         neverFired(later(10), 'LeaderUnknown'),
       ));
 
+    test('NoLeader fires once with an observer in a job of its own', () => {
+      const observer = {
+        'skewwatch_followers_needed{election="e",job="observer"}': `_x${A_DAY + 5} 2x6`,
+        'skewwatch_election_vacated_members{election="e",job="observer"}': `_x${A_DAY + 5} 2x6`,
+      };
+      return overADay({ ...lives('FF', givingWay), ...observer }, firingAt(later(10), 'NoLeader', 1));
+    });
+
     test('a target of another job or cluster leaves no doubt', () =>
       overADay(
         {
-          ...agents({ b: givingWay, c: following }, { target: ',job="skewwatch"' }),
+          ...agents({ b: givingWay, c: following }, inJob),
           'up{job="node"}': `0x${A_DAY + 12}`,
           'up{job="skewwatch",cluster="us"}': `0x${A_DAY + 12}`,
         },

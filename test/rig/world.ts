@@ -36,7 +36,7 @@ const ROUND_TRIP = 0.001;
 /**
  * One daemon on one host. It watches `members`, and follows `agents` if it is a hub. Spans are `[from, to]`:
  * `stalls`, `freezes`, `restarts`, `reboots`, `partitions` (from hubs), `fullDisk`, and `silent` for each member.
- * `store(t)` gives the holders that its store names, and at `movesAt` it gets a new address.
+ * A restart is a crash unless it `stopsCleanly`. `store(t)` gives the holders that its store names, and at `movesAt` it gets a new address.
  * `slews` add a rate, `steps` are `[at, size]`, and `wipes` are the moments at which its journal is lost.
  */
 class Daemon {
@@ -88,6 +88,7 @@ class Daemon {
     if (wipes.some((at) => at <= this.#t && at > (this.startedAt ?? 0))) this.journal = [];
     this.startedAt = this.#t;
     this.journal = this.journal.slice(0, journalKeeps);
+    this.judgeId = this.journal.findLast(({ event }) => event.judge)?.event.judge ?? this.id;
     const history = this.journal.filter(({ epoch }) => epoch === clock.epoch);
     const read = async ({ before = Infinity, limit }) => {
       const older = this.journal.filter(({ seq }) => seq < before);
@@ -104,7 +105,7 @@ class Daemon {
     });
     this.verdicts = new VerdictSamples(this.judge);
     for (const record of this.journal) this.judge.reader.add(record);
-    this.#emit({ type: 'start', at: clock.now(), version: 'test' });
+    this.#emit({ type: 'start', at: clock.now(), version: 'test', judge: this.judgeId });
     this.followers = this.agents.map(
       (agent) => new Follower(agent.name, agent.options.cluster, this.judge, this.#emit),
     );
@@ -121,6 +122,7 @@ class Daemon {
 
   /** Brings the daemon to a moment. Returns false if it can do nothing then. */
   wake(t) {
+    if (this.isOff(t) && this.judge && this.options.stopsCleanly) this.election?.flush();
     if (this.isOff(t)) this.judge = undefined;
     if (this.isAway(t)) return false;
     this.#t = Math.max(t, this.#t);
@@ -164,7 +166,7 @@ class Daemon {
     return {
       host,
       epoch: clock.epoch,
-      judge: this.agents.length > 0 ? undefined : `judge-${clock.epoch}`,
+      judge: this.agents.length > 0 ? undefined : this.judgeId,
       uptime: clock.now(),
       wall: clock.wall(),
       clock: { sources: [] },
@@ -210,14 +212,16 @@ export async function play({ truth, agents, hubs = { hub: {} } }, until) {
   );
   const daemons = [...watching, ...following];
   const pages = new Map();
-  const isRelayed = (judge, t) =>
-    judge &&
-    following.some(
-      (hub) =>
-        hub.judge &&
-        !hub.isAway(t) &&
-        hub.samples().some(({ name, labels }) => name === 'skewwatch_hub_relays' && labels.judge === judge),
-    );
+  // As MultipleLeaders reads it: any value above 0 now, or a last value of 2 within five minutes.
+  const lastRelays = new Map();
+  const isRelayedBy = (hub, judge, t) => {
+    const scrape = hub.judge && !hub.isAway(t) ? hub.samples() : [];
+    const relay = scrape.find(({ name, labels }) => name === 'skewwatch_relays' && labels.judge === judge);
+    if (relay) lastRelays.set(hub.name + judge, { value: relay.value, at: t });
+    const last = lastRelays.get(hub.name + judge);
+    return relay?.value > 0 || (last?.value === 2 && t - last.at < 300);
+  };
+  const isRelayed = (judge, t) => judge && following.map((hub) => isRelayedBy(hub, judge, t)).includes(true);
   // Each task is a generator that yields the next moment at which it has something to do.
   const tasks = [];
   const begin = (task) => tasks.push({ task, at: -1 });

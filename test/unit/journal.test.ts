@@ -26,9 +26,9 @@ import { onStop, scratchFile, scratchFolder, stopAll } from '../rig/processes.ts
 
 afterEach(stopAll);
 
-async function open(folder, { epoch = 'boot-1', maxBytes = undefined, now = (): number => 100 } = {}) {
+async function open(folder, { host = 'h', epoch = 'boot-1', maxBytes = undefined, now = (): number => 100 } = {}) {
   const clock = { epoch, now, wall: () => 1.7e9 };
-  const journal = await openJournal({ folder, host: 'h', clock, log: createLog('silent'), maxBytes });
+  const journal = await openJournal({ folder, host, clock, log: createLog('silent'), maxBytes });
   onStop(() => journal.close());
   return journal;
 }
@@ -85,6 +85,17 @@ describe('the journal', () => {
       { seq: 2, host: 'h', epoch: 'boot-1', uptime: 100, wall: 1.7e9, event: step(1) },
       { seq: 3, host: 'h', epoch: 'boot-1', uptime: 100, wall: 1.7e9, event: step(2) },
     ]);
+  });
+
+  it("keeps a daemon's id through a reboot, but not in a copy on another host", async () => {
+    const folder = scratchFolder();
+    const journal = await open(folder, { epoch: 'boot-0' });
+    journal.append({ type: 'stop', at: 100, judge: 'first' });
+    await journal.close();
+    const rebooted = await open(folder);
+    await rebooted.close();
+    expect(rebooted.lastJudge).toBe('first');
+    expect((await open(folder, { host: 'clone' })).lastJudge).toBeUndefined();
   });
 
   it.skipIf(process.platform === 'win32')('counts a write that hangs as failed, and keeps its event', async () => {

@@ -76,9 +76,10 @@ test.each([
 
 test('the tenures of a lock that was deleted are forgotten after a day', () => {
   const history = new TenureHistory([]);
-  for (const hi of [100, 200]) history.leave(`until ${hi}`, [{ tenure: { member: 'a', serial: 1, end: { hi } } }]);
+  for (const hi of [100, 200])
+    history.leave(`until ${hi}`, { tenures: [{ tenure: { member: 'a', serial: 1, end: { hi } } }] }, hi);
   history.forgetOld(86_400 + 150);
-  expect(['until 100', 'until 200'].map((name) => history.take(name, 200).length)).toEqual([0, 1]);
+  expect(['until 100', 'until 200'].map((name) => history.take(name, 200).tenures.length)).toEqual([0, 1]);
 });
 
 test('a value that may be a token makes no member stale, until one has named a member', () => {

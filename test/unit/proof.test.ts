@@ -114,6 +114,15 @@ describe('pages', () => {
       { agents: { ...beside({ partitions: [[90, 300]] }).agents, b: { partitions: [[90, 300]] } } },
     ],
     ['an observer that is frozen as it begins', beside({ freezes: [[95, 105]] })],
+    [
+      'two observers, and a hub that restarts after it',
+      { agents: observers, hubs: { hub: { restarts: [[120, 180]] } } },
+    ],
+    ['two observers, of which one reboots', { agents: { ...observers, two: { ...observer, reboots: [[105, 108]] } } }],
+    [
+      'two observers, of which one is frozen after it',
+      { agents: { ...observers, two: { ...observer, freezes: [[120, 230]] } } },
+    ],
     ['an observer that is restarted as it begins', beside({ restarts: [[95, 105]] })],
   ])('one overlap is one, also once its tenures are forgotten, with %s', async (_, world) => {
     const { pages, hub } = await play({ truth: { a: [[0, 110]], b: [[100, Infinity]] }, ...world }, 380);

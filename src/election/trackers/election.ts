@@ -15,7 +15,14 @@ export interface ElectionRules extends PaceRules, Fencing {
   store?: { interval: Duration; lag: Duration };
 }
 
-export type Remembered = Pick<Extract<LeaderEvent, { type: 'tenure' }>, 'host' | 'tenure'>;
+export type RememberedTenure = Pick<Extract<LeaderEvent, { type: 'tenure' }>, 'host' | 'tenure'>;
+
+/** What one watch of an election hands on to the next. */
+export interface Remembered {
+  /** Each member's newest. */
+  tenures: RememberedTenure[];
+  unledSince?: Instant;
+}
 
 type Detail<E> = E extends LeaderEvent ? Omit<E, 'at' | 'election'> : never;
 
@@ -41,6 +48,7 @@ export class Election {
   /** The store has named a member, so its holders are names and not tokens. */
   #namesMembers = false;
   #tidiedAt: Instant = 0;
+  #unledSince?: Instant;
   readonly name: string;
   readonly rules: ElectionRules;
   readonly #clock: Pick<Clock, 'now'>;
@@ -58,10 +66,16 @@ export class Election {
     return [...this.members.values()].filter((member) => member.leftAt === undefined);
   }
 
-  /** Takes up each member's newest tenure as an earlier daemon wrote it down, before any member joins. */
-  restore(records: readonly Remembered[]): void {
+  /** When a member last may have led, or when the first joined if none has. Undefined while one leads. */
+  unledSince(now: Instant): Instant | undefined {
+    return this.watched.some((member) => this.claimOf(member, now)?.leader) ? undefined : this.#unledSince;
+  }
+
+  /** Carries on from an earlier watch, before any member joins. */
+  restore({ tenures, unledSince }: Remembered): void {
     const now = this.#clock.now();
-    for (const { host, tenure } of records) {
+    this.#unledSince = unledSince;
+    for (const { host, tenure } of tenures) {
       const member = new Member({ name: tenure.member, host, aliases: [] }, this.rules, now, tenure);
       member.leftAt = now;
       this.members.set(tenure.member, member);
@@ -69,16 +83,18 @@ export class Election {
   }
 
   /** What `restore` needs to carry on from here. */
-  remembered(): Remembered[] {
-    return [...this.members.values()].flatMap(({ identity: { host }, tracker: { newest: tenure } }) =>
+  remembered(): Remembered {
+    const tenures = [...this.members.values()].flatMap(({ identity: { host }, tracker: { newest: tenure } }) =>
       tenure ? [{ host, tenure }] : [],
     );
+    return { tenures, unledSince: this.unledSince(this.#clock.now()) };
   }
 
   join(identity: MemberIdentity): Member {
     const member = this.members.get(identity.name) ?? new Member(identity, this.rules, this.#clock.now());
     member.identity = { ...identity };
     member.leftAt = undefined;
+    this.#unledSince ??= this.#clock.now();
     this.members.set(identity.name, member);
     return member;
   }
@@ -233,6 +249,8 @@ export class Election {
   /** Writes down how far everything that is still open has come. */
   flush(): void {
     for (const member of this.members.values()) if (member.tracker.open) this.#emitTenure(member, member.tracker.open);
+    const since = this.unledSince(this.#clock.now());
+    if (since !== undefined) this.#emit({ type: 'unled', since });
   }
 
   /** Forgets the members that have left. */
@@ -249,6 +267,7 @@ export class Election {
 
   #record(member: Member, changed: readonly Tenure[], checkpoint = false): void {
     const now = this.#clock.now();
+    if (changed.length > 0) this.#unledSince = now;
     for (const tenure of changed) {
       const isNew = tenure.serial > (member.recorded?.serial ?? 0);
       if (isNew) this.#began(member, tenure);
