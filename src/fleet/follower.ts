@@ -27,6 +27,7 @@ export class Follower {
   /** How many of the next exchanges are to be written, because an event came just before them. */
   #owed = 0;
   #complete = false;
+  #asksAgain = false;
   readonly #judge: Judge;
   readonly #emit: (event: AgentEvent) => void;
 
@@ -49,6 +50,14 @@ export class Follower {
     return (this.#last?.status?.elections.length ?? 0) > 0;
   }
 
+  /**
+   * Whether to ask again at once, since the last reply had an edge. That exchange may have been too slow to prove a short
+   * overlap, which would then wait a whole interval for the next.
+   */
+  get asksAgain(): boolean {
+    return this.#asksAgain;
+  }
+
   take({ sent, received, value: { status, records, more, missed } }: Timed<FeedReply>): void {
     const { host, epoch, uptime, wall } = status;
     const exchange = { host, epoch, uptime, wall, sent, received };
@@ -66,6 +75,7 @@ export class Follower {
     for (const record of records)
       if (isUsable(record)) this.#emit({ type: 'relayed', ...this.#stamp(received), record });
     this.#complete = !more;
+    this.#asksAgain = !this.#asksAgain && records.some(({ event }) => event.type === 'tenure');
     const isDue = this.watchesMembers && received - (written?.received ?? 0) > CHECKPOINT;
     if (this.#owed > 0 || isDue) {
       this.#owed = Math.max(0, this.#owed - 1);

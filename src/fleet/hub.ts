@@ -190,7 +190,7 @@ export class Hub {
     }
     followed.follower.take(answer);
     // The first exchange had to open the connection, so it is too slow to place an edge well.
-    if ((more && records.length > 0) || isFirst) followed.probe.runSoon();
+    if ((more && records.length > 0) || isFirst || followed.follower.asksAgain) followed.probe.runSoon();
     this.#onNews();
   }
 }

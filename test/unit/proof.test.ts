@@ -147,6 +147,14 @@ describe('pages', () => {
     }
   });
 
+  test('a short overlap pages within one interval, though the reply that tells of it is slow', async () => {
+    const exchangeTakes = (sent) => (sent > 100 && sent < 100.9 ? [0.4, 0.001] : [0.001, 0.001]);
+    const agents = { a: { edges: true, exchangeTakes }, b: { edges: true } };
+    const { pages } = await play({ truth: { a: [[0, 100.05]], b: [[100, Infinity]] }, agents }, 110);
+    expect(pages).toHaveLength(1);
+    expect(pages[0].at).toBeLessThan(102);
+  });
+
   test('an overlap stays exported for most of a day, and says when it was', async () => {
     const { hub } = await play(
       { truth: overlapsAt(100), agents: { a: { interval: 0.5 }, b: { interval: 0.5 } } },
