@@ -1,4 +1,4 @@
-import { EXCHANGES_CONSIDERED } from '../fleet/alignment.ts';
+import { EXCHANGES_CONSIDERED } from '../core/placement.ts';
 import { agentKey } from '../fleet/journal-reader.ts';
 import type { StoredRecord } from '../journal/model.ts';
 import { type Ask, askBackward, askEvents } from '../report/sources/daemon-api.ts';

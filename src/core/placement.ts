@@ -1,4 +1,4 @@
-import { type Bracket, hull, widen } from './bracket.ts';
+import { type Bracket, hull, intersect, radius, widen } from './bracket.ts';
 import type { Duration, Instant } from './time.ts';
 
 /** One reading of another clock. When that clock read `at`, ours minus that one lay in this bracket. */
@@ -14,4 +14,22 @@ export interface Anchor extends Bracket {
 export function offsetBetween(before: Anchor, after: Anchor, at: Instant, drift: number): Bracket {
   const distance: Duration = Math.min(Math.abs(at - before.at), Math.abs(after.at - at));
   return widen(hull(before, after), drift * distance);
+}
+
+/** How many readings on each side of a moment may place it. A few slow ones then cost nothing. */
+export const EXCHANGES_CONSIDERED = 4;
+
+/** As `offsetBetween`, for a moment just before `anchors[next]`. A slow reading is passed over if it agrees with the result. */
+export function tightestOffset(anchors: readonly Anchor[], next: number, at: Instant, drift: number): Bracket {
+  const between = (first: number, last: number) =>
+    offsetBetween(anchors[first] as Anchor, anchors[last] as Anchor, at, drift);
+  let best = between(next - 1, next);
+  for (let first = Math.max(0, next - EXCHANGES_CONSIDERED); first < next; first++) {
+    for (let last = next; last < Math.min(anchors.length, next + EXCHANGES_CONSIDERED); last++) {
+      const offset = between(first, last);
+      const agrees = anchors.slice(first + 1, last).every((skipped) => intersect(skipped, offset));
+      if (agrees && radius(offset) < radius(best)) best = offset;
+    }
+  }
+  return best;
 }

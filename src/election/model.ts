@@ -30,6 +30,8 @@ export interface Claim {
   uptime?: Duration;
   /** How old the reply says that it may be, as a cache does. */
   age?: Duration;
+  /** How long the question waited here before it left. It sharpens the placing of `edges`. */
+  queuedFor?: Duration;
   /** Where the reply came from, as this host sees it. Two members with one address are one server. */
   address?: string;
   /** The DNS name under which the address was asked. Two different names may be two servers behind one proxy. */

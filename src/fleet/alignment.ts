@@ -1,7 +1,7 @@
 import { FASTEST_SLEW } from '../clock/trackers/remote.ts';
 import { type Bracket, hull, intersect, middle, radius, shift, widen } from '../core/bracket.ts';
 import { firstWhere } from '../core/collections.ts';
-import { offsetBetween, type Anchor as Reading } from '../core/placement.ts';
+import { EXCHANGES_CONSIDERED, offsetBetween, type Anchor as Reading, tightestOffset } from '../core/placement.ts';
 import type { Duration, Instant } from '../core/time.ts';
 import type { Basis, Reference, Time } from './model.ts';
 
@@ -19,8 +19,6 @@ const DRIFT = 500e-6;
 /** How old the measurement behind an offset can be: chronyd's and ntpd's longest usual poll. */
 const LONGEST_POLL: Duration = 1024;
 
-/** How many exchanges on each side of an edge may place it. One slow exchange then costs nothing. */
-export const EXCHANGES_CONSIDERED = 3;
 /** A smaller change of the wall clock against the uptime is not remembered. */
 const WALL_GRAIN: Duration = 0.005;
 const SHORTEST_FREEZE: Duration = 0.5;
@@ -123,15 +121,7 @@ export class TimeBase {
     }
     // The agent's clock outran the hub's, so the hub was frozen. The agent may have been too, for a time that nothing shows.
     if (before.lo - after.hi > FASTEST_SLEW * (after.at - before.at)) return order;
-    let best = offsetBetween(before, after, at, DRIFT);
-    for (let first = Math.max(0, next - EXCHANGES_CONSIDERED); first < next; first++) {
-      for (let last = next; last < Math.min(anchors.length, next + EXCHANGES_CONSIDERED); last++) {
-        const offset = offsetBetween(anchors[first] as Anchor, anchors[last] as Anchor, at, DRIFT);
-        const agrees = anchors.slice(first + 1, last).every((skipped) => intersect(skipped, offset));
-        if (agrees && radius(offset) < radius(best)) best = offset;
-      }
-    }
-    return intersect(shift(best, at), order) ?? order;
+    return intersect(shift(tightestOffset(anchors, next, at, DRIFT), at), order) ?? order;
   }
 
   /** Lets go of all readings but the first, the last few, and those that place these instants. */

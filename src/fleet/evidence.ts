@@ -159,7 +159,7 @@ export class Evidence {
   readonly readers = new Set<Coverage>();
   /** Sources that could not be read, in whole or in part. */
   readonly gaps: string[] = [];
-  /** Called with each election whose tenures have changed. */
+  /** Called with each election whose tenures, or their places, may have changed. */
   onChange?: (group: GroupEvidence) => void;
   readonly #clusterOfHost = new Map<string, string>();
 

@@ -1,8 +1,8 @@
 import { type Bracket, intersect, widen } from '../core/bracket.ts';
+import { EXCHANGES_CONSIDERED } from '../core/placement.ts';
 import type { Duration, Instant, Timed } from '../core/time.ts';
 import type { AgentStatus } from '../daemon/model.ts';
 import type { AgentEvent, Cursor, FeedReply } from '../journal/model.ts';
-import { EXCHANGES_CONSIDERED } from './alignment.ts';
 import { isUsable } from './feed-reply.ts';
 import { agentKey, CHECKPOINT, type JournalReader } from './journal-reader.ts';
 import type { Judge } from './judge.ts';
@@ -10,6 +10,9 @@ import type { ClusterLabels, Exchange } from './model.ts';
 
 /** An offset that has moved by more than this shows a freeze or a slew, and the exchanges around it are kept. */
 const OFFSET_GRAIN: Duration = 0.005;
+
+/** An exchange that follows another at once is slow, since both sides are still busy with the first. */
+const SECOND_LOOK: Duration = 0.2;
 
 const offsetOf = ({ uptime, sent, received }: Exchange): Bracket => ({ lo: sent - uptime, hi: received - uptime });
 
@@ -51,20 +54,21 @@ export class Follower {
   }
 
   /**
-   * Whether to ask again at once, since the last reply had an edge. That exchange may have been too slow to prove a short
-   * overlap, which would then wait a whole interval for the next.
+   * How soon to ask again at the latest. An exchange that told of an edge may have been too slow to prove a short overlap,
+   * which would then wait a whole interval for the next.
    */
-  get asksAgain(): boolean {
-    return this.#asksAgain;
+  get asksAgainIn(): Duration {
+    return this.#asksAgain ? SECOND_LOOK : Infinity;
   }
 
   take({ sent, received, value: { status, records, more, missed } }: Timed<FeedReply>): void {
     const { host, epoch, uptime, wall } = status;
     const exchange = { host, epoch, uptime, wall, sent, received };
+    const isSecondLook = this.#asksAgain;
     const reader = this.#reader;
     const written = this.#written;
     const hasMoved = written?.epoch !== epoch || !intersect(widen(offsetOf(written), OFFSET_GRAIN), offsetOf(exchange));
-    reader.retired = false;
+    reader.coverage.retired = false;
     if (records.length > 0 || missed || hasMoved) {
       this.flush(received);
       this.#owed = EXCHANGES_CONSIDERED;
@@ -75,7 +79,7 @@ export class Follower {
     for (const record of records)
       if (isUsable(record)) this.#emit({ type: 'relayed', ...this.#stamp(received), record });
     this.#complete = !more;
-    this.#asksAgain = !this.#asksAgain && records.some(({ event }) => event.type === 'tenure');
+    this.#asksAgain = !isSecondLook && records.some(({ event }) => event.type === 'tenure');
     const isDue = this.watchesMembers && received - (written?.received ?? 0) > CHECKPOINT;
     if (this.#owed > 0 || isDue) {
       this.#owed = Math.max(0, this.#owed - 1);
@@ -94,6 +98,7 @@ export class Follower {
 
   /** Writes down the last exchanges, as when the agent or the hub is about to go out of reach. */
   flush(now: Instant): void {
+    this.#asksAgain = false;
     for (const exchange of this.#unwritten.splice(0))
       this.#write(now, { exchange, cursor: this.cursor, complete: this.#complete || undefined });
   }
@@ -101,14 +106,14 @@ export class Follower {
   /** The hub follows it again, so what is known of it is kept however long it stays silent. */
   resume(): void {
     const reader = this.#judge.reader.agents.get(agentKey(this.name, this.cluster));
-    if (reader) reader.retired = false;
+    if (reader) reader.coverage.retired = false;
   }
 
   /** The hub follows it no more. Its evidence stays a little longer. */
   retire(now: Instant): void {
     this.flush(now);
     const reader = this.#judge.reader.agents.get(agentKey(this.name, this.cluster));
-    if (reader) reader.retired = true;
+    if (reader) reader.coverage.retired = true;
   }
 
   status(now: Instant, freshFor: Duration): AgentStatus {

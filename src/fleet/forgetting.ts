@@ -127,11 +127,11 @@ export function forgetOld(evidence: Evidence, own: JournalReader, now: Time): vo
   const gone = new Set<Coverage>();
   for (const [key, agent] of own.agents) {
     agent.forget(isOld);
-    if (!agent.retired && lastHeard(agent) > now - LONGEST_PARTITION) continue;
-    if (agent.retired && lastHeard(agent) > now - thresholds.overlapHold) continue;
-    gone.add(agent);
+    const { coverage } = agent;
+    if (lastHeard(coverage) > now - (coverage.retired ? thresholds.overlapHold : LONGEST_PARTITION)) continue;
+    gone.add(coverage);
     own.agents.delete(key);
-    evidence.readers.delete(agent);
+    evidence.readers.delete(coverage);
   }
   own.forget(isOld);
 

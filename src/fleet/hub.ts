@@ -160,11 +160,12 @@ export class Hub {
         target: inCluster(agent.name, agent.cluster),
         quiet: true,
         delay,
-        interval: () => this.#interval(followed),
+        interval: () => Math.min(follower.asksAgainIn, this.#interval(followed)),
         timeout: agent.timeout,
         ask: () => (node ? askNodeExporter(client) : askFeed(client, follower)),
         abort: () => client.close(),
-        onAnswer: (answer) => this.#take(followed, { ...answer, value: read(answer) }),
+        onAnswer: (answer) =>
+          this.#take(followed, { ...answer, sent: answer.sent + (answer.value.queuedFor ?? 0), value: read(answer) }),
         onFailure: () => {
           followed.failing = true;
           follower.flush(clock.now());
@@ -190,7 +191,7 @@ export class Hub {
     }
     followed.follower.take(answer);
     // The first exchange had to open the connection, so it is too slow to place an edge well.
-    if ((more && records.length > 0) || isFirst || followed.follower.asksAgain) followed.probe.runSoon();
+    if ((more && records.length > 0) || isFirst) followed.probe.runSoon();
     this.#onNews();
   }
 }

@@ -1,15 +1,15 @@
-import type { BlindEvent } from '../core/probe.ts';
 import type { Duration, Instant, Timed } from '../core/time.ts';
 import type { OwnStatus, Status } from '../daemon/model.ts';
 import type { ElectionStatus, Fencing, Tenure } from '../election/model.ts';
 import { describe, type MarkEvent } from '../findings/words.ts';
 import type { AgentEvent, Cursor, OverlapEvent, StoredRecord } from '../journal/model.ts';
 import type { Anchor, TimeBase } from './alignment.ts';
+import { CoverageRecord } from './coverage-record.ts';
 import {
-  type Absence,
   clusterKey,
   type Evidence,
   inCluster,
+  isContested,
   type LaneEvidence,
   type Moment,
   noteFollowing,
@@ -49,57 +49,44 @@ interface ReaderOptions {
 
 /** One journal, read oldest first. A hub's journal holds those of its agents, and each gets a reader of its own. */
 export class JournalReader {
-  host = '';
-  /** How many events the journal left out, and when it last did. */
-  loss?: Moment & { events: number };
-  /** When the daemon was not running, or its journal does not tell. */
-  readonly absences: Absence[] = [];
-  readonly blindSpots: (Absence & Pick<BlindEvent, 'probe' | 'target' | 'of'>)[] = [];
-  /** The first and the last moment read of each run of the daemon. */
-  readonly reach: Moment[] = [];
+  readonly coverage: CoverageRecord;
   readonly agents = new Map<string, JournalReader>();
-  retired = false;
   /** How far a hub has read this agent's journal. */
   cursor?: Cursor;
   readonly cluster?: ClusterLabels;
-  readonly #stillBlind = new Map<string, Absence>();
   readonly #retold = new Map<string, object>();
-  #stopped = false;
   #watchesMembers = false;
   #lastExchange?: Pick<Exchange, 'epoch' | 'uptime' | 'sent'> & { hub: TimeBase };
   #rewinds = 0;
   #lastSeq = Infinity;
-  /** Records are missing after the last one read. */
-  #skipped = false;
   /** The daemon's last start, and the last that is known of the run before it. */
   #restart?: { at: Instant; after?: Moment };
   readonly #evidence: Evidence;
-  readonly #record: string;
   readonly #options: ReaderOptions;
 
   constructor(evidence: Evidence, options: ReaderOptions = {}) {
     this.#evidence = evidence;
     this.#options = options;
-    this.#record = options.record ?? 'the journal';
+    this.coverage = new CoverageRecord(options.record ?? 'the journal', options.cluster);
     this.cluster = options.cluster;
-    evidence.readers.add(this);
+    evidence.readers.add(this.coverage);
   }
 
   add(record: Omit<StoredRecord, 'seq'> & { seq?: number }): void {
     const { seq = Infinity, host, epoch, uptime, wall, offset, errorBound, dropped = 0, event } = record;
     // Old files keep only their grave records, and the time between those must not count as watched.
     if (record.seq !== undefined && seq > this.#lastSeq + 1)
-      for (const reader of [this, ...this.agents.values()]) reader.#skipped = true;
+      for (const reader of [this, ...this.agents.values()]) reader.coverage.skip();
     this.#lastSeq = seq;
     const base = this.#base(epoch, host);
     this.advance(host, { base, at: uptime }, event.type);
-    if (dropped > 0) this.loss = { base, at: uptime, events: dropped + (this.loss?.events ?? 0) };
+    if (dropped > 0) this.coverage.loss = { base, at: uptime, events: dropped + (this.coverage.loss?.events ?? 0) };
     base.seeWall(uptime, wall);
     if (offset !== undefined && errorBound !== undefined && !this.#options.exchangesOnly) {
       const boot = wall + offset - uptime;
       base.anchor('ntp', { at: uptime, lo: boot - errorBound, hi: boot + errorBound });
     }
-    if (event.type === 'blind') this.#blind(base, event);
+    if (event.type === 'blind') this.coverage.blind(base, event);
     else if (event.type === 'overlap') this.#overlap(base, event);
     else if (event.type === 'relayed' || event.type === 'exchange') this.#fromAgent(base, event);
     else if (event.type === 'member') {
@@ -113,7 +100,6 @@ export class JournalReader {
 
   /** Ends the reading. A running daemon's status, timed on the reader's clock, brings it up to now. */
   finish(present?: Timed<Status>): void {
-    const last = this.reach.at(-1);
     const heard = new Set<JournalReader>();
     const silent = new Set<JournalReader | undefined>();
     if (present) {
@@ -131,15 +117,13 @@ export class JournalReader {
       }
       for (const { election, cluster, overlaps } of status.judgements ?? [])
         for (const overlap of overlaps) this.#overlap(base, { at: status.uptime, election, cluster, overlap });
-    } else if (last) {
-      this.#endBlindSpots(last);
-      this.absences.push({ from: last, why: `${this.#record} of ${this.host} ends here`, edge: true });
-    }
+    } else this.coverage.end();
     for (const agent of this.agents.values()) {
       if (heard.has(agent)) continue;
-      const from = agent.reach.at(-1);
+      const from = agent.coverage.last;
       const isCutOff = present ? silent.has(agent) : this.#lostTouchWith(agent);
-      if (from && isCutOff) agent.absences.push({ from, why: `the hub heard no more from ${agent.host}` });
+      if (from && isCutOff)
+        agent.coverage.absences.push({ from, why: `the hub heard no more from ${agent.coverage.host}` });
       agent.finish();
     }
   }
@@ -183,7 +167,8 @@ export class JournalReader {
       for (const member of members) this.#lane('ttl', name, member.name, member.host);
     for (const { probe, target, of, failure } of status.probes) {
       const { since, reason = '' } = failure ?? {};
-      if (since !== undefined) this.#blind(base, { type: 'blind', at, probe, target, of, reason, since, ended: false });
+      if (since !== undefined)
+        this.coverage.blind(base, { type: 'blind', at, probe, target, of, reason, since, ended: false });
     }
     return base;
   }
@@ -205,43 +190,24 @@ export class JournalReader {
         this.#mark(base, { type: 'holder', at, election: name, holders: store.holders });
     }
     for (const tenure of tenures) this.#tenure(name, this.#lane('election', name, tenure.member), base, tenure, at);
+    // Even with no news, this exchange may place an edge well enough to prove an overlap.
+    if (isContested(group)) this.#evidence.onChange?.(group);
   }
 
-  /** Notes the time in which the daemon did not watch, if this moment ends one. */
+  /** The daemon was running at this moment. `type` is that of its event, if it has one. */
   advance(host: string, moment: Moment, type?: string): void {
-    const last = this.reach.at(-1);
-    const restarted = type === 'start' || last?.base !== moment.base;
+    const { coverage } = this;
+    const { last } = coverage;
     // A record that is read a second time is no news, even if it is a start.
     if (last?.base === moment.base && moment.at < last.at) return;
-    if (host !== this.host) {
-      this.host = host;
-      this.#evidence.hostLane(host, this.cluster).readers.add(this);
-    }
-    if (!last) this.absences.push({ to: moment, why: `${this.#record} of ${host} begins later`, edge: true });
-    else if (restarted || this.#skipped) {
-      this.#endBlindSpots(last);
-      const why = !restarted
-        ? `${this.#record} of ${host} lacks the routine records of this time`
-        : this.#stopped && !this.#skipped
-          ? `skewwatch on ${host} was not running`
-          : `${this.#record} of ${host} breaks off, as after a crash or a reboot`;
-      this.absences.push({ from: last, to: moment, why });
-    }
-    this.#skipped = false;
+    if (host !== coverage.host) this.#evidence.hostLane(host, this.cluster).readers.add(coverage);
     if (type === 'start') this.#restart = { at: moment.at, after: last };
-    if (!last || restarted) this.reach.push(moment);
-    else this.reach.pop();
-    this.reach.push(moment);
-    this.#stopped = type === 'stop';
+    coverage.advance(host, moment, type);
   }
 
   /** Lets go of what ended before `isOld` says. A daemon that reads for ever calls this. */
   forget(isOld: (moment: Moment) => boolean): void {
-    for (const list of [this.absences, this.blindSpots] as Absence[][]) {
-      const kept = list.filter(({ from, to }) => !from || !to || !isOld(to));
-      list.splice(0, list.length, ...kept.slice(-1000));
-    }
-    this.reach.splice(0, this.reach.length - 2);
+    this.coverage.forget(isOld);
     if (this.#retold.size > 1000) this.#retold.clear();
   }
 
@@ -259,12 +225,12 @@ export class JournalReader {
       return;
     }
     const { base, anchor } = agent.exchange(hub, event.exchange);
-    const freeze = !event.missed && agent.host && base.freezeBefore(hub, anchor);
+    const freeze = !event.missed && agent.coverage.host && base.freezeBefore(hub, anchor);
     if (freeze) agent.#mark(base, { type: 'freeze', at: anchor.at, ...freeze });
-    const [last, moment] = [agent.reach.at(-1), { base, at: event.exchange.uptime }];
+    const [last, moment] = [agent.coverage.last, { base, at: event.exchange.uptime }];
     if (event.missed && last) {
-      const why = `the journal of ${agent.host} no longer held this time when the hub read it`;
-      agent.absences.push({ from: last, to: moment, why });
+      const why = `the journal of ${agent.coverage.host} no longer held this time when the hub read it`;
+      agent.coverage.absences.push({ from: last, to: moment, why });
     }
     if (event.cursor) agent.cursor = event.cursor;
     if (event.complete) agent.advance(event.exchange.host, moment);
@@ -285,7 +251,7 @@ export class JournalReader {
     else if (unseen) tenure = { ...written, unseenStart: true };
     noteTenure(lane, { base, tenure, asOf });
     const group = this.#evidence.group('election', election, this.cluster);
-    const yes = { base, at: tenure.end.lo, stillOpenIn: tenure.open ? this : undefined };
+    const yes = { base, at: tenure.end.lo, stillOpenIn: tenure.open ? this.coverage : undefined };
     if (timeOf(yes) >= timeOf(group.lastYes.get(lane.name) ?? yes)) group.lastYes.set(lane.name, yes);
     this.#evidence.onChange?.(group);
   }
@@ -299,19 +265,11 @@ export class JournalReader {
 
   /** Whether an agent's record ends because the hub stopped hearing from it, and not because the hub's own ends. */
   #lostTouchWith(agent: JournalReader): boolean {
-    const [ours, theirs] = [this.reach.at(-1), agent.reach.at(-1)];
+    const [ours, theirs] = [this.coverage.last, agent.coverage.last];
     if (!ours || !theirs) return false;
-    // A hub that stops ends its blind spots as it goes.
-    const isFailing = ({ probe, target, to }: (typeof this.blindSpots)[number]) =>
-      probe === 'agent' && target === agent.#options.target && (!to || timeOf(ours) - timeOf(to) < 1);
     // An agent that watches no member gets no checkpoints, so only a failing probe tells of it.
     const isOverdue = agent.#watchesMembers && timeOf(ours) - timeOf(theirs) > CHECKPOINT + FIRST_ANSWER_WITHIN;
-    return isOverdue || this.blindSpots.some(isFailing);
-  }
-
-  #endBlindSpots(moment: Moment): void {
-    for (const spot of this.#stillBlind.values()) spot.to = moment;
-    this.#stillBlind.clear();
+    return isOverdue || this.coverage.endsBlind('agent', agent.#options.target);
   }
 
   #lane(kind: Group['kind'], groupName: string, name: string, host?: string, fencing?: Fencing): LaneEvidence {
@@ -321,9 +279,9 @@ export class JournalReader {
       group.resignsWithin = fencing.resignsWithin ?? group.resignsWithin;
     }
     const lane = this.#evidence.lane(group, name, host);
-    lane.readers.add(this);
+    lane.readers.add(this.coverage);
     this.#watchesMembers ||= kind === 'election';
-    lane.mentioned = this.reach.at(-1);
+    lane.mentioned = this.coverage.last;
     return lane;
   }
 
@@ -340,24 +298,11 @@ export class JournalReader {
       : { ...rest, ...guessed, certainty: 'proven' as const, basis: 'uptime' as const };
     for (const member of known.members) {
       const lane = this.#evidence.lane(group, member);
-      if (lane.readers.size === 0) lane.readers.add(this);
+      if (lane.readers.size === 0) lane.readers.add(this.coverage);
     }
     const key = known.id ?? JSON.stringify([known.members.toSorted(), known.since]);
     group.overlaps.set(key, { base, at, overlap: known });
     this.#evidence.onChange?.(group);
-  }
-
-  #blind(base: TimeBase, { at, probe, target, of, reason, since, ended }: BlindEvent): void {
-    const key = `${probe} ${target}`;
-    const spot = this.#stillBlind.getOrInsertComputed(key, () => {
-      const why = `no answer to the ${probe} probe from ${this.host} (${reason})`;
-      const opened = { probe, target, of, from: { base, at: since }, why };
-      this.blindSpots.push(opened);
-      return opened;
-    });
-    if (!ended) return;
-    spot.to = { base, at };
-    this.#stillBlind.delete(key);
   }
 
   #mark(base: TimeBase, event: MarkEvent): void {
@@ -374,7 +319,7 @@ export class JournalReader {
 
   #laneOf(event: MarkEvent): LaneEvidence {
     if ('store' in event) return this.#lane('ttl', event.store, event.member, event.host);
-    if (!('election' in event)) return this.#evidence.hostLane(this.host, this.cluster);
+    if (!('election' in event)) return this.#evidence.hostLane(this.coverage.host, this.cluster);
     if (!('member' in event)) return this.#lane('election', event.election, STORE_LANE);
     return this.#lane('election', event.election, event.member, event.host);
   }

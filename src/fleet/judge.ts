@@ -131,7 +131,7 @@ export class Judge {
   }
 
   #judge(group: GroupEvidence, now: Instant): Case {
-    const began = performance.now();
+    const began = process.threadCpuUsage();
     const known = this.cases.getOrInsertComputed(group, () => ({
       group,
       counts: { proven: 0, possible: 0 },
@@ -164,7 +164,9 @@ export class Judge {
     // An overlap that still awaits its id takes it from the tenures of all its witnesses.
     const unnamed = found.find(({ key }) => known.firstSeen.has(key))?.overlap.from ?? Infinity;
     forgetTenures(group, runs, found, Math.min(heard, present, unnamed) - REVISED_FOR);
-    const took = (performance.now() - began) / 1000;
+    // CPU time, since on a busy host the elapsed time would make a page wait for other programs twice.
+    const { user, system } = process.threadCpuUsage(began);
+    const took = (user + system) / 1e6;
     known.restsUntil = took > 0.005 ? now + Math.min(took / TIME_SHARE, 2) : 0;
     return known;
   }

@@ -116,7 +116,7 @@ export class FleetWatcher {
       this.#context.log.warn('the journal could not be read back, so an overlap from before this start may be missed'),
     );
     // Those that are still listed are taken up again as they answer.
-    for (const agent of reader.agents.values()) agent.retired = true;
+    for (const agent of reader.agents.values()) agent.coverage.retired = true;
     const held = this.#held ?? [];
     this.#held = undefined;
     for (const record of held) this.add(record);

@@ -264,7 +264,7 @@ export async function play({ truth, agents, hubs = { hub: {} } }, until) {
               if (value) follower.take({ sent: daemon.uptime(sent), received: daemon.uptime(received), value });
               else follower.flush(daemon.clock.now());
             }
-            sent = received + (value && (value.more || follower.asksAgain) ? 0 : 2);
+            sent = received + (value?.more ? 0 : Math.min(2, follower?.asksAgainIn ?? 2));
           }
         })(),
       );

@@ -59,7 +59,7 @@ describe('forgetting', () => {
     note(own, 0, 'replaced');
     note(own.agent('agent'), DAY / 2, 'cut off');
     note(own, DAY + 1, 'new');
-    forgetOld(evidence, own, own.reach[0].base.time(DAY + 1) - 1000);
+    forgetOld(evidence, own, own.coverage.reach[0].base.time(DAY + 1) - 1000);
     expect([...evidence.group('election', 'e').lanes.keys()]).toEqual(['cut off', 'new']);
   });
 });

@@ -147,12 +147,26 @@ describe('pages', () => {
     }
   });
 
-  test('a short overlap pages within one interval, though the reply that tells of it is slow', async () => {
-    const exchangeTakes = (sent) => (sent > 100 && sent < 100.9 ? [0.4, 0.001] : [0.001, 0.001]);
-    const agents = { a: { edges: true, exchangeTakes }, b: { edges: true } };
-    const { pages } = await play({ truth: { a: [[0, 100.05]], b: [[100, Infinity]] }, agents }, 110);
+  test.each(['a', 'b'])(
+    'a short overlap does not wait for another round when the reply of %s is slow',
+    async (slow) => {
+      let late = 1;
+      const exchangeTakes = (sent) => (sent > 100 && late-- > 0 ? [0.1, 0.1] : [0.001, 0.001]);
+      const agents = { [slow === 'a' ? 'b' : 'a']: { edges: true }, [slow]: { edges: true, exchangeTakes } };
+      const { pages } = await play(
+        { truth: { a: [[0, 99.75]], b: [[99.7, Infinity]] }, agents, hubs: { hub: { asksApart: 0.7 } } },
+        110,
+      );
+      expect(pages).toHaveLength(1);
+      expect(pages[0].at).toBeLessThan(103);
+    },
+  );
+
+  test('a short overlap is proven though the answer before it was slow', async () => {
+    const answerTakes = (sent) => (sent > 99.9 && sent < 100.2 ? [0.04, 0.04] : [0.001, 0.001]);
+    const agents = { a: { edges: true, phase: 0, answerTakes }, b: { edges: true, phase: 0, answerTakes } };
+    const { pages } = await play({ truth: { a: [[0, 100.17]], b: [[100.15, Infinity]] }, agents }, 110);
     expect(pages).toHaveLength(1);
-    expect(pages[0].at).toBeLessThan(102);
   });
 
   test('an overlap stays exported for most of a day, and says when it was', async () => {

@@ -1,6 +1,6 @@
 import { FASTEST_SLEW } from '../../clock/trackers/remote.ts';
 import { type Bracket, intersect, radius, shift } from '../../core/bracket.ts';
-import { type Anchor, offsetBetween } from '../../core/placement.ts';
+import { type Anchor, EXCHANGES_CONSIDERED, tightestOffset } from '../../core/placement.ts';
 import type { Duration, Instant, Timed } from '../../core/time.ts';
 import type { Claim, ReportedEdges, Tenure } from '../model.ts';
 import { Pace, type PaceRules } from './pace.ts';
@@ -35,6 +35,8 @@ export class TenureTracker {
   #lastSilence?: Bracket;
   #position?: number;
   #anchor?: MemberClock & { identity?: string };
+  /** The last few readings of one unbroken clock, oldest first. */
+  #readings: Anchor[] = [];
   readonly #replyAge = new ReplyAge();
   readonly #member: string;
   readonly #rules: PaceRules;
@@ -75,9 +77,10 @@ export class TenureTracker {
     const lag = this.#rules.claimLag + this.#replyAge.of(answer, this.#rules.interval);
     const askedAt = sent - lag;
     const [before, previous] = [this.open, this.#anchor];
-    const read = value.edges && anchorOf(value.edges, askedAt, received);
+    const read = value.edges && anchorOf(value.edges, askedAt + (value.queuedFor ?? 0), received);
     const bracketed = previous && read && previous.identity === value.identity && previous.at <= read.at;
     const anchor = bracketed ? { ...read, lo: narrowedFromBelow(read, previous) } : read;
+    if (anchor) this.#readings = bracketed ? [...this.#readings.slice(-EXCHANGES_CONSIDERED), anchor] : [anchor];
     const gap = Math.max(0, window.hi - window.lo - lag);
     // A gap in which we asked nothing is our own stall, and says nothing of the member.
     const wasSilent =
@@ -171,7 +174,7 @@ export class TenureTracker {
     const within = (instant: Instant) => Math.min(Math.max(instant, window.lo), window.hi);
     const place = (age: Duration): Bracket => {
       const moment = anchor.at - age;
-      const { lo, hi } = shift(offsetBetween(previous, anchor, moment, WANDER), moment);
+      const { lo, hi } = shift(tightestOffset(this.#readings, this.#readings.length - 1, moment, WANDER), moment);
       // A slow earlier reply does not make the edge any later than this one allows.
       return { lo: within(lo), hi: within(Math.min(hi, moment + anchor.hi + FASTEST_SLEW * age)) };
     };

@@ -2,6 +2,7 @@ import { createRequire } from 'node:module';
 import type { Client, Dispatcher } from 'undici';
 import { limits } from '../../core/limits.ts';
 import { ProbeError } from '../../core/probe.ts';
+import type { Duration } from '../../core/time.ts';
 import { readLogin, readSecret, readTls, type Target, type TlsOptions } from '../access.ts';
 import type { Connection } from '../election-kind.ts';
 import { Connector } from './connector.ts';
@@ -30,6 +31,8 @@ export interface HttpReply {
   chunks: Buffer[];
   /** The IP address that answered. */
   peer?: string;
+  /** How long the request waited in this process before it left. The answer cannot be older than that. */
+  queuedFor?: Duration;
 }
 
 /** A token file is read again this often, so that a rotated token is in use before the old one ends. */
@@ -138,8 +141,11 @@ function exchange(
   return new Promise((resolve, reject) => {
     const reply: HttpReply = { status: 0, headers: {}, chunks: [] };
     let size = 0;
+    const queuedAt = performance.now();
     client.dispatch(options, {
-      onRequestStart() {},
+      onRequestStart() {
+        reply.queuedFor = (performance.now() - queuedAt) / 1000;
+      },
       onResponseStart(_, status, headers) {
         reply.status = status;
         reply.headers = headers;

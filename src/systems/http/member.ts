@@ -41,6 +41,7 @@ export function httpClaim(member: HttpMember, request: HttpRequest, read: (reply
   const dateClock = member.lease_margin === undefined ? undefined : new DateHeaderClock();
   function claimIn(reply: HttpReply): Claim {
     const claim = Object.assign(read(reply), originOf(reply));
+    if (claim.edges) claim.queuedFor = reply.queuedFor;
     if (dateClock && !claim.clock) {
       claim.clock = dateClock.read(dateOf(reply), performance.now() / 1000);
       claim.clockIsRough = true;
