@@ -52,7 +52,7 @@ export interface LaneEvidence {
   /** The name of its host's lane. */
   host?: string;
   tenures: SeenTenure[];
-  byStart: Map<number, SeenTenure>;
+  byKey: Map<number, SeenTenure>;
   marks: (Moment & Omit<Mark, 'at'> & { since?: Instant })[];
   readers: Set<Coverage>;
   /** When a daemon last spoke of it. */
@@ -110,14 +110,17 @@ export function lastLeaders({ lastYes }: GroupEvidence): string[] {
   return base.exchanges.size === 0 || wasFollowed ? [written[0], possible[0]] : [];
 }
 
-/** Keeps the latest account of each tenure. Serials start again when a daemon forgets a member; a start never moves. */
-export function noteTenure({ tenures, byStart }: LaneEvidence, seen: SeenTenure): void {
+/** Serials start again when a daemon forgets a member, so they alone do not tell tenures apart. */
+export const tenureKey = ({ since, serial }: Tenure): number => since + serial;
+
+/** Keeps the latest account of each tenure. */
+export function noteTenure({ tenures, byKey }: LaneEvidence, seen: SeenTenure): void {
   const { tenure } = seen;
-  const key = tenure.start.hi + tenure.serial;
-  let known = byStart.get(key);
+  const key = tenureKey(tenure);
+  let known = byKey.get(key);
   if (known?.base.epoch !== seen.base.epoch || known.tenure.serial !== tenure.serial) {
     known = seen;
-    byStart.set(key, seen);
+    byKey.set(key, seen);
     tenures.push(seen);
   } else if (seen.asOf >= known.asOf && known.base === seen.base) {
     // After a crash a daemon carries on from its last record, but the yeses that it had seen since were real.
@@ -185,7 +188,7 @@ export class Evidence {
     const lane = group.lanes.getOrInsertComputed(name, () => ({
       name,
       tenures: [],
-      byStart: new Map(),
+      byKey: new Map(),
       marks: [],
       readers: new Set<Coverage>(),
     }));

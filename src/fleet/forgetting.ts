@@ -12,6 +12,7 @@ import {
   lastLeaders,
   type Moment,
   type SeenTenure,
+  tenureKey,
   timeOf,
 } from './evidence.ts';
 import type { JournalReader } from './journal-reader.ts';
@@ -56,7 +57,7 @@ function keepTenures(lane: LaneEvidence, keep: (seen: SeenTenure) => boolean): v
   const kept = lane.tenures.filter((seen) => wanted.has(seen) || runs.has(seen.tenure.serial));
   if (kept.length === lane.tenures.length) return;
   lane.tenures = kept;
-  lane.byStart = new Map(kept.map((seen) => [seen.tenure.start.hi + seen.tenure.serial, seen]));
+  lane.byKey = new Map(kept.map((seen) => [tenureKey(seen.tenure), seen]));
 }
 
 /** Drops the tenures that ended before `settled`, but for those in an overlap that may yet change. */

@@ -14,6 +14,7 @@ import {
   type Moment,
   noteFollowing,
   noteTenure,
+  tenureKey,
   timeOf,
 } from './evidence.ts';
 import { type ClusterLabels, type Exchange, type Group, STORE_LANE } from './model.ts';
@@ -243,9 +244,14 @@ export class JournalReader {
     const sinceStart = restart ? start.lo - restart.at : Infinity;
     // Journals of format 1 may lack `run`, and then have no `unseenStart` either.
     const unseen = written.unseenStart ?? (run === undefined && sinceStart >= 0 && sinceStart < 1);
-    const known = lane.byStart.get(start.hi + written.serial)?.tenure;
+    const known = lane.byKey.get(tenureKey(written))?.tenure;
     let tenure = written;
-    if (known?.serial === written.serial) tenure = { ...written, start: known.start, unseenStart: known.unseenStart };
+    if (known?.serial === written.serial)
+      tenure = {
+        ...written,
+        start: { lo: known.start.lo, hi: Math.min(known.start.hi, start.hi) },
+        unseenStart: known.unseenStart,
+      };
     else if (unseen && restart?.after?.base === base && sinceStart >= 0 && sinceStart < FIRST_ANSWER_WITHIN)
       tenure = { ...written, start: { lo: restart.after.at, hi: start.hi }, unseenStart: undefined };
     else if (unseen) tenure = { ...written, unseenStart: true };

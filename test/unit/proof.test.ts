@@ -162,8 +162,11 @@ describe('pages', () => {
     },
   );
 
-  test('a short overlap is proven though the answer before it was slow', async () => {
-    const answerTakes = (sent) => (sent > 99.9 && sent < 100.2 ? [0.04, 0.04] : [0.001, 0.001]);
+  test.each([
+    ['before', 100],
+    ['after', 100.25],
+  ])('a short overlap is proven though the answer %s it was slow', async (_, slow) => {
+    const answerTakes = (sent) => (Math.abs(sent - slow) < 0.1 ? [0.04, 0.04] : [0.001, 0.001]);
     const agents = { a: { edges: true, phase: 0, answerTakes }, b: { edges: true, phase: 0, answerTakes } };
     const { pages } = await play({ truth: { a: [[0, 100.17]], b: [[100.15, Infinity]] }, agents }, 110);
     expect(pages).toHaveLength(1);

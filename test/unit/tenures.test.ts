@@ -279,6 +279,23 @@ describe('over random histories', () => {
   });
 });
 
+test('members that round to a millisecond never overlap in a handover with no gap', async () => {
+  const rounded = (edges) =>
+    JSON.parse(JSON.stringify(edges), (_, it) => (typeof it === 'number' ? +it.toFixed(3) : it));
+  const property = fc.property(fc.integer({ min: 0, max: 1e6 }), fc.integer({ min: 0, max: 1e6 }), (phase, origin) => {
+    const [e, handover] = [watch(), 3 + phase / 4.1e6];
+    const truth = { a: [[0, handover]], b: [[handover, Infinity]] };
+    for (let t = 1; t < 6; t += 0.25013)
+      for (const [i, name] of ['a', 'b'].entries()) {
+        const sent = t + i * 0.10037;
+        const claim = claimAt(truth[name], sent + 0.00005, (at) => at + (origin * (i + 1)) / 7919);
+        e.answer(name, sent, { ...claim, edges: rounded(claim.edges) }, sent + 0.0001);
+      }
+    expect(e.counts.proven).toBe(0);
+  });
+  await fc.assert(property, { seed: 1, numRuns: 200 });
+});
+
 describe('the store', () => {
   const rules = { store: { interval: 0.25, lag: 0 } };
 

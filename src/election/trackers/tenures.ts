@@ -16,6 +16,8 @@ interface MemberClock extends Anchor {
 const ROUNDING: Duration = 0.002;
 /** How far two clocks may stray from a steady course between two replies. */
 const WANDER = 100e-6;
+/** A smaller gain in the edges of a tenure is not worth another record. */
+const WORTH_RECORDING: Duration = 0.001;
 const BRIEF_GAP: Duration = 10;
 /** A shorter wait for an answer is no pause of the member. */
 const SHORTEST_SILENCE: Duration = 1;
@@ -37,6 +39,8 @@ export class TenureTracker {
   #anchor?: MemberClock & { identity?: string };
   /** The last few readings of one unbroken clock, oldest first. */
   #readings: Anchor[] = [];
+  /** The newest tenure's edges on the member's clock, while later replies may still place them better. */
+  #edges?: { tenure: Tenure; start?: Duration; end?: Duration };
   readonly #replyAge = new ReplyAge();
   readonly #member: string;
   readonly #rules: PaceRules;
@@ -80,7 +84,9 @@ export class TenureTracker {
     const read = value.edges && anchorOf(value.edges, askedAt + (value.queuedFor ?? 0), received);
     const bracketed = previous && read && previous.identity === value.identity && previous.at <= read.at;
     const anchor = bracketed ? { ...read, lo: narrowedFromBelow(read, previous) } : read;
-    if (anchor) this.#readings = bracketed ? [...this.#readings.slice(-EXCHANGES_CONSIDERED), anchor] : [anchor];
+    if (anchor) this.#readings = bracketed ? [...this.#readings.slice(1 - 2 * EXCHANGES_CONSIDERED), anchor] : [anchor];
+    if (!bracketed || this.#edges?.tenure !== this.#newest) this.#edges = undefined;
+    const sharpened = this.#sharpen();
     const gap = Math.max(0, window.hi - window.lo - lag);
     // A gap in which we asked nothing is our own stall, and says nothing of the member.
     const wasSilent =
@@ -108,7 +114,7 @@ export class TenureTracker {
     this.#hasAnswered = this.#asked = true;
     this.#failedSinceAnswer = false;
     this.#position = value.position;
-    return changed;
+    return sharpened && !changed.includes(sharpened) ? [sharpened, ...changed] : changed;
   }
 
   /** The member gave no answer, so an open tenure may have gone on until now. */
@@ -194,11 +200,31 @@ export class TenureTracker {
         // A new term within one reported tenure began at an unknown moment since the last reply.
         const start = isKnown ? window : place(startAge);
         tenure = this.#begin({ term, identity: value.identity, run, since: start.hi, start, end });
+        this.#edges = { tenure, start: isKnown ? undefined : anchor.at - startAge };
       }
+      if (endAge !== undefined)
+        this.#edges = { ...(this.#edges?.tenure === tenure && this.#edges), tenure, end: anchor.at - endAge };
       tenure.open = endAge === undefined;
       changed.push(tenure);
     }
     return value.leader ? changed : [...changed, ...this.#close(window.hi)];
+  }
+
+  /** The reply that told of an edge may have been slow. Returns the newest tenure if a quicker one has narrowed its edges. */
+  #sharpen(): Tenure | undefined {
+    if (!this.#edges) return undefined;
+    const { tenure, start, end } = this.#edges;
+    const [began, ended] = [start, end].map((moment = -Infinity) => {
+      const next = this.#readings.findIndex(({ at }) => at >= moment);
+      return next > 0 ? shift(tightestOffset(this.#readings, next, moment, WANDER), moment) : undefined;
+    });
+    if (!began && !ended) this.#edges = undefined;
+    const hi = Math.max(tenure.start.lo, Math.min(tenure.start.hi, began?.hi ?? Infinity));
+    const lo = Math.min(tenure.end.hi, Math.max(tenure.end.lo, ended?.lo ?? -Infinity));
+    if (tenure.start.hi - hi + lo - tenure.end.lo < WORTH_RECORDING) return undefined;
+    tenure.start = { lo: tenure.start.lo, hi };
+    tenure.end = { lo, hi: tenure.end.hi };
+    return tenure;
   }
 
   #begin(tenure: Omit<Tenure, 'member' | 'serial' | 'open'>): Tenure {
@@ -245,5 +271,12 @@ function narrowedFromBelow(anchor: MemberClock, previous: MemberClock): number {
 
 function anchorOf({ uptime, tenures }: ReportedEdges, askedAt: Instant, received: Instant): MemberClock {
   const newest = tenures.at(-1);
-  return { at: uptime, lo: askedAt - uptime, hi: received - uptime, newestStart: newest && uptime - newest.startAge };
+  // Two uptimes and an age go into an edge. Rounded, each is out by up to half a millisecond, which could fake an overlap.
+  const grain = Math.abs(uptime * 1000 - Math.round(uptime * 1000)) < 1e-4 ? 0.0015 : 0;
+  return {
+    at: uptime,
+    lo: askedAt - uptime - grain,
+    hi: received - uptime + grain,
+    newestStart: newest && uptime - newest.startAge,
+  };
 }
