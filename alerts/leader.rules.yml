@@ -84,15 +84,15 @@ groups:
       # Every member must be seen to say no. One that is silent, or whose daemon has gone in the last day, may be the
       # leader: it takes the sum to -Inf, and that is LeaderUnknown. Rules look back no further. So the lead must have
       # been lost in view within that day, or followers_needed is absent, and no target of the job may be down for longer.
+      # is_leader counts too, since a new leader's last pushed follower sample stays in view for 5 minutes.
       - alert: NoLeader
         expr: |-
-          sum without (member) (max by (cluster, election, member) (
-            skewwatch_follower or -Inf + (
-            label_replace(skewwatch_may_lead, "cluster", "$1", "agent_cluster", "(.+)")
-            or last_over_time(skewwatch_member_up[1d]) unless ignoring (election, member) up > 0)
+          sum without(member) (max by(cluster,election,member) (
+            skewwatch_follower or (label_replace(skewwatch_may_lead, "cluster", "$1", "agent_cluster", "(.+)")
+            or last_over_time(skewwatch_member_up[1d]) unless ignoring(election,member) up>0) - Inf
           ))
-          >= on (cluster, election) group_left (severities, team) topk by (cluster, election) (1, skewwatch_followers_needed unless on (cluster, job) up + max_over_time(up[4h] offset 20h) < 1)
-          unless on (cluster, election) skewwatch_leaderless > 1
+          >= on(cluster,election) group_left(severities,team) topk by(cluster,election) (1, skewwatch_followers_needed unless on(cluster,job) up + max_over_time(up[4h] offset 20h)<1)
+          unless on(cluster,election) (skewwatch_leaderless>1 or skewwatch_is_leader>0)
         for: 2m
         labels:
           severity: '{{ or (reReplaceAll ".*\\bNoLeader=(\\w+).*|.*" "$1" $labels.severities) "critical" }}'
@@ -108,7 +108,7 @@ groups:
       - alert: NoLeader
         expr: |-
           topk by (cluster, election) (1, max by (cluster, election, severities, team) (label_replace(skewwatch_election_vacated_members, "cluster", "$1", "agent_cluster", "(.+)")))
-          and on (cluster, election) (last_over_time(skewwatch_member_up[1d]) unless ignoring (election, member) up > 0 unless on (cluster, election, member) skewwatch_is_leader)
+          and on (cluster, election) (last_over_time(skewwatch_member_up[1d]) unless ignoring(election,member) up>0 unless on (cluster, election, member) skewwatch_is_leader)
           unless on (cluster, election) (skewwatch_is_leader == 1 or last_over_time(skewwatch_member_up[1d]) and ignoring (election, member) up == 0)
         for: 2m
         labels:
@@ -126,8 +126,8 @@ groups:
         expr: |-
           topk by (cluster, election) (1, max by (cluster, election, severities, team) (label_replace(skewwatch_election_vacated_members, "cluster", "$1", "agent_cluster", "(.+)")))
           unless on (cluster, election) (
-            skewwatch_followers_needed unless on (cluster, job) up + max_over_time(up[4h] offset 20h) < 1
-            or (skewwatch_member_up or last_over_time(skewwatch_member_up[1d]) unless ignoring (election, member) up > 0) unless on (cluster, election, member) skewwatch_follower
+            skewwatch_followers_needed unless on(cluster,job) up + max_over_time(up[4h] offset 20h)<1
+            or (skewwatch_member_up or last_over_time(skewwatch_member_up[1d]) unless ignoring(election,member) up>0) unless on (cluster, election, member) skewwatch_is_leader == 0
           )
         for: 2m
         labels:
@@ -158,10 +158,9 @@ groups:
       - alert: LeaderUnknown
         expr: |-
           topk by (cluster, election) (1, max by (cluster, election, severities, team) (skewwatch_leaderless or skewwatch_is_leader == 1)) == 0
-          and on (cluster, election) sum without (member) (max by (cluster, election, member) (
-            skewwatch_follower or -Inf + (
-            label_replace(skewwatch_may_lead, "cluster", "$1", "agent_cluster", "(.+)")
-            or last_over_time(skewwatch_member_up[1d]) unless ignoring (election, member) up > 0)
+          and on (cluster, election) sum without(member) (max by(cluster,election,member) (
+            skewwatch_follower or (label_replace(skewwatch_may_lead, "cluster", "$1", "agent_cluster", "(.+)")
+            or last_over_time(skewwatch_member_up[1d]) unless ignoring(election,member) up>0) - Inf
           ))
           < max by (cluster, election) (skewwatch_election_expected_members)
         for: 2m
@@ -177,8 +176,8 @@ groups:
       - alert: LeaderUnknown
         expr: |-
           topk by (cluster, election) (1, max by (cluster, election, severities, team) (skewwatch_leaderless)) < 2
-          unless on (cluster, election) (skewwatch_followers_needed unless on (cluster, job) up + max_over_time(up[4h] offset 20h) < 1
-          or (skewwatch_member_up or skewwatch_member_up offset 1d unless ignoring (election, member) up > 0) unless on (cluster, election, member) skewwatch_follower
+          unless on (cluster, election) (skewwatch_followers_needed unless on(cluster,job) up + max_over_time(up[4h] offset 20h)<1
+          or (skewwatch_member_up or skewwatch_member_up offset 1d unless ignoring(election,member) up>0) unless on (cluster, election, member) skewwatch_is_leader == 0
           or label_replace(skewwatch_election_vacated_members, "cluster", "$1", "agent_cluster", "(.+)"))
         for: 2m
         labels:

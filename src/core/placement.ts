@@ -27,9 +27,16 @@ export function tightestOffset(anchors: readonly Anchor[], next: number, at: Ins
   for (let first = Math.max(0, next - EXCHANGES_CONSIDERED); first < next; first++) {
     for (let last = next; last < Math.min(anchors.length, next + EXCHANGES_CONSIDERED); last++) {
       const offset = between(first, last);
-      const agrees = anchors.slice(first + 1, last).every((skipped) => intersect(skipped, offset));
+      // If the outer two disagree, a clock stood still or slewed between them, and only the nearest readings tell when.
+      const agrees =
+        intersect(anchors[first] as Anchor, anchors[last] as Anchor) &&
+        anchors.slice(first + 1, last).every((skipped) => intersect(skipped, offset));
       if (agrees && radius(offset) < radius(best)) best = offset;
     }
   }
   return best;
 }
+
+/** The other clock outran ours by more than `slew`, so ours was frozen. The other may have been too, for a time that nothing shows. */
+export const wasFrozenBetween = (before: Anchor, after: Anchor, slew: number): boolean =>
+  before.lo - after.hi > slew * (after.at - before.at);

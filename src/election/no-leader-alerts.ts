@@ -3,6 +3,9 @@ import { verdictMetrics as verdicts } from '../fleet/metrics.ts';
 import { addRouting, type ElectionAlert, gravest } from './alert-parts.ts';
 import { LEADERLESS, leaderMetrics as metrics } from './metrics.ts';
 
+/** The first rule needs nearly all of its 500 characters. */
+const tight = (labels: string) => labels.replaceAll(' ', '');
+
 /** Who leads, and what may be concluded while some members cannot be seen. */
 export function leaderAlerts(context: RuleContext<'no_leader_for' | 'leader_unreachable_for'>): ElectionAlert[] {
   const { series, scoped, thresholds } = context;
@@ -14,19 +17,18 @@ export function leaderAlerts(context: RuleContext<'no_leader_for' | 'leader_unre
   const follower = series(metrics.follower);
   const vacated = context.ofAgents(series(verdicts.vacated));
   // A member that a live daemon no longer lists was removed, and leaves no doubt.
-  const unlessLive = `unless ignoring (election, member) ${series('up')} > 0`;
+  const unlessLive = `unless ignoring(election,member) ${series('up')}>0`;
   const ofGoneDaemon = `last_over_time(${memberUp}[1d]) ${unlessLive}`;
-  const unlessFollower = `unless on (${member}) ${follower}`;
+  const unlessFollower = `unless on (${member}) ${isLeader} == 0`;
   // One member that may lead takes the sum to -Inf, unless another daemon hears it say no.
-  const followers = `sum without (member) (max by (${member}) (
-          ${follower} or -Inf + (
-          ${context.ofAgents(series(verdicts.mayLead))}
-          or ${ofGoneDaemon})
+  const followers = `sum without(member) (max by(${tight(member)}) (
+          ${follower} or (${context.ofAgents(series(verdicts.mayLead))}
+          or ${ofGoneDaemon}) - Inf
         ))`;
   // Rules look back a day. After that, nothing tells which members a target that is still down used to watch.
   // The four hours bridge a time in which Prometheus itself was down.
-  const longDown = `${series('up')} + max_over_time(${series('up')}[4h] offset 20h) < 1`;
-  const needed = `${series(metrics.followersNeeded)} unless on (${scoped('job')}) ${longDown}`;
+  const longDown = `${series('up')} + max_over_time(${series('up')}[4h] offset 20h)<1`;
+  const needed = `${series(metrics.followersNeeded)} unless on(${tight(scoped('job'))}) ${longDown}`;
   const noLeader = {
     alert: 'NoLeader',
     for: promDuration(thresholds.no_leader_for),
@@ -48,11 +50,12 @@ export function leaderAlerts(context: RuleContext<'no_leader_for' | 'leader_unre
       comment: `
         Every member must be seen to say no. One that is silent, or whose daemon has gone in the last day, may be the
         leader: it takes the sum to -Inf, and that is LeaderUnknown. Rules look back no further. So the lead must have
-        been lost in view within that day, or followers_needed is absent, and no target of the job may be down for longer.`,
+        been lost in view within that day, or followers_needed is absent, and no target of the job may be down for longer.
+        is_leader counts too, since a new leader's last pushed follower sample stays in view for 5 minutes.`,
       expr: `
         ${followers}
-        >= on (${election}) group_left (${context.routing}) topk by (${election}) (1, ${needed})
-        unless on (${election}) ${leaderless} > ${LEADERLESS.held}`,
+        >= on(${tight(election)}) group_left(${tight(context.routing)}) topk by(${tight(election)}) (1, ${needed})
+        unless on(${tight(election)}) (${leaderless}>${LEADERLESS.held} or ${isLeader}>0)`,
       labels: { evidence: 'claims' },
       description:
         'Nobody leads election {{ $labels.election }}: none of its {{ $value }} known members claims the lead.',

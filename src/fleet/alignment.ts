@@ -1,7 +1,13 @@
 import { FASTEST_SLEW } from '../clock/trackers/remote.ts';
 import { type Bracket, hull, intersect, middle, radius, shift, widen } from '../core/bracket.ts';
 import { firstWhere } from '../core/collections.ts';
-import { EXCHANGES_CONSIDERED, offsetBetween, type Anchor as Reading, tightestOffset } from '../core/placement.ts';
+import {
+  EXCHANGES_CONSIDERED,
+  offsetBetween,
+  type Anchor as Reading,
+  tightestOffset,
+  wasFrozenBetween,
+} from '../core/placement.ts';
 import type { Duration, Instant } from '../core/time.ts';
 import type { Basis, Reference, Time } from './model.ts';
 
@@ -119,8 +125,7 @@ export class TimeBase {
       const only = (before ?? after) as Anchor;
       return { ...shift(offsetBetween(only, only, at, DRIFT), at), sure: order };
     }
-    // The agent's clock outran the hub's, so the hub was frozen. The agent may have been too, for a time that nothing shows.
-    if (before.lo - after.hi > FASTEST_SLEW * (after.at - before.at)) return order;
+    if (wasFrozenBetween(before, after, FASTEST_SLEW)) return order;
     return intersect(shift(tightestOffset(anchors, next, at, DRIFT), at), order) ?? order;
   }
 

@@ -15,7 +15,7 @@ export const verdictMetrics = {
   relays: gauge(
     'skewwatch_relays',
     ['judge'],
-    'On a hub, for each observer: 1 if the hub pages in its place, because other daemons watch the same members, and else 0. MultipleLeaders then leaves out the overlaps with that `judge`. 2 if the hub has paged for one of them, which then holds through 5 minutes without the hub.',
+    'On a hub, for each observer: 0 if the observer pages by itself. 1 if the hub pages in its place, so that MultipleLeaders leaves out the overlaps with that `judge`. 2 if the hub has also just done so; they then stay out for 5 minutes after the hub has gone.',
   ),
   overlaps: counter(
     'skewwatch_overlaps_total',

@@ -199,6 +199,13 @@ describeWith(ruleTools, 'the other election alerts', () => {
       ),
     ));
 
+  test('a clean handover raises none where metrics are pushed, with no `up` and no stale markers', () => {
+    const pushed = Object.entries(agents({ a: 'LLFFFFFFF', b: 'FFLLLLLLL', c: 'FFFFFFFFF' }))
+      .filter(([series]) => !series.startsWith('up{'))
+      .map(([series, values]) => [series, values.replaceAll('stale', '_')]);
+    return check(given({ ...Object.fromEntries(pushed), ...HUB }, neverFired('8m', '.*')));
+  });
+
   test('NoLeader fires once on the word of a hub, also after an agent was retired, but not while one is down', () => {
     const lives = (c) => ({
       ...agents({ a: 'LLLFFFFF', b: 'FFFFFFFL', c }, { target: ',cluster="eu"' }),

@@ -296,6 +296,27 @@ test('members that round to a millisecond never overlap in a handover with no ga
   await fc.assert(property, { seed: 1, numRuns: 200 });
 });
 
+test("a clean handover proves nothing while the daemon's own host is frozen, whoever is asked first", async () => {
+  const ms = (min, max) => fc.integer({ min, max }).map((it) => it / 1000);
+  const property = fc.property(ms(0, 999), ms(0, 5000), ms(0, 3000), fc.boolean(), (phase, after, gap, bFirst) => {
+    const [e, frozenAt, thawedAt] = [watch(), 5 + phase, 15];
+    const truth = { a: [[0, frozenAt + after]], b: [[frozenAt + after + gap, Infinity]] };
+    const uptime = (t) => t - Math.max(0, Math.min(t, thawedAt) - frozenAt);
+    for (let t = 1.00007; t < 18; t += 0.25)
+      for (const [i, name] of (bFirst ? ['b', 'a'] : ['a', 'b']).entries()) {
+        const sent = t + i * 0.05;
+        if (sent + 0.001 > frozenAt && sent < thawedAt) continue;
+        e.answer(
+          name,
+          uptime(sent),
+          claimAt(truth[name], sent + 0.0005, (at) => at + 77),
+        );
+      }
+    expect(e.counts.proven).toBe(0);
+  });
+  await fc.assert(property, { seed: 1, numRuns: 200 });
+});
+
 describe('the store', () => {
   const rules = { store: { interval: 0.25, lag: 0 } };
 

@@ -1,6 +1,6 @@
 import { FASTEST_SLEW } from '../../clock/trackers/remote.ts';
 import { type Bracket, intersect, radius, shift } from '../../core/bracket.ts';
-import { type Anchor, EXCHANGES_CONSIDERED, tightestOffset } from '../../core/placement.ts';
+import { type Anchor, EXCHANGES_CONSIDERED, tightestOffset, wasFrozenBetween } from '../../core/placement.ts';
 import type { Duration, Instant, Timed } from '../../core/time.ts';
 import type { Claim, ReportedEdges, Tenure } from '../model.ts';
 import { Pace, type PaceRules } from './pace.ts';
@@ -179,10 +179,12 @@ export class TenureTracker {
   #reported(value: Claim, window: Bracket, askedAt: Instant, previous: MemberClock, anchor: MemberClock): Tenure[] {
     const within = (instant: Instant) => Math.min(Math.max(instant, window.lo), window.hi);
     const place = (age: Duration): Bracket => {
+      if (wasFrozenBetween(previous, anchor, FASTEST_SLEW)) return { ...window };
       const moment = anchor.at - age;
       const { lo, hi } = shift(tightestOffset(this.#readings, this.#readings.length - 1, moment, WANDER), moment);
-      // A slow earlier reply does not make the edge any later than this one allows.
-      return { lo: within(lo), hi: within(Math.min(hi, moment + anchor.hi + FASTEST_SLEW * age)) };
+      // A slow earlier reply does not make the edge any later than this one allows, unless it shows a brief freeze of ours.
+      const latest = previous.lo > anchor.hi ? hi : Math.min(hi, moment + anchor.hi + FASTEST_SLEW * age);
+      return { lo: within(lo), hi: within(latest) };
     };
     const changed: Tenure[] = [];
     let known = previous.newestStart;
@@ -216,7 +218,9 @@ export class TenureTracker {
     const { tenure, start, end } = this.#edges;
     const [began, ended] = [start, end].map((moment = -Infinity) => {
       const next = this.#readings.findIndex(({ at }) => at >= moment);
-      return next > 0 ? shift(tightestOffset(this.#readings, next, moment, WANDER), moment) : undefined;
+      const [before, after] = [this.#readings[next - 1], this.#readings[next]];
+      if (!before || !after || wasFrozenBetween(before, after, FASTEST_SLEW)) return undefined;
+      return shift(tightestOffset(this.#readings, next, moment, WANDER), moment);
     });
     if (!began && !ended) this.#edges = undefined;
     const hi = Math.max(tenure.start.lo, Math.min(tenure.start.hi, began?.hi ?? Infinity));
