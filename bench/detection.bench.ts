@@ -25,7 +25,7 @@ const ROUND = 76;
 const SPREAD = 5;
 /** For each row. An election with clean handovers has five in a round. */
 const [OVERLAPPING, CLEAN] = [25, 5];
-const WARM_UP = 60;
+const WARM_UP = 90;
 /** A scrape, an evaluation, and vmalert's delays. */
 const COOL_DOWN = 70;
 
