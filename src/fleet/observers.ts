@@ -42,8 +42,9 @@ export function relaysOf(
 
   const relayOf = ({ name: agent, status, cluster, exchange, fresh }: AgentStatus) => {
     const observed = status?.elections.filter(({ members }) => members.length > 1) ?? [];
+    if (!exchange || !status?.incidents || observed.length === 0) return undefined;
     const clock = reader.agents.get(agentKey(agent, cluster))?.coverage.last?.base;
-    if (!exchange || !status?.incidents || !clock || observed.length === 0) return undefined;
+    if (!clock) return undefined;
     const keyOf = (election: string) => groupKey('election', election, cluster);
     const groupOf = (election: string) => evidence.groups.get(keyOf(election));
     const hasOtherWitness = ({ name, members }: ElectionStatus) =>
