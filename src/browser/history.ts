@@ -9,11 +9,12 @@ const MAX_GRAVE = 20_000;
 /** A page that is left open starts afresh once it has taken in this many new records. */
 const MAX_FOLLOWED = 100_000;
 
-/** For an exchange that tells nothing new: the boots of the hub and of the agent. */
-const routineIn = (record?: StoredRecord) =>
-  record?.event.type === 'exchange' && !record.event.missed && !record.dropped
-    ? record.epoch + record.event.exchange.epoch
-    : undefined;
+/** For an exchange that tells nothing new: the boots of the hub and of the agent, and their offset, which shows a freeze. */
+function routineIn({ event, epoch, dropped }: StoredRecord): string | undefined {
+  if (event.type !== 'exchange' || event.missed || dropped) return undefined;
+  const { exchange } = event;
+  return `${epoch} ${exchange.epoch} ${(exchange.sent - exchange.uptime).toFixed(1)}`;
+}
 
 /** Most of a large hub's journal is exchanges far from any event, which only show that an agent was still there. */
 function withoutRoutineExchanges(records: readonly StoredRecord[]): StoredRecord[] {

@@ -1,10 +1,23 @@
 import { type Bracket, hull, intersect, radius, widen } from './bracket.ts';
-import type { Duration, Instant } from './time.ts';
+import { firstWhere } from './collections.ts';
+import { type Duration, FASTEST_SLEW, type Instant } from './time.ts';
 
 /** One reading of another clock. When that clock read `at`, ours minus that one lay in this bracket. */
 export interface Anchor extends Bracket {
   at: Instant;
 }
+
+/** A time on our clock in which the offset moved faster than any slew, so one of the two clocks stood still. */
+interface Jump extends Bracket {
+  /** By how much the other clock outran ours. It is 0 if the other fell behind. */
+  lostByUs: Duration;
+}
+
+/** How many readings on each side of a moment may place it. A few slow ones then cost nothing. */
+export const EXCHANGES_CONSIDERED = 4;
+const JUMPS_KEPT = 64;
+/** A shorter time between two readings is never unusual. */
+const SHORT_GAP: Duration = 3;
 
 /**
  * Our clock minus the other, at a moment between two readings. Either reading may be the one that holds, because a
@@ -16,27 +29,136 @@ export function offsetBetween(before: Anchor, after: Anchor, at: Instant, drift:
   return widen(hull(before, after), drift * distance);
 }
 
-/** How many readings on each side of a moment may place it. A few slow ones then cost nothing. */
-export const EXCHANGES_CONSIDERED = 4;
+const mostSlew = (before: Anchor, after: Anchor): Duration => FASTEST_SLEW * (after.at - before.at);
 
-/** As `offsetBetween`, for a moment just before `anchors[next]`. A slow reading is passed over if it agrees with the result. */
-export function tightestOffset(anchors: readonly Anchor[], next: number, at: Instant, drift: number): Bracket {
-  const between = (first: number, last: number) =>
-    offsetBetween(anchors[first] as Anchor, anchors[last] as Anchor, at, drift);
-  let best = between(next - 1, next);
-  for (let first = Math.max(0, next - EXCHANGES_CONSIDERED); first < next; first++) {
-    for (let last = next; last < Math.min(anchors.length, next + EXCHANGES_CONSIDERED); last++) {
-      const offset = between(first, last);
-      // If the outer two disagree, a clock stood still or slewed between them, and only the nearest readings tell when.
-      const agrees =
-        intersect(anchors[first] as Anchor, anchors[last] as Anchor) &&
-        anchors.slice(first + 1, last).every((skipped) => intersect(skipped, offset));
-      if (agrees && radius(offset) < radius(best)) best = offset;
-    }
+const outranUs = (before: Anchor, after: Anchor) => before.lo - after.hi > mostSlew(before, after);
+
+const fellBehind = (before: Anchor, after: Anchor) => after.lo - before.hi > mostSlew(before, after);
+
+/** On our clock: from the first question to the second answer. */
+const spanOf = (before: Anchor, after: Anchor): Bracket => ({ lo: before.at + before.lo, hi: after.at + after.hi });
+
+const lostIn = (jumps: readonly Jump[]): Duration => jumps.reduce((sum, { lostByUs }) => sum + lostByUs, 0);
+
+/** Another host's uptime in one boot, as ours has read it again and again. */
+export class FollowedClock {
+  /** Oldest first. The owner drops those that it no longer needs. */
+  readonly anchors: Anchor[] = [];
+  #jumps: Jump[] = [];
+  #firstRead: Instant = Infinity;
+
+  /** Returns the anchor, which is the known one if this reading was seen before. */
+  add(anchor: Anchor): Anchor {
+    const { anchors } = this;
+    const next = firstWhere(anchors, ({ at }) => at >= anchor.at);
+    if (anchors[next]?.at === anchor.at) return anchors[next];
+    if (next === anchors.length) this.#noteJump(anchor);
+    this.#firstRead = Math.min(this.#firstRead, anchor.at + anchor.lo);
+    anchors.splice(next, 0, anchor);
+    return anchor;
   }
-  return best;
-}
 
-/** The other clock outran ours by more than `slew`, so ours was frozen. The other may have been too, for a time that nothing shows. */
-export const wasFrozenBetween = (before: Anchor, after: Anchor, slew: number): boolean =>
-  before.lo - after.hi > slew * (after.at - before.at);
+  /** Whatever either clock did, a moment came after the reading before it was asked for, and before the next arrived. */
+  order(at: Instant): Bracket {
+    const next = firstWhere(this.anchors, (anchor) => anchor.at >= at);
+    const [before, after] = [this.anchors[next - 1], this.anchors[next]];
+    return { lo: before ? before.at + before.lo : -Infinity, hi: after ? after.at + after.hi : Infinity };
+  }
+
+  /**
+   * Our clock minus this one, at a moment of this one. Undefined where only the order of the readings can be trusted.
+   * If both clocks stood still between two readings, one freeze hides the other. `others` can show that ours did.
+   */
+  offsetAt(at: Instant, drift: number, others: readonly FollowedClock[]): Bracket | undefined {
+    const next = firstWhere(this.anchors, (anchor) => anchor.at >= at);
+    const [before, after] = [this.anchors[next - 1], this.anchors[next]];
+    if (!before || !after || outranUs(before, after)) return undefined;
+    const span = spanOf(before, after);
+    const offset = this.#tightest(next, at, drift);
+    const lost = others.reduce((most, other) => Math.max(most, this.#hiddenLoss(span, other)), 0);
+    const quickest = Math.min(...this.#around(next).map(radius));
+    const mayHaveFrozen = 2 * (radius(offset) - quickest) > mostSlew(before, after);
+    const isUnconfirmed = () => !this.#isOursSeenToRun(next, others);
+    if (mayHaveFrozen && (lost > 0 || isUnconfirmed())) return undefined;
+    // Two freezes of one length leave no trace but a late reading. The others get a few rounds in which to show ours.
+    if (this.#isLate(next) && this.#readingsSince(span.hi) < EXCHANGES_CONSIDERED && isUnconfirmed()) return undefined;
+    if (lost === 0) return offset;
+    return offsetBetween({ ...before, lo: before.lo - lost }, { ...after, hi: after.hi + lost }, at, drift);
+  }
+
+  /** By how much this clock outran ours in a span of ours, which then lasted that much longer than ours shows. */
+  gainIn(span: Bracket): Duration {
+    const { anchors } = this;
+    const before = anchors[Math.max(0, firstWhere(anchors, ({ at, lo }) => at + lo > span.lo) - 1)] as Anchor;
+    const after = anchors.at(-Math.max(1, this.#readingsSince(span.hi))) as Anchor;
+    return Math.max(before.lo > after.hi ? before.hi - after.lo : 0, lostIn(this.#jumpsIn(span)));
+  }
+
+  #around(next: number): Anchor[] {
+    return this.anchors.slice(Math.max(0, next - EXCHANGES_CONSIDERED), next + EXCHANGES_CONSIDERED);
+  }
+
+  /** Whether `anchors[next]` came much later than those before it did, as when this host gave no answer. */
+  #isLate(next: number): boolean {
+    const times = this.anchors.slice(Math.max(0, next - EXCHANGES_CONSIDERED), next + 1).map(({ at }) => at);
+    const gaps = times.slice(1).map((at, index) => at - (times[index] as Instant));
+    return (gaps.pop() ?? 0) > Math.max(SHORT_GAP, 1.5 * Math.max(...gaps));
+  }
+
+  /** As `offsetBetween`, for a moment just before `anchors[next]`. A slow reading is passed over if it agrees with the result. */
+  #tightest(next: number, at: Instant, drift: number): Bracket {
+    const { anchors } = this;
+    const between = (first: number, last: number) =>
+      offsetBetween(anchors[first] as Anchor, anchors[last] as Anchor, at, drift);
+    let best = between(next - 1, next);
+    for (let first = Math.max(0, next - EXCHANGES_CONSIDERED); first < next; first++) {
+      for (let last = next; last < Math.min(anchors.length, next + EXCHANGES_CONSIDERED); last++) {
+        const offset = between(first, last);
+        // If the outer two disagree, a clock stood still or slewed between them, and only the nearest readings tell when.
+        const agrees =
+          intersect(anchors[first] as Anchor, anchors[last] as Anchor) &&
+          anchors.slice(first + 1, last).every((skipped) => intersect(skipped, offset));
+        if (agrees && radius(offset) < radius(best)) best = offset;
+      }
+    }
+    return best;
+  }
+
+  /** A reading that hung through a freeze agrees with those on both sides of it, so the last few are compared. */
+  #noteJump(after: Anchor): void {
+    const noted = this.#jumps.at(-1)?.hi ?? -Infinity;
+    const before = this.anchors
+      .slice(-EXCHANGES_CONSIDERED)
+      .findLast((it) => it.at + it.hi >= noted && (outranUs(it, after) || fellBehind(it, after)));
+    if (!before) return;
+    const lostByUs = outranUs(before, after) ? before.hi - after.lo : 0;
+    this.#jumps = [...this.#jumps.slice(1 - JUMPS_KEPT), { ...spanOf(before, after), lostByUs }];
+  }
+
+  #jumpsIn(span: Bracket): Jump[] {
+    return this.#jumps.filter((jump) => intersect(jump, span));
+  }
+
+  #readingsSince(ours: Instant): number {
+    return this.anchors.length - firstWhere(this.anchors, ({ at, hi }) => at + hi >= ours);
+  }
+
+  /** For how long `other` shows that our clock stood still in this span, less what this one has shown just beside it. */
+  #hiddenLoss(span: Bracket, other: FollowedClock): Duration {
+    return other
+      .#jumpsIn(span)
+      .reduce((sum, jump) => sum + Math.max(0, jump.lostByUs - lostIn(this.#jumpsIn(jump))), 0);
+  }
+
+  /** Whether another clock kept step with ours up to `anchors[next]`. With none to ask, ours is taken to have run. */
+  #isOursSeenToRun(next: number, others: readonly FollowedClock[]): boolean {
+    const span = spanOf(this.anchors[next - 1] as Anchor, this.anchors[next] as Anchor);
+    const lately = this.#around(next)[0] as Anchor;
+    const followed = others.filter(
+      (other) => other.#firstRead <= span.lo && other.#readingsSince(lately.at + lately.lo) > 0,
+    );
+    // The first reading after the span may have hung through a freeze, and then only the second shows it.
+    const keptStep = (other: FollowedClock) => other.#readingsSince(span.hi) > 1 && other.#jumpsIn(span).length === 0;
+    return followed.length === 0 || followed.some(keptStep);
+  }
+}

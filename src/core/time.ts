@@ -24,3 +24,6 @@ export async function timed<T>(clock: Clock, ask: () => Promise<T>): Promise<Tim
   const value = await ask();
   return { sent, received: clock.now(), value };
 }
+
+/** chrony's fastest slew. Only a change that is faster is called a step or a freeze. */
+export const FASTEST_SLEW = 1 / 12;

@@ -18,7 +18,7 @@ const NEGLIGIBLE_FLOOR: Duration = 0.25;
 
 function floors({ watched, rules }: Election, now: Instant): Pick<ElectionStatus, 'floor' | 'floorRatio'> {
   if (watched.length === 0) return {};
-  const polled = watched.some(({ tracker }) => !tracker.reportsEdges);
+  const polled = watched.some(({ tracker }) => !tracker.clock);
   const bestFloor = 2 * ((polled ? rules.interval : 0) + rules.claimLag);
   return {
     floor: watched.reduce((most, { tracker }) => Math.max(most, tracker.pace.floor(now)), bestFloor),

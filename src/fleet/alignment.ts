@@ -1,14 +1,7 @@
-import { FASTEST_SLEW } from '../clock/trackers/remote.ts';
 import { type Bracket, hull, intersect, middle, radius, shift, widen } from '../core/bracket.ts';
 import { firstWhere } from '../core/collections.ts';
-import {
-  EXCHANGES_CONSIDERED,
-  offsetBetween,
-  type Anchor as Reading,
-  tightestOffset,
-  wasFrozenBetween,
-} from '../core/placement.ts';
-import type { Duration, Instant } from '../core/time.ts';
+import { EXCHANGES_CONSIDERED, FollowedClock, offsetBetween, type Anchor as Reading } from '../core/placement.ts';
+import { type Duration, FASTEST_SLEW, type Instant } from '../core/time.ts';
 import type { Basis, Reference, Time } from './model.ts';
 
 /** At this uptime, the reference's time minus the uptime lay in this bracket. */
@@ -29,6 +22,7 @@ const LONGEST_POLL: Duration = 1024;
 const WALL_GRAIN: Duration = 0.005;
 const SHORTEST_FREEZE: Duration = 0.5;
 const WALLS_KEPT = 64;
+const SLIPS_KEPT = 16;
 
 /** Where an instant lies on another axis. */
 export interface Placement extends Bracket {
@@ -41,8 +35,8 @@ export class TimeBase {
   readonly anchors = new Map<Reference, Anchor[]>();
   /** Freezes and fast slews, which move an uptime against every reference. */
   readonly slips: { type: string; at: Instant; since?: Instant; size?: Duration }[] = [];
-  /** For each boot of a hub that followed this host: that hub's uptime minus this one, oldest first. */
-  readonly exchanges = new Map<TimeBase, Anchor[]>();
+  /** For each boot of a hub that followed this host: this uptime as that hub read it. */
+  readonly exchanges = new Map<TimeBase, FollowedClock>();
   /** The wall clock minus the uptime, each time that it had changed. */
   readonly #walls: { at: Instant; base: number }[] = [];
   #wallSeenAt = -Infinity;
@@ -68,19 +62,28 @@ export class TimeBase {
 
   /** Returns the anchor, which is the known one if this exchange was seen before. */
   exchange(hub: TimeBase, anchor: Anchor): Anchor {
-    const anchors = this.exchanges.getOrInsertComputed(hub, () => []);
-    const next = firstWhere(anchors, ({ at }) => at >= anchor.at);
-    if (anchors[next]?.at !== anchor.at) anchors.splice(next, 0, anchor);
-    return anchors[next] as Anchor;
+    return this.exchanges.getOrInsertComputed(hub, () => new FollowedClock()).add(anchor);
   }
 
   /** For how long this host's clock stood still just before an exchange, as a frozen VM's does. No slew would explain it. */
   freezeBefore(hub: TimeBase, anchor: Anchor): { since: Instant; size: Duration } | undefined {
-    const anchors = this.exchanges.get(hub) ?? [];
+    const anchors = this.exchanges.get(hub)?.anchors ?? [];
     const before = anchors[anchors.lastIndexOf(anchor) - 1];
     if (!before || anchor.lo - before.hi <= SHORTEST_FREEZE + 2 * FASTEST_SLEW * (anchor.at - before.at))
       return undefined;
     return { since: before.at, size: middle(anchor) - middle(before) };
+  }
+
+  /** The length of the freezes that may lie in a span of this uptime. */
+  frozenIn({ lo, hi }: Bracket): Duration {
+    const freezes = this.slips.filter(({ type, at, since = at }) => type === 'freeze' && since <= hi && at >= lo);
+    return freezes.reduce((sum, { size = 0 }) => sum + Math.abs(size), 0);
+  }
+
+  /** Up to this instant, later exchanges can place nothing better. */
+  settledBy(last: Instant): Instant {
+    const clock = [...this.exchanges.values()].at(-1);
+    return Math.min(last, (clock?.anchors.at(-EXCHANGES_CONSIDERED) ?? clock?.anchors[0])?.at ?? last);
   }
 
   anchor(reference: Reference, anchor: Anchor): void {
@@ -113,25 +116,28 @@ export class TimeBase {
     return { lo: at + lo, hi: at + hi, sure: { lo: this.byWall(at), hi: this.byWall(at) } };
   }
 
-  /** Where an instant lies on a hub's uptime. */
-  placeOnHub(hub: TimeBase, at: Instant): Placement {
+  /** Where an instant lies on a hub's uptime. `others` are hosts whose clocks can show that the hub's stood still. */
+  placeOnHub(hub: TimeBase, at: Instant, others: readonly TimeBase[] = []): Placement {
     if (hub === this) return { lo: at, hi: at };
-    const anchors = this.exchanges.get(hub) ?? [];
-    const next = firstWhere(anchors, (anchor) => anchor.at >= at);
-    const [before, after] = [anchors[next - 1], anchors[next]];
-    // Whatever either clock did, a moment between two exchanges came after the first was sent and before the second ended.
-    const order = { lo: before ? before.at + before.lo : -Infinity, hi: after ? after.at + after.hi : Infinity };
-    if (!before || !after) {
-      const only = (before ?? after) as Anchor;
+    const clock = this.exchanges.get(hub) as FollowedClock;
+    const order = clock.order(at);
+    if (!Number.isFinite(radius(order))) {
+      const only = clock.anchors.at(order.lo === -Infinity ? 0 : -1) as Anchor;
       return { ...shift(offsetBetween(only, only, at, DRIFT), at), sure: order };
     }
-    if (wasFrozenBetween(before, after, FASTEST_SLEW)) return order;
-    return intersect(shift(tightestOffset(anchors, next, at, DRIFT), at), order) ?? order;
+    // An agent on the hub's own host, or on this one, has no clock of its own.
+    const independent = others.filter(({ epoch }) => epoch !== hub.epoch && epoch !== this.epoch);
+    const offset = clock.offsetAt(
+      at,
+      DRIFT,
+      independent.flatMap(({ exchanges }) => exchanges.get(hub) ?? []),
+    );
+    return (offset && intersect(shift(offset, at), order)) ?? order;
   }
 
   /** Lets go of all readings but the first, the last few, and those that place these instants. */
   keepAround(instants: readonly Instant[]): void {
-    for (const list of [this.#walls, ...this.exchanges.values()] as { at: Instant }[][]) {
+    for (const list of [this.#walls, ...this.exchanges.values().map(({ anchors }) => anchors)] as { at: Instant }[][]) {
       const kept = new Set([0]);
       for (const instant of [...instants, Infinity]) {
         const next = firstWhere(list, ({ at }) => at >= instant);
@@ -141,7 +147,7 @@ export class TimeBase {
       const recent = list === this.#walls ? list.length - WALLS_KEPT : list.length - 2 * EXCHANGES_CONSIDERED;
       list.splice(0, Infinity, ...list.filter((_, index) => kept.has(index) || index >= recent));
     }
-    this.slips.length = 0;
+    this.slips.splice(0, this.slips.length - SLIPS_KEPT);
   }
 
   /**
@@ -163,7 +169,7 @@ export class TimeBase {
   /** Where to draw an instant. It proves nothing. */
   time(at: Instant): Time {
     const hub = this.#hubAt(at);
-    if (hub) return hub.time(interpolated(this.exchanges.get(hub) ?? [], at));
+    if (hub) return hub.time(interpolated(this.exchanges.get(hub)?.anchors ?? [], at));
     if (!this.#drawnBy) return this.#nextBoot?.base.time(at + this.#nextBoot.shift) ?? this.byWall(at);
     return interpolated(this.anchors.get(this.#drawnBy.reference) ?? [], at) + this.#drawnBy.shift;
   }
@@ -214,7 +220,7 @@ export class TimeBase {
   /** The last hub to have begun following this host by then, or else the first. */
   #hubAt(at: Instant): TimeBase | undefined {
     let found: TimeBase | undefined;
-    for (const [hub, [first]] of this.exchanges) if (!found || (first && first.at <= at)) found = hub;
+    for (const [hub, { anchors }] of this.exchanges) if (!found || (anchors[0] && anchors[0].at <= at)) found = hub;
     return found;
   }
 }

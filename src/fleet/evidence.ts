@@ -87,6 +87,16 @@ export const inCluster = (name: string, cluster?: ClusterLabels): string =>
 export const groupKey = (kind: Group['kind'], name: string, cluster?: ClusterLabels): string =>
   `${kind} ${name}\n${clusterKey(cluster)}`;
 
+/** The clocks of the daemons that watch the group, or that saw one of its tenures. */
+export function clocksOf({ lanes }: GroupEvidence): TimeBase[] {
+  const clocks = new Set<TimeBase>();
+  for (const { readers, tenures } of lanes.values()) {
+    for (const { base } of tenures) clocks.add(base);
+    for (const { reach } of readers) for (const { base } of reach) clocks.add(base);
+  }
+  return [...clocks];
+}
+
 /** Whether more than one member has a tenure, without which there is nothing to prove. */
 export const isContested = ({ lanes }: GroupEvidence): boolean =>
   !lanes
@@ -106,7 +116,7 @@ export function lastLeaders({ lastYes }: GroupEvidence): string[] {
   if (!written || !possible) return [];
   // From before a hub followed this agent, it has only the journals that are left. A later leader's may have gone.
   const [, { base, at }] = written;
-  const wasFollowed = base.exchanges.values().some(([first]) => first !== undefined && first.at <= at);
+  const wasFollowed = base.exchanges.values().some(({ anchors: [first] }) => first !== undefined && first.at <= at);
   return base.exchanges.size === 0 || wasFollowed ? [written[0], possible[0]] : [];
 }
 

@@ -35,12 +35,21 @@ const lastHeard = ({ reach }: Coverage): Time => {
   return last ? timeOf(last) : -Infinity;
 };
 
-/** Until when every daemon that watches the election has been heard. Any later time may still bring news. */
-export function heardUntil({ lanes }: GroupEvidence): Time {
-  let heard = Infinity;
-  for (const { readers } of lanes.values()) for (const reader of readers) heard = Math.min(heard, lastHeard(reader));
-  return heard;
+function earliest({ lanes }: GroupEvidence, timeFor: (reader: Coverage) => Time): Time {
+  let first = Infinity;
+  for (const { readers } of lanes.values()) for (const reader of readers) first = Math.min(first, timeFor(reader));
+  return first;
 }
+
+/** Until when every daemon that watches the election has been heard. Any later time may still bring news. */
+export const heardUntil = (group: GroupEvidence): Time => earliest(group, lastHeard);
+
+/** As `heardUntil`, less the last few exchanges. After a partition it takes those to place the edges inside it. */
+export const placedUntil = (group: GroupEvidence): Time =>
+  earliest(group, ({ reach }) => {
+    const last = reach.at(-1);
+    return last ? last.base.time(last.base.settledBy(last.at)) : -Infinity;
+  });
 
 /** Its daemons have gone on for a day with no word of it, as of a pod that was replaced. */
 function isDeparted({ mentioned, readers }: LaneEvidence): boolean {
@@ -138,7 +147,7 @@ export function forgetOld(evidence: Evidence, own: JournalReader, now: Time): vo
 
   const neededFrom = new Map<TimeBase, number[]>();
   for (const [key, group] of evidence.groups) {
-    const settled = Math.max(Math.min(heardUntil(group), now) - thresholds.overlapHold, now - LONGEST_PARTITION);
+    const settled = Math.max(Math.min(placedUntil(group), now) - thresholds.overlapHold, now - LONGEST_PARTITION);
     for (const [id, { base, overlap }] of group.overlaps)
       if (base.time(overlap.until) < now - thresholds.overlapExported) group.overlaps.delete(id);
     const inOverlaps = new Set(group.overlaps.values().flatMap(({ overlap }) => overlap.members));

@@ -7,7 +7,7 @@ import { atLeast, atMost } from '../findings/words.ts';
 import type { OverlapEvent } from '../journal/model.ts';
 import type { TimeBase } from './alignment.ts';
 import { clusterKey, Evidence, type GroupEvidence, isContested, timeOf } from './evidence.ts';
-import { forgetOld, forgetTenures, heardUntil } from './forgetting.ts';
+import { forgetOld, forgetTenures, heardUntil, placedUntil } from './forgetting.ts';
 import { JournalReader } from './journal-reader.ts';
 import { isSplitBrain, type Overlap, type RecordedOverlap, type Time } from './model.ts';
 import { type Found, onAxis, overlapsIn } from './overlaps.ts';
@@ -152,18 +152,15 @@ export class Judge {
       revises: (it) => present - writtenAt(it) < REVISED_FOR,
     });
     this.#record(known, found, now, toUptime);
-    const heard = heardUntil(group);
-    this.#countPossible(
-      known,
-      found,
-      (overlap) => (!overlap.ongoing && heard > overlap.to + 0.5) || present - overlap.from > PATIENCE,
-      toUptime,
-    );
+    const [heard, placed] = [heardUntil(group), placedUntil(group)];
+    const isDecided = ({ ongoing, from, to }: Overlap) =>
+      placed > from ? (!ongoing && heard > to + 0.5) || present - from > PATIENCE : present - heard > PATIENCE;
+    this.#countPossible(known, found, isDecided, toUptime);
     const regressed = termRegressionIn(runs);
     if (regressed !== undefined) known.termRegressedAt = toUptime(regressed);
     // An overlap that still awaits its id takes it from the tenures of all its witnesses.
     const unnamed = found.find(({ key }) => known.firstSeen.has(key))?.overlap.from ?? Infinity;
-    forgetTenures(group, runs, found, Math.min(heard, present, unnamed) - REVISED_FOR);
+    forgetTenures(group, runs, found, Math.min(placed, present, unnamed) - REVISED_FOR);
     // CPU time, since on a busy host the elapsed time would make a page wait for other programs twice.
     const { user, system } = process.threadCpuUsage(began);
     const took = (user + system) / 1e6;

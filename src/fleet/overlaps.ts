@@ -4,7 +4,7 @@ import { isOneServer } from '../election/trackers/overlap.ts';
 import { blame } from './blame.ts';
 import { causesOf } from './causes.ts';
 import { encountersOf } from './encounters.ts';
-import { type Evidence, type GroupEvidence, overBy, type SeenTenure } from './evidence.ts';
+import { clocksOf, type Evidence, type GroupEvidence, overBy, type SeenTenure } from './evidence.ts';
 import type { Overlap, RecordedOverlap, Time } from './model.ts';
 import { type MarksOf, placedMarks } from './placed-marks.ts';
 import { type Account, type Encounter, prove } from './proof.ts';
@@ -235,8 +235,9 @@ export function overlapsIn(
   runs: readonly Run[],
   viewpoint: Viewpoint,
 ): Found[] {
+  const clocks = clocksOf(group);
   const accounts = encountersOf(runs).flatMap(
-    (encounter) => prove(encounter, group, (gap) => flapsNear(runs, encounter, gap)) ?? [],
+    (encounter) => prove(encounter, group, clocks, (gap) => flapsNear(runs, encounter, gap)) ?? [],
   );
   const all = withRecorded(withoutRepeats(withoutSecondNames(accounts)), group);
   const marksOf = placedMarks();

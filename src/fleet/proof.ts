@@ -23,6 +23,8 @@ export interface Account {
 interface Axis {
   basis: Basis;
   place(base: TimeBase, at: Instant): Placement;
+  /** For how long its own clock may have stood still in a span of it. */
+  lostIn?(span: Bracket): Duration;
 }
 
 /** Two daemons are not heard at one moment. Last yeses this close together are both of the present. */
@@ -34,14 +36,21 @@ const FLAPPING_GAPS = 20;
 const NO_OVERLAP: Bracket = { lo: 0, hi: 0 };
 
 /** The axes on which both clocks can be placed, the most trusted first. */
-function axesOf(a: TimeBase, b: TimeBase): Axis[] {
-  if (a === b) return [{ basis: 'uptime', place: (_, at) => ({ lo: at, hi: at }) }];
+function axesOf(a: TimeBase, b: TimeBase, clocks: readonly TimeBase[]): Axis[] {
+  if (a === b) return [{ basis: 'uptime', place: (_, at) => ({ lo: at, hi: at }), lostIn: (span) => a.frozenIn(span) }];
   const hubs = [a, b, ...a.exchanges.keys()].filter((hub) =>
     [a, b].every((base) => base === hub || base.exchanges.has(hub)),
   );
   const references = REFERENCES.filter((reference) => a.anchors.has(reference) && b.anchors.has(reference));
   const axes = [
-    ...hubs.map((hub): Axis => ({ basis: 'hub', place: (base, at) => base.placeOnHub(hub, at) })),
+    ...hubs.map(
+      (hub): Axis => ({
+        basis: 'hub',
+        place: (base, at) => base.placeOnHub(hub, at, clocks),
+        lostIn: (span) =>
+          Math.max(hub.frozenIn(span), ...[a, b].map(({ exchanges }) => exchanges.get(hub)?.gainIn(span) ?? 0)),
+      }),
+    ),
     ...references.map((basis): Axis => ({ basis, place: (base, at) => base.place(basis, at) })),
   ];
   return axes.length > 0 ? axes : [{ basis: 'wall', place: (base, at) => base.placeByWall(at) }];
@@ -85,8 +94,9 @@ function outerBounds([a, b]: [Run, Run], axis: Axis, proven: boolean) {
   // Any later "no" ends a proven overlap. For a mere handover that would make a suspect of every crash.
   const end = Math.min(...(proven ? [a, b].map((run) => endOf(run, axis)) : closed.map(({ hi }) => hi)));
   const ongoing = end === Infinity;
+  const span = { lo: later.lo, hi: ongoing ? sooner.hi : end };
   return {
-    longest: (ongoing ? sooner.hi : end) - later.lo,
+    longest: span.hi - span.lo + (axis.lostIn?.(span) ?? 0),
     unseenStart: !seenStarts.includes(later) || undefined,
     ongoing,
   };
@@ -148,12 +158,18 @@ function accountOn(
 
 /**
  * Puts two runs to the proof, and takes the tightest answer that does not contradict a more trusted axis's.
+ * `clocks` are those of all the election's daemons.
  * `flaps` tells whether the election was seen to have a tenure as short as a gap, near this time.
  */
-export function prove(encounter: Encounter, fencing: Fencing, flaps: (gap: Duration) => boolean): Account | undefined {
+export function prove(
+  encounter: Encounter,
+  fencing: Fencing,
+  clocks: readonly TimeBase[],
+  flaps: (gap: Duration) => boolean,
+): Account | undefined {
   const [a, b] = encounter.runs;
   const isProven = (account?: Account) => account !== undefined && account.overlap.certainty !== 'possible';
-  return axesOf(a.base, b.base)
+  return axesOf(a.base, b.base, clocks)
     .map((axis) => accountOn(axis, encounter, fencing, flaps))
     .reduce((best, next) => {
       const [known, offered] = [best?.overlap.length ?? NO_OVERLAP, next?.overlap.length ?? NO_OVERLAP];

@@ -178,6 +178,34 @@ export const mustPage = {
     overlap: 50,
     seenBy: T + 45,
   },
+  'a frozen VM that wakes still believing, cut off from the hub': {
+    truth: { a: [[0, T + 50]], b: [[T, FOREVER]] },
+    agents: { a: { freezes: [[T - 10, T + 20]], partitions: [[T - 12, T + 70]] }, b: {} },
+    overlap: 50,
+    seenBy: T + 70,
+  },
+  'the same, when the other member is frozen too and a third shows that the hub was not': {
+    truth: { a: [[0, T + 50]], b: [[T, FOREVER]], c: [] },
+    agents: {
+      a: { freezes: [[T - 10, T + 20]], partitions: [[T - 12, T + 70]] },
+      b: { freezes: [[T + 55, T + 65]] },
+      c: {},
+    },
+    overlap: 50,
+    seenBy: T + 70,
+  },
+  'an overlap in a long partition, in which the hub is frozen for a moment': {
+    truth: handover(10),
+    agents: { a: { partitions: [[T - 100, T + 100]] }, b: {} },
+    hubs: { hub: { freezes: [[T - 50, T - 45]] } },
+    overlap: 10,
+    seenBy: T + 100,
+  },
+  'an overlap during which the hub is frozen': {
+    truth: handover(30),
+    hubs: { hub: { freezes: [[T + 10, T + 20]] } },
+    overlap: 30,
+  },
   'an overlap before one slow exchange': {
     truth: handover(1),
     agents: { a: { exchangeTakes: slowOnce(T + 1, 3, 0.001) }, b: { exchangeTakes: slowOnce(T, 0.001, 3) } },
@@ -308,6 +336,31 @@ export const mustStaySilent = {
       ],
     ]),
   ),
+  ...Object.fromEntries(
+    Object.entries({ 'a shorter': 6, 'an equal': 10, 'a longer': 14 }).flatMap(([size, length]) => [
+      [
+        `${size} freeze of the hub, which hides that of the old leader`,
+        {
+          truth: handover(0),
+          agents: { a: { edges: true, freezes: [[T + 0.1, T + 10.1]] }, b: { edges: true } },
+          hubs: { hub: { freezes: [[T + 0.2 - length, T + 0.2]] } },
+        },
+      ],
+      [
+        `${size} freeze of the hub, which hides that of the new leader`,
+        {
+          truth: handover(0),
+          agents: { a: { edges: true }, b: { edges: true, freezes: [[T - 10.1, T - 0.1]] } },
+          hubs: { hub: { freezes: [[T - 0.05, T - 0.05 + length]] } },
+        },
+      ],
+    ]),
+  ),
+  "a freeze of the hub between longer ones of both members' VMs": {
+    truth: handover(0),
+    agents: { a: { edges: true, freezes: [[T + 0.1, T + 30]] }, b: { edges: true, freezes: [[T - 30, T - 0.1]] } },
+    hubs: { hub: { freezes: [[T - 8, T + 8]] } },
+  },
   'a stalled daemon': { truth: handover(0), agents: { a: { stalls: [[T - 5, T + 100]] }, b: {} } },
   'a restart': { truth: handover(0), agents: { a: { restarts: [[T - 2, T + 5]] }, b: { restarts: [[T + 1, T + 3]] } } },
   'a restart after an hour of turns': {

@@ -172,6 +172,12 @@ describe('pages', () => {
     expect(pages).toHaveLength(1);
   });
 
+  test("the greatest length covers a freeze of the overlap's only observer", async () => {
+    const agents = { observer: { ...observer, freezes: [[110, 120]] } };
+    const { hub } = await play({ truth: { a: [[0, 130]], b: [[100, Infinity]] }, agents }, 150);
+    expect(pageOf(hub).groups[0].overlaps[0].length.hi).toBeGreaterThanOrEqual(30);
+  });
+
   test('an overlap stays exported for most of a day, and says when it was', async () => {
     const { hub } = await play(
       { truth: overlapsAt(100), agents: { a: { interval: 0.5 }, b: { interval: 0.5 } } },
@@ -231,7 +237,9 @@ test('a hub holds no more evidence after an hour of flapping than after ten minu
   const held = async (until) => {
     const { evidence } = (await play({ truth: { a: turns(0), b: turns(10) } }, until)).hub.judge;
     const lanes = [...evidence.groups.values()].flatMap((group) => [...group.lanes.values()]);
-    const exchanges = [...evidence.bases.values()].flatMap((base) => [...base.exchanges.values()].flat());
+    const exchanges = [...evidence.bases.values()].flatMap((base) =>
+      [...base.exchanges.values()].flatMap(({ anchors }) => anchors),
+    );
     return lanes.flatMap(({ tenures }) => tenures).length + exchanges.length;
   };
   expect(await held(3600)).toBeLessThan(1.2 * (await held(600)));
@@ -271,6 +279,7 @@ test('over random agents, delays, outages and clock faults, the true overlap lie
   const hub = fc.oneof(
     fc.record({ restarts: sometimes(span(30)) }),
     fc.record({ reboots: sometimes(span(30)) }),
+    fc.record({ freezes: sometimes(span(30)) }),
     fc.record({ steps: sometimes(fc.tuple(seconds(5, 70), seconds(-40, 40))) }),
   );
   let proven = 0;

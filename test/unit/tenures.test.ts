@@ -317,6 +317,48 @@ test("a clean handover proves nothing while the daemon's own host is frozen, who
   await fc.assert(property, { seed: 1, numRuns: 200 });
 });
 
+test.each([
+  ['the old leader is frozen for as long', { a: [10.05, 12.05] }, [8.1, 10.1]],
+  ['the old leader is frozen for longer', { a: [10.05, 13] }, [8.1, 10.1]],
+  ['the new leader is frozen for longer', { b: [7, 9.95] }, [9.9, 11.9]],
+  ['both are frozen for longer', { a: [10.05, 14], b: [6, 9.95] }, [9, 11]],
+])("a clean handover proves nothing when the daemon's host is frozen, and %s", (_, members, daemon) => {
+  const clockOf =
+    ([from, to] = [0, 0]) =>
+    (t) =>
+      t - Math.max(0, Math.min(t, to) - from);
+  const isFrozen = (span, t) => span && t >= span[0] && t < span[1];
+  const [e, truth] = [watch(), { a: [[0, 10]], b: [[10, Infinity]] }];
+  for (let t = 1.21007; t < 18; t += 0.25)
+    for (const name of ['a', 'b'].filter((it) => !isFrozen(daemon, t) && !isFrozen(members[it], t))) {
+      e.answer(name, clockOf(daemon)(t), claimAt(truth[name], t + 0.0005, clockOf(members[name])));
+      expect(e.counts?.proven ?? 0).toBe(0);
+    }
+  expect(e.tenures()).toHaveLength(2);
+});
+
+test('later replies narrow every edge that a slow reply told of', () => {
+  const e = watch();
+  const turns = [
+    [5.05, 5.15],
+    [5.2, Infinity],
+  ];
+  for (let t = 1; t < 8; t += 0.25) {
+    e.answer(
+      'b',
+      t,
+      claimAt([[0, 5.1]], t + 0.0005, (at) => at + 7.0001),
+    );
+    e.answer(
+      'a',
+      t,
+      claimAt(turns, t + 0.0005, (at) => at + 77.0001),
+      t + (t === 5.25 ? 0.2 : 0.001),
+    );
+  }
+  expect(e.proven().length.lo).toBeCloseTo(0.05, 2);
+});
+
 describe('the store', () => {
   const rules = { store: { interval: 0.25, lag: 0 } };
 

@@ -1,11 +1,9 @@
 import { type Bracket, intersect, middle, subtract, widen } from '../../core/bracket.ts';
-import type { Duration, Instant, Timed } from '../../core/time.ts';
+import { type Duration, FASTEST_SLEW, type Instant, type Timed } from '../../core/time.ts';
 import type { ClockReading } from '../model.ts';
 
 /** How fast two disciplined clocks drift apart: NTP's limit on a frequency correction. */
 const DRIFT = 500e-6;
-/** chrony's fastest slew. Only a change that is faster is called a step. */
-export const FASTEST_SLEW = 1 / 12;
 const SMALLEST_STEP: Duration = 0.01;
 
 /** Follows another server's wall clock against our uptime, so that a step of our own wall clock cannot disturb it. */

@@ -76,7 +76,7 @@ export class Election {
     const now = this.#clock.now();
     this.#unledSince = unledSince;
     for (const { host, tenure } of tenures) {
-      const member = new Member({ name: tenure.member, host, aliases: [] }, this.rules, now, tenure);
+      const member = new Member({ name: tenure.member, host, aliases: [] }, this.members, this.rules, now, tenure);
       member.leftAt = now;
       this.members.set(tenure.member, member);
     }
@@ -91,7 +91,7 @@ export class Election {
   }
 
   join(identity: MemberIdentity): Member {
-    const member = this.members.get(identity.name) ?? new Member(identity, this.rules, this.#clock.now());
+    const member = this.members.get(identity.name) ?? new Member(identity, this.members, this.rules, this.#clock.now());
     member.identity = { ...identity };
     member.leftAt = undefined;
     this.#unledSince ??= this.#clock.now();

@@ -49,10 +49,18 @@ export class Member {
   recordedUntil: Instant = 0;
   identity: MemberIdentity;
 
-  constructor(identity: MemberIdentity, rules: PaceRules, now: Instant, newest?: Tenure) {
+  /** `members` are all of its election's. */
+  constructor(
+    identity: MemberIdentity,
+    members: ReadonlyMap<string, Member>,
+    rules: PaceRules,
+    now: Instant,
+    newest?: Tenure,
+  ) {
     this.identity = identity;
     this.recorded = newest;
-    this.tracker = new TenureTracker(identity.name, rules, now, newest);
+    const otherClocks = () => [...members.values()].flatMap((other) => (other !== this && other.tracker.clock) || []);
+    this.tracker = new TenureTracker(identity.name, rules, otherClocks, now, newest);
   }
 
   get name(): string {

@@ -1,23 +1,11 @@
-import { FASTEST_SLEW } from '../../clock/trackers/remote.ts';
-import { type Bracket, intersect, radius, shift } from '../../core/bracket.ts';
-import { type Anchor, EXCHANGES_CONSIDERED, tightestOffset, wasFrozenBetween } from '../../core/placement.ts';
-import type { Duration, Instant, Timed } from '../../core/time.ts';
-import type { Claim, ReportedEdges, Tenure } from '../model.ts';
+import { type Bracket, radius } from '../../core/bracket.ts';
+import type { FollowedClock } from '../../core/placement.ts';
+import { type Duration, FASTEST_SLEW, type Instant, type Timed } from '../../core/time.ts';
+import type { Claim, Tenure } from '../model.ts';
+import { MemberUptime } from './member-uptime.ts';
 import { Pace, type PaceRules } from './pace.ts';
 import { ReplyAge } from './reply-age.ts';
 
-/** The member's clock at one reply. */
-interface MemberClock extends Anchor {
-  /** The start of its newest tenure, on its clock. */
-  newestStart?: Duration;
-}
-
-/** Ages may be rounded to a millisecond, so one edge can seem to move by this much between replies. */
-const ROUNDING: Duration = 0.002;
-/** How far two clocks may stray from a steady course between two replies. */
-const WANDER = 100e-6;
-/** A smaller gain in the edges of a tenure is not worth another record. */
-const WORTH_RECORDING: Duration = 0.001;
 const BRIEF_GAP: Duration = 10;
 /** A shorter wait for an answer is no pause of the member. */
 const SHORTEST_SILENCE: Duration = 1;
@@ -36,17 +24,22 @@ export class TenureTracker {
   #failedSinceAnswer = false;
   #lastSilence?: Bracket;
   #position?: number;
-  #anchor?: MemberClock & { identity?: string };
-  /** The last few readings of one unbroken clock, oldest first. */
-  #readings: Anchor[] = [];
-  /** The newest tenure's edges on the member's clock, while later replies may still place them better. */
-  #edges?: { tenure: Tenure; start?: Duration; end?: Duration };
+  /** Only for a member that reports its own edges. */
+  #uptime?: MemberUptime;
   readonly #replyAge = new ReplyAge();
   readonly #member: string;
   readonly #rules: PaceRules;
+  readonly #otherClocks: () => FollowedClock[];
 
-  /** `newest` is where an earlier daemon left off. */
-  constructor(member: string, rules: PaceRules, watchedSince: Instant, newest?: Tenure) {
+  /** `otherClocks` gives those of the election's other members. `newest` is where an earlier daemon left off. */
+  constructor(
+    member: string,
+    rules: PaceRules,
+    otherClocks: () => FollowedClock[],
+    watchedSince: Instant,
+    newest?: Tenure,
+  ) {
+    this.#otherClocks = otherClocks;
     this.#member = member;
     this.#rules = rules;
     this.pace = new Pace(rules);
@@ -63,15 +56,14 @@ export class TenureTracker {
     return this.#newest?.open ? this.#newest : undefined;
   }
 
-  get reportsEdges(): boolean {
-    return this.#anchor !== undefined;
+  /** The member's own clock, if it reports its edges. */
+  get clock(): FollowedClock | undefined {
+    return this.#uptime?.clock;
   }
 
   /** Whether the two report one clock and one tenure on it, as only one process under two names does. */
   reportsTheSameAs(other: TenureTracker): boolean {
-    const [a, b] = [this.#anchor, other.#anchor];
-    if (a?.newestStart === undefined || b?.newestStart === undefined) return false;
-    return Math.abs(a.newestStart - b.newestStart) <= ROUNDING && intersect(a, b) !== undefined;
+    return Boolean(other.#uptime && this.#uptime?.isSameAs(other.#uptime));
   }
 
   /** Returns the tenures that began, grew or ended. They are changed in place. */
@@ -80,13 +72,11 @@ export class TenureTracker {
     const window = { lo: this.#lookedAt, hi: received };
     const lag = this.#rules.claimLag + this.#replyAge.of(answer, this.#rules.interval);
     const askedAt = sent - lag;
-    const [before, previous] = [this.open, this.#anchor];
-    const read = value.edges && anchorOf(value.edges, askedAt + (value.queuedFor ?? 0), received);
-    const bracketed = previous && read && previous.identity === value.identity && previous.at <= read.at;
-    const anchor = bracketed ? { ...read, lo: narrowedFromBelow(read, previous) } : read;
-    if (anchor) this.#readings = bracketed ? [...this.#readings.slice(1 - 2 * EXCHANGES_CONSIDERED), anchor] : [anchor];
-    if (!bracketed || this.#edges?.tenure !== this.#newest) this.#edges = undefined;
-    const sharpened = this.#sharpen();
+    const before = this.open;
+    const bracketed = this.#uptime?.goesOnIn(value) ?? false;
+    if (!bracketed) this.#uptime = value.edges && new MemberUptime(value.identity, this.#otherClocks);
+    if (value.edges) this.#uptime?.read(value.edges, askedAt + (value.queuedFor ?? 0), received);
+    const narrowed = this.#uptime?.narrowEdges() ?? [];
     const gap = Math.max(0, window.hi - window.lo - lag);
     // A gap in which we asked nothing is our own stall, and says nothing of the member.
     const wasSilent =
@@ -96,8 +86,8 @@ export class TenureTracker {
         (before && before.identity !== value.identity));
     const standsOut = Boolean(wasSilent) && this.#standsOut(window);
     const changed =
-      bracketed && anchor
-        ? this.#reported(value, window, askedAt, previous, anchor)
+      bracketed && this.#uptime
+        ? this.#reported(value, window, askedAt, this.#uptime)
         : this.#polled(value, window, askedAt, gap);
     if (before && this.open && runOf(this.open) === runOf(before)) this.#carryOn(before, this.open, window, standsOut);
     this.#noteFacts(value);
@@ -107,20 +97,19 @@ export class TenureTracker {
         gap,
         roundTrip: received - sent,
         edgeError: bracketed ? received - askedAt : Math.max(window.hi - window.lo, received - askedAt),
-        needsJoining: !anchor && value.term === undefined,
+        needsJoining: !value.edges && value.term === undefined,
       });
-    this.#anchor = anchor && { ...anchor, identity: value.identity };
     this.#lookedAt = Math.max(askedAt, this.#hasAnswered ? this.#lookedAt : askedAt);
     this.#hasAnswered = this.#asked = true;
     this.#failedSinceAnswer = false;
     this.#position = value.position;
-    return sharpened && !changed.includes(sharpened) ? [sharpened, ...changed] : changed;
+    return [...new Set([...narrowed, ...changed])];
   }
 
   /** The member gave no answer, so an open tenure may have gone on until now. */
   miss(now: Instant): Tenure[] {
     this.#failedSinceAnswer = true;
-    return this.#reach(now);
+    return [...new Set([...(this.#uptime?.narrowEdges() ?? []), ...this.#reach(now)])];
   }
 
   /** The member is no longer watched, so the end of an open tenure will not be seen. */
@@ -176,59 +165,27 @@ export class TenureTracker {
     return [...closed, this.#begin({ ...facts, since, start: { lo: earliest, hi: window.hi }, unseenStart })];
   }
 
-  #reported(value: Claim, window: Bracket, askedAt: Instant, previous: MemberClock, anchor: MemberClock): Tenure[] {
-    const within = (instant: Instant) => Math.min(Math.max(instant, window.lo), window.hi);
-    const place = (age: Duration): Bracket => {
-      if (wasFrozenBetween(previous, anchor, FASTEST_SLEW)) return { ...window };
-      const moment = anchor.at - age;
-      const { lo, hi } = shift(tightestOffset(this.#readings, this.#readings.length - 1, moment, WANDER), moment);
-      // A slow earlier reply does not make the edge any later than this one allows, unless it shows a brief freeze of ours.
-      const latest = previous.lo > anchor.hi ? hi : Math.min(hi, moment + anchor.hi + FASTEST_SLEW * age);
-      return { lo: within(lo), hi: within(latest) };
-    };
+  #reported(value: Claim, window: Bracket, askedAt: Instant, uptime: MemberUptime): Tenure[] {
     const changed: Tenure[] = [];
-    let known = previous.newestStart;
-    for (const { startAge, endAge, term: ownTerm } of value.edges?.tenures ?? []) {
-      const term = ownTerm ?? (endAge === undefined ? value.term : undefined);
-      const end = endAge === undefined ? { lo: askedAt, hi: window.hi } : place(endAge);
-      const isKnown = known !== undefined && Math.abs(anchor.at - startAge - known) <= ROUNDING;
-      if (isKnown) known = undefined;
+    for (const { start, end, term: ownTerm, isKnown } of uptime.news) {
+      const term = ownTerm ?? (end === undefined ? value.term : undefined);
+      const ended = end === undefined ? { lo: askedAt, hi: window.hi } : uptime.place(end, window);
       let tenure = isKnown && (term === undefined || term === this.open?.term) ? this.open : undefined;
-      if (tenure) tenure.end = { lo: Math.max(end.lo, tenure.end.lo), hi: end.hi };
-      else if (endAge !== undefined && (isKnown || anchor.at - endAge <= previous.at)) continue;
+      if (tenure) tenure.end = { lo: Math.max(ended.lo, tenure.end.lo), hi: ended.hi };
+      else if (end !== undefined && isKnown) continue;
       else {
         const run = isKnown && this.open ? runOf(this.open) : undefined;
         changed.push(...this.#close(window.hi));
         // A new term within one reported tenure began at an unknown moment since the last reply.
-        const start = isKnown ? window : place(startAge);
-        tenure = this.#begin({ term, identity: value.identity, run, since: start.hi, start, end });
-        this.#edges = { tenure, start: isKnown ? undefined : anchor.at - startAge };
+        const began = isKnown ? window : uptime.place(start, window);
+        tenure = this.#begin({ term, identity: value.identity, run, since: began.hi, start: began, end: ended });
+        if (!isKnown) uptime.narrowLater(tenure, 'start', start);
       }
-      if (endAge !== undefined)
-        this.#edges = { ...(this.#edges?.tenure === tenure && this.#edges), tenure, end: anchor.at - endAge };
-      tenure.open = endAge === undefined;
+      if (end !== undefined) uptime.narrowLater(tenure, 'end', end);
+      tenure.open = end === undefined;
       changed.push(tenure);
     }
     return value.leader ? changed : [...changed, ...this.#close(window.hi)];
-  }
-
-  /** The reply that told of an edge may have been slow. Returns the newest tenure if a quicker one has narrowed its edges. */
-  #sharpen(): Tenure | undefined {
-    if (!this.#edges) return undefined;
-    const { tenure, start, end } = this.#edges;
-    const [began, ended] = [start, end].map((moment = -Infinity) => {
-      const next = this.#readings.findIndex(({ at }) => at >= moment);
-      const [before, after] = [this.#readings[next - 1], this.#readings[next]];
-      if (!before || !after || wasFrozenBetween(before, after, FASTEST_SLEW)) return undefined;
-      return shift(tightestOffset(this.#readings, next, moment, WANDER), moment);
-    });
-    if (!began && !ended) this.#edges = undefined;
-    const hi = Math.max(tenure.start.lo, Math.min(tenure.start.hi, began?.hi ?? Infinity));
-    const lo = Math.min(tenure.end.hi, Math.max(tenure.end.lo, ended?.lo ?? -Infinity));
-    if (tenure.start.hi - hi + lo - tenure.end.lo < WORTH_RECORDING) return undefined;
-    tenure.start = { lo: tenure.start.lo, hi };
-    tenure.end = { lo, hi: tenure.end.hi };
-    return tenure;
   }
 
   #begin(tenure: Omit<Tenure, 'member' | 'serial' | 'open'>): Tenure {
@@ -263,24 +220,3 @@ export class TenureTracker {
 }
 
 export const runOf = ({ run, since }: Tenure): number => run ?? since;
-
-/**
- * A reply that hung while the member was paused says little of its clock. But a freeze only raises the offset and a slew
- * lowers it only so fast, so the reply before still bounds it from below.
- */
-function narrowedFromBelow(anchor: MemberClock, previous: MemberClock): number {
-  const floor = previous.lo - FASTEST_SLEW * (anchor.at - previous.at);
-  return floor > anchor.lo && floor <= anchor.hi ? floor : anchor.lo;
-}
-
-function anchorOf({ uptime, tenures }: ReportedEdges, askedAt: Instant, received: Instant): MemberClock {
-  const newest = tenures.at(-1);
-  // Two uptimes and an age go into an edge. Rounded, each is out by up to half a millisecond, which could fake an overlap.
-  const grain = Math.abs(uptime * 1000 - Math.round(uptime * 1000)) < 1e-4 ? 0.0015 : 0;
-  return {
-    at: uptime,
-    lo: askedAt - uptime - grain,
-    hi: received - uptime + grain,
-    newestStart: newest && uptime - newest.startAge,
-  };
-}
