@@ -15,6 +15,8 @@ export interface Context {
   readonly log: Logger;
   /** What earlier daemons wrote down in this epoch, oldest first. */
   readonly history: readonly JournalRecord[];
+  /** The last records from before this epoch, oldest first. */
+  readonly earlierBoots: readonly JournalRecord[];
   /** Each running election's present state, by name. The judge asks it how far the open tenures have come. */
   readonly elections: Map<string, () => ElectionStatus>;
   /** Hands an event to the journal and to the listeners. */

@@ -78,6 +78,7 @@ export async function startDaemon(
     scheduler,
     log,
     history: journal.history,
+    earlierBoots: journal.earlierBoots,
     elections: new Map(),
     emit,
     listen: listeners.add,

@@ -1,11 +1,12 @@
-import type { Duration, Instant } from '../core/time.ts';
+import type { Context } from '../core/context.ts';
+import type { Clock, Duration, Instant } from '../core/time.ts';
 import type { JournalRecord } from '../journal/model.ts';
 import type { Remembered, RememberedTenure } from './trackers/election.ts';
 
 /** An election or a tenure that was last seen longer ago than this is not taken up again. */
 const REMEMBERED_FOR: Duration = 86_400;
-/** After a longer time unwatched, a member may have led and given way meanwhile. */
-const BRIEF_ABSENCE: Duration = 900;
+/** A member may have led while it was unwatched. After a shorter time than this, its predecessor's agent still allows NoLeader. */
+const BRIEF_ABSENCE: Duration = 12 * 3600;
 
 interface Waiting {
   newest: Map<string, RememberedTenure>;
@@ -17,8 +18,9 @@ interface Waiting {
 export class TenureHistory {
   readonly #waiting = new Map<string, Waiting>();
 
-  constructor(records: readonly JournalRecord[]) {
-    for (const { event } of records) {
+  constructor({ earlierBoots, history, clock }: Pick<Context, 'earlierBoots' | 'history' | 'clock'>) {
+    for (const record of earlierBoots) this.#takeOver(record, clock);
+    for (const { event } of history) {
       if (event.type === 'tenure') this.leave(event.election, { tenures: [event] }, event.at);
       if (event.type === 'unled') this.leave(event.election, { tenures: [], unledSince: event.since }, event.at);
     }
@@ -49,6 +51,14 @@ export class TenureHistory {
     const tenures = [...(newest?.values() ?? [])]
       .filter(({ tenure }) => now - tenure.end.hi < REMEMBERED_FOR)
       .map(({ host, tenure }) => ({ host, tenure: { ...tenure } }));
-    return { tenures, unledSince: now - leftAt < BRIEF_ABSENCE ? unledSince : undefined };
+    return { tenures, unledSince: now >= leftAt && now - leftAt < BRIEF_ABSENCE ? unledSince : undefined };
+  }
+
+  /** Tenures do not outlast a boot. The time without a leader does, though only the wall clock can carry it over. */
+  #takeOver({ event, uptime, wall }: JournalRecord, clock: Clock): void {
+    if (event.type === 'tenure') this.#waiting.delete(event.election);
+    if (event.type !== 'unled') return;
+    const shift = wall - uptime - (clock.wall() - clock.now());
+    this.leave(event.election, { tenures: [], unledSince: event.since + shift }, event.at + shift);
   }
 }

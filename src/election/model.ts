@@ -139,7 +139,7 @@ export type LeaderEvent = { at: Instant; election: string } & (
   | ({ type: 'tenure'; host?: string; tenure: Tenure } & Fencing)
   /** A member has answered for the first time, so a report knows of it though it never leads. */
   | { type: 'member'; member: string; host?: string; expectedMembers: number }
-  /** Written as the watch stops, for the next one to count on from. */
+  /** Written now and then, and as the watch stops, for the next one to count on from. */
   | { type: 'unled'; since: Instant }
   | { type: 'holder'; holders: string[] }
   | { type: 'member_step'; member: string; host?: string; size: Duration }

@@ -35,7 +35,7 @@ const STORE_ONLY = new ProbeError('no_members', 'only its store is read, and no 
 
 /** Returns the function that starts watching one election of the config. */
 export function electionWatchers(context: Context) {
-  const history = new TenureHistory(context.history);
+  const history = new TenureHistory(context);
   return (config: ElectionConfig): ReloadableWatcher<ElectionConfig, ElectionStatus[]> => {
     const dropped = Object.keys(config.labels ?? {}).filter((label) => !KEPT_LABELS.includes(label));
     if (dropped.length > 0)

@@ -36,6 +36,8 @@ const UNSTAMPED = new Set<Event['type']>(['blind', 'member', 'relayed', 'exchang
 export class Journal {
   /** The newest records that earlier daemons wrote in this epoch, oldest first. */
   history: readonly JournalRecord[] = [];
+  /** Those of the newest records that this host wrote before that. */
+  earlierBoots: readonly JournalRecord[] = [];
   /** The id of the last daemon that wrote here, in whatever boot. */
   lastJudge?: string;
   /** The verdict on this host's clock. Each record carries it, so that hosts can be aligned from their files alone. */
@@ -84,6 +86,7 @@ export class Journal {
     const page = await journal.read({ limit: HISTORY_RECORDS }).catch(() => undefined);
     const records = page?.entries.map(({ json }) => JSON.parse(json) as JournalRecord) ?? [];
     journal.history = records.filter(({ epoch }) => epoch === options.clock.epoch);
+    journal.earlierBoots = records.filter(({ epoch, host }) => epoch !== options.clock.epoch && host === options.host);
     // A folder that was copied to another host must not give two daemons one id.
     for (const { host, event } of records)
       if (host === options.host && 'judge' in event) journal.lastJudge = event.judge;

@@ -115,7 +115,8 @@ class Daemon {
     this.election = members.length > 0 ? new Election('billing', rules, clock, this.#emit) : undefined;
     if (!this.election) return;
     elections.set('billing', () => electionStatus(this.election, this.config, clock));
-    this.election.restore(new TenureHistory(history).take('billing', clock.now()));
+    const earlierBoots = this.journal.filter(({ epoch }) => epoch !== clock.epoch);
+    this.election.restore(new TenureHistory({ history, earlierBoots, clock }).take('billing', clock.now()));
     const hostOf = (member) => (members.length === 1 ? this.host : `host-${member}`);
     for (const member of members) this.election.join({ name: member, host: hostOf(member), aliases: [`id-${member}`] });
   }

@@ -75,7 +75,7 @@ test.each([
 });
 
 test('the tenures of a lock that was deleted are forgotten after a day', () => {
-  const history = new TenureHistory([]);
+  const history = new TenureHistory({ history: [], earlierBoots: [] });
   for (const hi of [100, 200])
     history.leave(`until ${hi}`, { tenures: [{ tenure: { member: 'a', serial: 1, end: { hi } } }] }, hi);
   history.forgetOld(86_400 + 150);

@@ -10,18 +10,24 @@ describe('an agent lets NoLeader fire', () => {
     const { a } = await play({ truth: { a: tenures }, agents, hubs: {} }, 24 * HOUR + 1);
     return named(a, 'followers_needed').map(({ value }) => value);
   };
-  const down = (hours) => [[12 * HOUR, (12 + hours) * HOUR]];
+  const down = (hours) => [[10 * HOUR, (10 + hours) * HOUR]];
 
   test.each([
     ['its member gave way', [[0, 2 * HOUR]], {}],
     ['its member fell silent as the leader', [[0, Infinity]], { silent: { a: [[600, Infinity]] } }],
-    ['its host was rebooted', [], { reboots: down(0.1) }],
-    ['it was down for long enough to miss a tenure', [], { restarts: down(1) }],
+    ['its host crashed while its member led', [[3 * HOUR, 10.05 * HOUR]], { reboots: down(0.1), stopsCleanly: false }],
+    ['its member gave way, and its host was rebooted', [[0, 2 * HOUR]], { reboots: down(0.1) }],
+    ['it was down for half a day', [], { restarts: down(13) }],
+    ['its host came back with its clock days ahead', [], { reboots: down(0.1), steps: [[10.05 * HOUR, 99 * HOUR]] }],
+    ['its host came back with its clock days behind', [], { reboots: down(0.1), steps: [[10.05 * HOUR, -99 * HOUR]] }],
   ])('within a day after %s', async (_, tenures, faults) => expect(await needed(tenures, faults)).toEqual([2]));
 
   test.each([
     ['has only followed', [], {}],
-    ['has only followed, through a restart of the agent', [], { restarts: down(0.1) }],
+    ['has only followed, through a restart of the agent', [], { restarts: down(1) }],
+    ['has only followed, through a reboot', [], { reboots: down(0.1) }],
+    ['has only followed, through a crash of its host', [], { reboots: down(0.1), stopsCleanly: false }],
+    ['gave way before that, and its host has crashed since', [[0, 600]], { reboots: down(0.1), stopsCleanly: false }],
     ['gave way before that', [[0, 600]], {}],
     ['leads', [[0, Infinity]], {}],
   ])('not if for a day its member %s', async (_, tenures, faults) => expect(await needed(tenures, faults)).toEqual([]));

@@ -29,6 +29,8 @@ type Detail<E> = E extends LeaderEvent ? Omit<E, 'at' | 'election'> : never;
 /** How long a member that is no longer listed is remembered, in case discovery lists it again. */
 const DEPARTED_LIFE: Duration = 75;
 const LONGEST_CHECKPOINT: Duration = 600;
+/** A time without a leader is written down once it is this long, and then again and again, so that a crash loses little. */
+const UNLED_WRITTEN = { after: 3600, every: 6 * 3600 };
 const TWIN_SOUGHT_FOR: Duration = 10;
 const MAX_UNCHECKED_CLAIMS = 256;
 
@@ -49,6 +51,7 @@ export class Election {
   #namesMembers = false;
   #tidiedAt: Instant = 0;
   #unledSince?: Instant;
+  #unledWrittenAt: Instant = -Infinity;
   readonly name: string;
   readonly rules: ElectionRules;
   readonly #clock: Pick<Clock, 'now'>;
@@ -249,8 +252,7 @@ export class Election {
   /** Writes down how far everything that is still open has come. */
   flush(): void {
     for (const member of this.members.values()) if (member.tracker.open) this.#emitTenure(member, member.tracker.open);
-    const since = this.unledSince(this.#clock.now());
-    if (since !== undefined) this.#emit({ type: 'unled', since });
+    this.#emitUnled(this.#clock.now());
   }
 
   /** Forgets the members that have left. */
@@ -267,7 +269,9 @@ export class Election {
 
   #record(member: Member, changed: readonly Tenure[], checkpoint = false): void {
     const now = this.#clock.now();
-    if (changed.length > 0) this.#unledSince = now;
+    if (changed.length > 0) [this.#unledSince, this.#unledWrittenAt] = [now, -Infinity];
+    if (now - (this.#unledSince ?? now) > UNLED_WRITTEN.after && now - this.#unledWrittenAt > UNLED_WRITTEN.every)
+      this.#emitUnled(now);
     for (const tenure of changed) {
       const isNew = tenure.serial > (member.recorded?.serial ?? 0);
       if (isNew) this.#began(member, tenure);
@@ -314,6 +318,12 @@ export class Election {
       claim.tenure.disownedAt = claim.moment.lo;
       this.#emitTenure(member, claim.tenure);
     }
+  }
+
+  #emitUnled(now: Instant): void {
+    const since = this.unledSince(now);
+    this.#unledWrittenAt = now;
+    if (since !== undefined) this.#emit({ type: 'unled', since });
   }
 
   #emitTenure(member: Member, tenure: Tenure): void {
