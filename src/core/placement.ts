@@ -74,16 +74,21 @@ export class FollowedClock {
     const [before, after] = [this.anchors[next - 1], this.anchors[next]];
     if (!before || !after || outranUs(before, after)) return undefined;
     const span = spanOf(before, after);
-    const offset = this.#tightest(next, at, drift);
+    const tightest = this.#tightest(next, at, drift);
     const lost = others.reduce((most, other) => Math.max(most, this.#hiddenLoss(span, other)), 0);
     const quickest = Math.min(...this.#around(next).map(radius));
-    const mayHaveFrozen = 2 * (radius(offset) - quickest) > mostSlew(before, after);
-    const isUnconfirmed = () => !this.#isOursSeenToRun(next, others);
-    if (mayHaveFrozen && (lost > 0 || isUnconfirmed())) return undefined;
+    const mayHaveFrozen = 2 * (radius(tightest) - quickest) > mostSlew(before, after);
+    if (mayHaveFrozen && lost > 0) return undefined;
+    const offset =
+      lost > 0
+        ? offsetBetween({ ...before, lo: before.lo - lost }, { ...after, hi: after.hi + lost }, at, drift)
+        : tightest;
     // Two freezes of one length leave no trace but a late reading. The others get a few rounds in which to show ours.
-    if (this.#isLate(next) && this.#readingsSince(span.hi) < EXCHANGES_CONSIDERED && isUnconfirmed()) return undefined;
-    if (lost === 0) return offset;
-    return offsetBetween({ ...before, lo: before.lo - lost }, { ...after, hi: after.hi + lost }, at, drift);
+    const isTooSoon = this.#isLate(next) && this.#readingsSince(span.hi) < EXCHANGES_CONSIDERED;
+    if (!mayHaveFrozen && !isTooSoon) return offset;
+    // Counting on from one of the two readings is safe only for as long as our clock is known to have run.
+    const { until, since } = this.#oursSeenToRun(span, next, others);
+    return { lo: Math.min(offset.lo, until - at), hi: Math.max(offset.hi, since - at) };
   }
 
   /** By how much this clock outran ours in a span of ours, which then lasted that much longer than ours shows. */
@@ -150,15 +155,22 @@ export class FollowedClock {
       .reduce((sum, jump) => sum + Math.max(0, jump.lostByUs - lostIn(this.#jumpsIn(jump))), 0);
   }
 
-  /** Whether another clock kept step with ours up to `anchors[next]`. With none to ask, ours is taken to have run. */
-  #isOursSeenToRun(next: number, others: readonly FollowedClock[]): boolean {
-    const span = spanOf(this.anchors[next - 1] as Anchor, this.anchors[next] as Anchor);
+  /**
+   * Another clock kept step with ours from the start of the span `until`, and from `since` to its end. With none to ask,
+   * ours is taken to have run throughout.
+   */
+  #oursSeenToRun(span: Bracket, next: number, others: readonly FollowedClock[]): { until: Instant; since: Instant } {
     const lately = this.#around(next)[0] as Anchor;
-    const followed = others.filter(
-      (other) => other.#firstRead <= span.lo && other.#readingsSince(lately.at + lately.lo) > 0,
-    );
-    // The first reading after the span may have hung through a freeze, and then only the second shows it.
-    const keptStep = (other: FollowedClock) => other.#readingsSince(span.hi) > 1 && other.#jumpsIn(span).length === 0;
-    return followed.length === 0 || followed.some(keptStep);
+    const followed = others.filter((other) => other.#readingsSince(lately.at + lately.lo) > 0);
+    if (followed.every((other) => other.#firstRead > span.lo)) return { until: span.hi, since: span.lo };
+    let [until, since] = [span.lo, span.hi];
+    for (const other of followed) {
+      const jumps = other.#jumpsIn(span);
+      // The last reading may have hung through a freeze, which only the next would show.
+      const { at = -Infinity, hi = 0 } = other.anchors.at(-2) ?? {};
+      if (other.#firstRead <= span.lo) until = Math.max(until, Math.min(at + hi, jumps[0]?.lo ?? Infinity));
+      if (at + hi >= span.hi) since = Math.min(since, jumps.at(-1)?.hi ?? other.#firstRead);
+    }
+    return { until, since };
   }
 }

@@ -184,13 +184,18 @@ export const mustPage = {
     overlap: 50,
     seenBy: T + 70,
   },
-  'the same, when the other member is frozen too and a third shows that the hub was not': {
-    truth: { a: [[0, T + 50]], b: [[T, FOREVER]], c: [] },
+  'the same, when the new leader is frozen too': {
+    truth: { a: [[0, T + 50]], b: [[T, FOREVER]] },
     agents: {
       a: { freezes: [[T - 10, T + 20]], partitions: [[T - 12, T + 70]] },
       b: { freezes: [[T + 55, T + 65]] },
-      c: {},
     },
+    overlap: 50,
+    seenBy: T + 70,
+  },
+  'the same, when the new leader is switched off before the partition ends': {
+    truth: { a: [[0, T + 50]], b: [[T, T + 60]] },
+    agents: { a: { freezes: [[T - 10, T + 20]], partitions: [[T - 12, T + 70]] }, b: { reboots: [[T + 61, FOREVER]] } },
     overlap: 50,
     seenBy: T + 70,
   },
