@@ -12,7 +12,9 @@ import type { ClusterLabels, Exchange } from './model.ts';
 const OFFSET_GRAIN: Duration = 0.005;
 
 /** An exchange that follows another at once is slow, since both sides are still busy with the first. */
-const SECOND_LOOK: Duration = 0.2;
+const NEXT_LOOK: Duration = 0.2;
+/** Enough to take in the agent's next probe, which may narrow the edge. */
+const EXTRA_LOOKS = 2;
 
 const offsetOf = ({ uptime, sent, received }: Exchange): Bracket => ({ lo: sent - uptime, hi: received - uptime });
 
@@ -30,7 +32,7 @@ export class Follower {
   /** How many of the next exchanges are to be written, because an event came just before them. */
   #owed = 0;
   #complete = false;
-  #asksAgain = false;
+  #looksLeft = 0;
   readonly #judge: Judge;
   readonly #emit: (event: AgentEvent) => void;
 
@@ -58,19 +60,18 @@ export class Follower {
    * which would then wait a whole interval for the next.
    */
   get asksAgainIn(): Duration {
-    return this.#asksAgain ? SECOND_LOOK : Infinity;
+    return this.#looksLeft > 0 ? NEXT_LOOK : Infinity;
   }
 
   take({ sent, received, value: { status, records, more, missed } }: Timed<FeedReply>): void {
     const { host, epoch, uptime, wall } = status;
     const exchange = { host, epoch, uptime, wall, sent, received };
-    const isSecondLook = this.#asksAgain;
     const reader = this.#reader;
     const written = this.#written;
     const hasMoved = written?.epoch !== epoch || !intersect(widen(offsetOf(written), OFFSET_GRAIN), offsetOf(exchange));
     reader.coverage.retired = false;
     if (records.length > 0 || missed || hasMoved) {
-      this.flush(received);
+      this.#flush(received);
       this.#owed = EXCHANGES_CONSIDERED;
     }
     // These two bear on how the records are read, so they go first.
@@ -79,7 +80,8 @@ export class Follower {
     for (const record of records)
       if (isUsable(record)) this.#emit({ type: 'relayed', ...this.#stamp(received), record });
     this.#complete = !more;
-    this.#asksAgain = !isSecondLook && records.some(({ event }) => event.type === 'tenure');
+    if (this.#looksLeft > 0) this.#looksLeft--;
+    else if (records.some(({ event }) => event.type === 'tenure')) this.#looksLeft = EXTRA_LOOKS;
     const isDue = this.watchesMembers && received - (written?.received ?? 0) > CHECKPOINT;
     if (this.#owed > 0 || isDue) {
       this.#owed = Math.max(0, this.#owed - 1);
@@ -96,11 +98,10 @@ export class Follower {
     this.#last = { status, exchange };
   }
 
-  /** Writes down the last exchanges, as when the agent or the hub is about to go out of reach. */
-  flush(now: Instant): void {
-    this.#asksAgain = false;
-    for (const exchange of this.#unwritten.splice(0))
-      this.#write(now, { exchange, cursor: this.cursor, complete: this.#complete || undefined });
+  /** The agent gave no answer. It may stay out of reach, so its last exchanges are written down. */
+  miss(now: Instant): void {
+    this.#looksLeft = 0;
+    this.#flush(now);
   }
 
   /** The hub follows it again, so what is known of it is kept however long it stays silent. */
@@ -111,7 +112,7 @@ export class Follower {
 
   /** The hub follows it no more. Its evidence stays a little longer. */
   retire(now: Instant): void {
-    this.flush(now);
+    this.miss(now);
     const reader = this.#judge.reader.agents.get(agentKey(this.name, this.cluster));
     if (reader) reader.coverage.retired = true;
   }
@@ -119,6 +120,11 @@ export class Follower {
   status(now: Instant, freshFor: Duration): AgentStatus {
     const heardAt = this.#last?.exchange?.received ?? -Infinity;
     return { name: this.name, cluster: this.cluster, ...this.#last, fresh: now - heardAt <= freshFor };
+  }
+
+  #flush(now: Instant): void {
+    for (const exchange of this.#unwritten.splice(0))
+      this.#write(now, { exchange, cursor: this.cursor, complete: this.#complete || undefined });
   }
 
   #stamp(at: Instant) {

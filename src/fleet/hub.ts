@@ -168,7 +168,7 @@ export class Hub {
           this.#take(followed, { ...answer, sent: answer.sent + (answer.value.queuedFor ?? 0), value: read(answer) }),
         onFailure: () => {
           followed.failing = true;
-          follower.flush(clock.now());
+          follower.miss(clock.now());
           this.#release(followed);
         },
       }),

@@ -36,7 +36,8 @@ const ROUND_TRIP = 0.001;
 /**
  * One daemon on one host. It watches `members`, and follows `agents` if it is a hub. Spans are `[from, to]`:
  * `stalls`, `freezes`, `restarts`, `reboots`, `partitions` (from hubs), `fullDisk`, and `silent` for each member.
- * A restart is a crash unless it `stopsCleanly`. `store(t)` gives the holders that its store names, and at `movesAt` it gets a new address.
+ * A restart is a crash unless it `stopsCleanly`. `store(t)` gives the holders that its store names.
+ * At `movesAt` it gets a new address.
  * `slews` add a rate, `steps` are `[at, size]`, and `wipes` are the moments at which its journal is lost.
  */
 class Daemon {
@@ -263,7 +264,7 @@ export async function play({ truth, agents, hubs = { hub: {} } }, until) {
             yield received;
             if (daemon.wake(received) && follower === daemon.followers[place]) {
               if (value) follower.take({ sent: daemon.uptime(sent), received: daemon.uptime(received), value });
-              else follower.flush(daemon.clock.now());
+              else follower.miss(daemon.clock.now());
             }
             sent = received + (value?.more ? 0 : Math.min(2, follower?.asksAgainIn ?? 2));
           }

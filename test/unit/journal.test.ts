@@ -74,14 +74,16 @@ describe('the format', () => {
 });
 
 describe('the journal', () => {
-  it("gives the next daemon this boot's records as its history", async () => {
+  it("gives the next daemon this boot's records apart from earlier ones", async () => {
     const folder = scratchFolder();
     for (const [index, epoch] of ['boot-0', 'boot-1', 'boot-1'].entries()) {
       const journal = await open(folder, { epoch });
       journal.append(step(index));
       await journal.close();
     }
-    expect((await open(folder)).history).toEqual([
+    const { history, earlierBoots } = await open(folder);
+    expect(earlierBoots).toMatchObject([{ seq: 1, epoch: 'boot-0' }]);
+    expect(history).toEqual([
       { seq: 2, host: 'h', epoch: 'boot-1', uptime: 100, wall: 1.7e9, event: step(1) },
       { seq: 3, host: 'h', epoch: 'boot-1', uptime: 100, wall: 1.7e9, event: step(2) },
     ]);
