@@ -1,5 +1,5 @@
-import { EXCHANGES_CONSIDERED } from '../core/placement.ts';
-import { agentKey } from '../fleet/journal-reader.ts';
+import { EXCHANGES_CONSIDERED, jumped } from '../core/placement.ts';
+import { agentKey, anchorOf } from '../fleet/journal-reader.ts';
 import type { StoredRecord } from '../journal/model.ts';
 import { type Ask, askBackward, askEvents } from '../report/sources/daemon-api.ts';
 
@@ -9,18 +9,22 @@ const MAX_GRAVE = 20_000;
 /** A page that is left open starts afresh once it has taken in this many new records. */
 const MAX_FOLLOWED = 100_000;
 
-/** For an exchange that tells nothing new: the boots of the hub and of the agent, and their offset, which shows a freeze. */
-function routineIn({ event, epoch, dropped }: StoredRecord): string | undefined {
+const anchorIn = (record?: StoredRecord) =>
+  record?.event.type === 'exchange' ? anchorOf(record.event.exchange) : undefined;
+
+/** For an exchange that tells nothing new, such as a freeze: the boots of the hub and of the agent. */
+function routineIn(record: StoredRecord, previous?: StoredRecord): string | undefined {
+  const { event, epoch, dropped } = record;
   if (event.type !== 'exchange' || event.missed || dropped) return undefined;
-  const { exchange } = event;
-  return `${epoch} ${exchange.epoch} ${(exchange.sent - exchange.uptime).toFixed(1)}`;
+  const before = anchorIn(previous);
+  return before && jumped(before, anchorOf(event.exchange)) ? undefined : epoch + event.exchange.epoch;
 }
 
 /** Most of a large hub's journal is exchanges far from any event, which only show that an agent was still there. */
 function withoutRoutineExchanges(records: readonly StoredRecord[]): StoredRecord[] {
   const byAgent = Map.groupBy(records, ({ event }) => 'agent' in event && agentKey(event.agent, event.cluster));
   const needless = byAgent.values().flatMap((ofAgent) => {
-    const boots = ofAgent.map(routineIn);
+    const boots = ofAgent.map((record, index) => routineIn(record, ofAgent[index - 1]));
     return ofAgent.filter((_, index) => {
       const around = boots.slice(Math.max(0, index - EXCHANGES_CONSIDERED), index + EXCHANGES_CONSIDERED + 1);
       return around.length > 2 * EXCHANGES_CONSIDERED && around.every((each) => each && each === boots[index]);

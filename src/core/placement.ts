@@ -15,7 +15,13 @@ interface Jump extends Bracket {
 
 /** How many readings on each side of a moment may place it. A few slow ones then cost nothing. */
 export const EXCHANGES_CONSIDERED = 4;
+/** A reply that took no longer than this was merely slow. */
+export const SHORTEST_FREEZE: Duration = 0.5;
+/** The longest that a placement waits for other clocks to be read. */
+export const LONGEST_WAIT: Duration = 9;
+const CLOCKS_COMPARED = 8;
 const JUMPS_KEPT = 64;
+const ERRATIC = 3;
 /** A shorter time between two readings is never unusual. */
 const SHORT_GAP: Duration = 3;
 
@@ -35,6 +41,9 @@ const outranUs = (before: Anchor, after: Anchor) => before.lo - after.hi > mostS
 
 const fellBehind = (before: Anchor, after: Anchor) => after.lo - before.hi > mostSlew(before, after);
 
+/** Whether one of the two clocks stood still between two readings. */
+export const jumped = (before: Anchor, after: Anchor): boolean => outranUs(before, after) || fellBehind(before, after);
+
 /** On our clock: from the first question to the second answer. */
 const spanOf = (before: Anchor, after: Anchor): Bracket => ({ lo: before.at + before.lo, hi: after.at + after.hi });
 
@@ -45,6 +54,7 @@ export class FollowedClock {
   /** Oldest first. The owner drops those that it no longer needs. */
   readonly anchors: Anchor[] = [];
   #jumps: Jump[] = [];
+  #jumpsInARow = 0;
   #firstRead: Instant = Infinity;
 
   /** Returns the anchor, which is the known one if this reading was seen before. */
@@ -69,25 +79,27 @@ export class FollowedClock {
    * Our clock minus this one, at a moment of this one. Undefined where only the order of the readings can be trusted.
    * If both clocks stood still between two readings, one freeze hides the other. `others` can show that ours did.
    */
-  offsetAt(at: Instant, drift: number, others: readonly FollowedClock[]): Bracket | undefined {
+  offsetAt(at: Instant, drift: number, others: IteratorObject<FollowedClock>, now: Instant): Bracket | undefined {
     const next = firstWhere(this.anchors, (anchor) => anchor.at >= at);
     const [before, after] = [this.anchors[next - 1], this.anchors[next]];
     if (!before || !after || outranUs(before, after)) return undefined;
-    const span = spanOf(before, after);
+    const [span, around] = [spanOf(before, after), this.#around(next)];
+    const lately = spanOf(around[0] as Anchor, after);
+    const compared = [...others.filter((other) => other.#wasReadIn(lately)).take(CLOCKS_COMPARED)];
     const tightest = this.#tightest(next, at, drift);
-    const lost = others.reduce((most, other) => Math.max(most, this.#hiddenLoss(span, other)), 0);
-    const quickest = Math.min(...this.#around(next).map(radius));
-    const mayHaveFrozen = 2 * (radius(tightest) - quickest) > mostSlew(before, after);
-    if (mayHaveFrozen && lost > 0) return undefined;
+    const lost = Math.max(0, ...compared.map((other) => this.#hiddenLoss(span, other)));
     const offset =
       lost > 0
         ? offsetBetween({ ...before, lo: before.lo - lost }, { ...after, hi: after.hi + lost }, at, drift)
         : tightest;
+    const hung = 2 * (radius(tightest) - Math.min(...around.map(radius)));
+    const mayHaveFrozen = fellBehind(before, after) || hung > Math.max(SHORTEST_FREEZE, mostSlew(before, after));
     // Two freezes of one length leave no trace but a late reading. The others get a few rounds in which to show ours.
-    const isTooSoon = this.#isLate(next) && this.#readingsSince(span.hi) < EXCHANGES_CONSIDERED;
+    const isTooSoon =
+      this.#isLate(next) && now - span.hi < LONGEST_WAIT && this.#readingsSince(span.hi) < EXCHANGES_CONSIDERED;
     if (!mayHaveFrozen && !isTooSoon) return offset;
     // Counting on from one of the two readings is safe only for as long as our clock is known to have run.
-    const { until, since } = this.#oursSeenToRun(span, next, others);
+    const { until, since } = FollowedClock.#keptStep(compared, span);
     return { lo: Math.min(offset.lo, until - at), hi: Math.max(offset.hi, since - at) };
   }
 
@@ -134,14 +146,21 @@ export class FollowedClock {
     const noted = this.#jumps.at(-1)?.hi ?? -Infinity;
     const before = this.anchors
       .slice(-EXCHANGES_CONSIDERED)
-      .findLast((it) => it.at + it.hi >= noted && (outranUs(it, after) || fellBehind(it, after)));
-    if (!before) return;
+      .findLast((it) => it.at + it.hi >= noted && jumped(it, after));
+    this.#jumpsInARow = before ? this.#jumpsInARow + 1 : 0;
+    // A clock that jumps at every reading runs at a wrong rate, and says nothing of ours.
+    if (this.#jumpsInARow === ERRATIC) this.#jumps = this.#jumps.slice(0, 1 - ERRATIC);
+    if (!before || this.#jumpsInARow >= ERRATIC) return;
     const lostByUs = outranUs(before, after) ? before.hi - after.lo : 0;
     this.#jumps = [...this.#jumps.slice(1 - JUMPS_KEPT), { ...spanOf(before, after), lostByUs }];
   }
 
   #jumpsIn(span: Bracket): Jump[] {
     return this.#jumps.filter((jump) => intersect(jump, span));
+  }
+
+  #wasReadIn({ lo, hi }: Bracket): boolean {
+    return this.#firstRead <= hi && this.#readingsSince(lo) > 0;
   }
 
   #readingsSince(ours: Instant): number {
@@ -159,12 +178,10 @@ export class FollowedClock {
    * Another clock kept step with ours from the start of the span `until`, and from `since` to its end. With none to ask,
    * ours is taken to have run throughout.
    */
-  #oursSeenToRun(span: Bracket, next: number, others: readonly FollowedClock[]): { until: Instant; since: Instant } {
-    const lately = this.#around(next)[0] as Anchor;
-    const followed = others.filter((other) => other.#readingsSince(lately.at + lately.lo) > 0);
-    if (followed.every((other) => other.#firstRead > span.lo)) return { until: span.hi, since: span.lo };
+  static #keptStep(others: readonly FollowedClock[], span: Bracket): { until: Instant; since: Instant } {
+    if (others.every((other) => other.#firstRead > span.lo)) return { until: span.hi, since: span.lo };
     let [until, since] = [span.lo, span.hi];
-    for (const other of followed) {
+    for (const other of others) {
       const jumps = other.#jumpsIn(span);
       // The last reading may have hung through a freeze, which only the next would show.
       const { at = -Infinity, hi = 0 } = other.anchors.at(-2) ?? {};

@@ -1,6 +1,12 @@
 import { type Bracket, hull, intersect, middle, radius, shift, widen } from '../core/bracket.ts';
 import { firstWhere } from '../core/collections.ts';
-import { EXCHANGES_CONSIDERED, FollowedClock, offsetBetween, type Anchor as Reading } from '../core/placement.ts';
+import {
+  EXCHANGES_CONSIDERED,
+  FollowedClock,
+  offsetBetween,
+  type Anchor as Reading,
+  SHORTEST_FREEZE,
+} from '../core/placement.ts';
 import { type Duration, FASTEST_SLEW, type Instant } from '../core/time.ts';
 import type { Basis, Reference, Time } from './model.ts';
 
@@ -20,7 +26,6 @@ const LONGEST_POLL: Duration = 1024;
 
 /** A smaller change of the wall clock against the uptime is not remembered. */
 const WALL_GRAIN: Duration = 0.005;
-const SHORTEST_FREEZE: Duration = 0.5;
 const WALLS_KEPT = 64;
 const SLIPS_KEPT = 16;
 
@@ -126,12 +131,12 @@ export class TimeBase {
       return { ...shift(offsetBetween(only, only, at, DRIFT), at), sure: order };
     }
     // An agent on the hub's own host, or on this one, has no clock of its own.
-    const independent = others.filter(({ epoch }) => epoch !== hub.epoch && epoch !== this.epoch);
-    const offset = clock.offsetAt(
-      at,
-      DRIFT,
-      independent.flatMap(({ exchanges }) => exchanges.get(hub) ?? []),
-    );
+    const independent = others
+      .values()
+      .filter(({ epoch }) => epoch !== hub.epoch && epoch !== this.epoch)
+      .map(({ exchanges }) => exchanges.get(hub))
+      .filter((other) => other !== undefined);
+    const offset = clock.offsetAt(at, DRIFT, independent, hub.#wallSeenAt);
     return (offset && intersect(shift(offset, at), order)) ?? order;
   }
 

@@ -1,10 +1,10 @@
-import { type Bracket, intersect, widen } from '../core/bracket.ts';
+import { intersect, widen } from '../core/bracket.ts';
 import { EXCHANGES_CONSIDERED } from '../core/placement.ts';
 import type { Duration, Instant, Timed } from '../core/time.ts';
 import type { AgentStatus } from '../daemon/model.ts';
 import type { AgentEvent, Cursor, FeedReply } from '../journal/model.ts';
 import { isUsable } from './feed-reply.ts';
-import { agentKey, CHECKPOINT, type JournalReader } from './journal-reader.ts';
+import { agentKey, anchorOf, CHECKPOINT, type JournalReader } from './journal-reader.ts';
 import type { Judge } from './judge.ts';
 import type { ClusterLabels, Exchange } from './model.ts';
 
@@ -15,8 +15,6 @@ const OFFSET_GRAIN: Duration = 0.005;
 const NEXT_LOOK: Duration = 0.2;
 /** Enough to take in the agent's next probe, which may narrow the edge. */
 const EXTRA_LOOKS = 2;
-
-const offsetOf = ({ uptime, sent, received }: Exchange): Bracket => ({ lo: sent - uptime, hi: received - uptime });
 
 /**
  * Takes one agent's replies into a hub's evidence and its journal, with no I/O. Of the exchanges, only those around an
@@ -68,7 +66,7 @@ export class Follower {
     const exchange = { host, epoch, uptime, wall, sent, received };
     const reader = this.#reader;
     const written = this.#written;
-    const hasMoved = written?.epoch !== epoch || !intersect(widen(offsetOf(written), OFFSET_GRAIN), offsetOf(exchange));
+    const hasMoved = written?.epoch !== epoch || !intersect(widen(anchorOf(written), OFFSET_GRAIN), anchorOf(exchange));
     reader.coverage.retired = false;
     if (records.length > 0 || missed || hasMoved) {
       this.#flush(received);

@@ -35,21 +35,19 @@ const lastHeard = ({ reach }: Coverage): Time => {
   return last ? timeOf(last) : -Infinity;
 };
 
-function earliest({ lanes }: GroupEvidence, timeFor: (reader: Coverage) => Time): Time {
-  let first = Infinity;
-  for (const { readers } of lanes.values()) for (const reader of readers) first = Math.min(first, timeFor(reader));
-  return first;
+/**
+ * Until when every daemon that watches the election has been heard, less its last few exchanges. Any later time may still
+ * bring news, or place an edge better.
+ */
+export function placedUntil({ lanes }: GroupEvidence): Time {
+  let placed = Infinity;
+  for (const { readers } of lanes.values())
+    for (const { reach } of readers) {
+      const last = reach.at(-1);
+      placed = Math.min(placed, last ? last.base.time(last.base.settledBy(last.at)) : -Infinity);
+    }
+  return placed;
 }
-
-/** Until when every daemon that watches the election has been heard. Any later time may still bring news. */
-export const heardUntil = (group: GroupEvidence): Time => earliest(group, lastHeard);
-
-/** As `heardUntil`, less the last few exchanges. After a partition it takes those to place the edges inside it. */
-export const placedUntil = (group: GroupEvidence): Time =>
-  earliest(group, ({ reach }) => {
-    const last = reach.at(-1);
-    return last ? last.base.time(last.base.settledBy(last.at)) : -Infinity;
-  });
 
 /** Its daemons have gone on for a day with no word of it, as of a pod that was replaced. */
 function isDeparted({ mentioned, readers }: LaneEvidence): boolean {

@@ -36,6 +36,12 @@ function retellingKey(event: MarkEvent): string | undefined {
 /** Clusters with networks of their own can each have an agent at one address. */
 export const agentKey = (name: string, cluster?: ClusterLabels): string => `${name}\n${clusterKey(cluster)}`;
 
+export const anchorOf = ({ uptime, sent, received }: Exchange): Anchor => ({
+  at: uptime,
+  lo: sent - uptime,
+  hi: received - uptime,
+});
+
 interface ReaderOptions {
   /** What to call it in a sentence. */
   record?: string;
@@ -142,7 +148,8 @@ export class JournalReader {
   }
 
   /** Places this agent's clock on a hub's. */
-  exchange(hub: TimeBase, { host, epoch, uptime, wall, sent, received }: Exchange): { base: TimeBase; anchor: Anchor } {
+  exchange(hub: TimeBase, exchange: Exchange): { base: TimeBase; anchor: Anchor } {
+    const { host, epoch, uptime, wall, sent } = exchange;
     const last = this.#lastExchange;
     // The agent's clock ran on while the hub rebooted, so it tells how the two boots lie better than wall clocks do.
     if (last && last.hub !== hub && last.epoch === epoch && uptime > last.uptime)
@@ -154,7 +161,7 @@ export class JournalReader {
     }
     const base = this.#base(epoch, host);
     base.seeWall(uptime, wall);
-    return { base, anchor: base.exchange(hub, { at: uptime, lo: sent - uptime, hi: received - uptime }) };
+    return { base, anchor: base.exchange(hub, anchorOf(exchange)) };
   }
 
   /** Brings the reading up to a daemon's present. */
@@ -246,10 +253,15 @@ export class JournalReader {
     const unseen = written.unseenStart ?? (run === undefined && sinceStart >= 0 && sinceStart < 1);
     const known = lane.byKey.get(tenureKey(written))?.tenure;
     let tenure = written;
+    // An unseen start may have been moved below, when it was first read.
+    const isBounded = !written.unseenStart && run !== undefined;
     if (known?.serial === written.serial)
       tenure = {
         ...written,
-        start: { lo: known.start.lo, hi: Math.min(known.start.hi, start.hi) },
+        start: {
+          lo: isBounded ? Math.max(known.start.lo, start.lo) : known.start.lo,
+          hi: Math.min(known.start.hi, start.hi),
+        },
         unseenStart: known.unseenStart,
       };
     else if (unseen && restart?.after?.base === base && sinceStart >= 0 && sinceStart < FIRST_ANSWER_WITHIN)

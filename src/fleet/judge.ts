@@ -1,4 +1,5 @@
 import { hash } from 'node:crypto';
+import { LONGEST_WAIT } from '../core/placement.ts';
 import type { Clock, Duration, Instant } from '../core/time.ts';
 import type { Judgement } from '../daemon/model.ts';
 import type { ElectionStatus } from '../election/model.ts';
@@ -7,7 +8,7 @@ import { atLeast, atMost } from '../findings/words.ts';
 import type { OverlapEvent } from '../journal/model.ts';
 import type { TimeBase } from './alignment.ts';
 import { clusterKey, Evidence, type GroupEvidence, isContested, timeOf } from './evidence.ts';
-import { forgetOld, forgetTenures, heardUntil, placedUntil } from './forgetting.ts';
+import { forgetOld, forgetTenures, placedUntil } from './forgetting.ts';
 import { JournalReader } from './journal-reader.ts';
 import { isSplitBrain, type Overlap, type RecordedOverlap, type Time } from './model.ts';
 import { type Found, onAxis, overlapsIn } from './overlaps.ts';
@@ -16,7 +17,7 @@ import { runsIn, termRegressionIn } from './runs.ts';
 /** A freeze shows only at a later NTP sample, so an overlap's account is open to correction for this long. */
 const REVISED_FOR: Duration = 130;
 /** A handover counts as a possible overlap once the next answers have failed to prove it or rule it out. */
-const PATIENCE: Duration = 10;
+const PATIENCE: Duration = LONGEST_WAIT + 1;
 /** An overlap that goes on is written down at least this often, so that it is neither forgotten nor lost in a restart. */
 const REWRITTEN_EVERY: Duration = 3600;
 /** A hub asks all its agents within this time of its start, whatever their intervals. */
@@ -44,7 +45,8 @@ export interface Case {
   overlaps: RecordedOverlap[];
   lastPossible?: { at: Instant; longest: Duration };
   termRegressedAt?: Instant;
-  countedPossible: Set<string | undefined>;
+  /** The overlaps that are only possible, by their keys. */
+  possible: Map<string | undefined, { seenAt: Instant; isCounted: boolean }>;
   firstSeen: Map<string | undefined, Instant>;
   restsUntil: Instant;
 }
@@ -78,6 +80,8 @@ export class Judge {
   readonly cases = new Map<GroupEvidence, Case>();
   /** The elections to look at again. */
   readonly #changed = new Set<GroupEvidence>();
+  /** Those to look at again later, even with no news. */
+  readonly #due = new Map<GroupEvidence, Instant>();
   readonly #startedAt: Instant;
   #tidiedAt: Instant;
   readonly #services: JudgeServices;
@@ -91,7 +95,7 @@ export class Judge {
 
   /** Whether `review` has work to do, now or soon. */
   get isBusy(): boolean {
-    return this.#changed.size > 0;
+    return this.#changed.size + this.#due.size > 0;
   }
 
   /** Looks at each election that has changed, or in which more than one member has led of late. */
@@ -100,6 +104,7 @@ export class Judge {
     const now = clock.now();
     this.base.seeWall(now, clock.wall());
     this.reader.advance(host, { base: this.base, at: now });
+    for (const [group, at] of this.#due) if (at <= now && this.#due.delete(group)) this.#changed.add(group);
     for (const group of [...this.#changed]) {
       if (now < (this.cases.get(group)?.restsUntil ?? 0)) continue;
       const contested = isContested(group);
@@ -136,7 +141,7 @@ export class Judge {
       group,
       counts: { proven: 0, possible: 0 },
       overlaps: [],
-      countedPossible: new Set(),
+      possible: new Map(),
       firstSeen: new Map(),
       restsUntil: 0,
     }));
@@ -152,10 +157,8 @@ export class Judge {
       revises: (it) => present - writtenAt(it) < REVISED_FOR,
     });
     this.#record(known, found, now, toUptime);
-    const [heard, placed] = [heardUntil(group), placedUntil(group)];
-    const isDecided = ({ ongoing, from, to }: Overlap) =>
-      placed > from ? (!ongoing && heard > to + 0.5) || present - from > PATIENCE : present - heard > PATIENCE;
-    this.#countPossible(known, found, isDecided, toUptime);
+    const placed = placedUntil(group);
+    this.#countPossible(known, found, placed, now, toUptime);
     const regressed = termRegressionIn(runs);
     if (regressed !== undefined) known.termRegressedAt = toUptime(regressed);
     // An overlap that still awaits its id takes it from the tenures of all its witnesses.
@@ -215,18 +218,21 @@ export class Judge {
     return now - firstSeen < wait && members.some((member) => (lanes.get(member)?.readers.size ?? 0) > 1);
   }
 
-  #countPossible(
-    known: Case,
-    found: Found[],
-    isDecided: (overlap: Overlap) => boolean,
-    toUptime: (time: Time) => Instant,
-  ) {
-    const possible = found.filter(
-      ({ overlap }) => overlap.certainty === 'possible' && !overlap.fenced && isDecided(overlap),
-    );
-    known.counts.possible += possible.filter(({ key }) => !known.countedPossible.has(key)).length;
-    known.countedPossible = new Set(possible.map(({ key }) => key));
-    const last = possible.at(-1)?.overlap;
+  #countPossible(known: Case, found: Found[], placed: Time, now: Instant, toUptime: (time: Time) => Instant): void {
+    const before = known.possible;
+    known.possible = new Map();
+    const decided = found.filter(({ overlap: { certainty, fenced, ongoing, to }, key }) => {
+      if (certainty !== 'possible' || fenced) return false;
+      const state = before.get(key) ?? { seenAt: now, isCounted: false };
+      known.possible.set(key, state);
+      if (state.isCounted) return true;
+      state.isCounted = (!ongoing && placed > to + 0.5) || now >= state.seenAt + PATIENCE;
+      if (state.isCounted) known.counts.possible++;
+      // Its agents may say nothing more, and the wait for other clocks must still end.
+      else this.#due.getOrInsert(known.group, state.seenAt + PATIENCE);
+      return state.isCounted;
+    });
+    const last = decided.at(-1)?.overlap;
     if (last) known.lastPossible = { at: toUptime(last.to), longest: last.length.hi };
   }
 

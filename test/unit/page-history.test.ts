@@ -37,3 +37,16 @@ test('it starts afresh when another journal answers', async () => {
   await history.read();
   expect(history.records).toEqual(records);
 });
+
+test('it drops routine exchanges, but keeps those around a freeze of the hub', async () => {
+  const { records, history } = journalOf(0);
+  for (let seq = 1; seq <= 100; seq++) {
+    const sent = 2 * seq + (seq % 3) * 0.05 - (seq > 50 ? 1 : 0);
+    const exchange = { epoch: 'agent', uptime: 2 * seq, sent, received: sent + 0.01 };
+    records.push({ seq, uptime: sent, epoch: 'hub', event: { type: 'exchange', agent: 'a', exchange } });
+  }
+  await history.read();
+  const kept = history.records.map(({ event }) => event.exchange.uptime / 2);
+  expect(kept).toEqual(expect.arrayContaining([50, 51]));
+  expect(kept.length).toBeLessThan(20);
+});

@@ -199,6 +199,13 @@ export const mustPage = {
     overlap: 50,
     seenBy: T + 70,
   },
+  'the same, when the hub is frozen for a moment after the overlap': {
+    truth: { a: [[0, T + 50]], b: [[T, FOREVER]] },
+    agents: { a: { freezes: [[T - 10, T + 20]], partitions: [[T - 12, T + 70]] }, b: {} },
+    hubs: { hub: { freezes: [[T + 60, T + 60.3]] } },
+    overlap: 50,
+    seenBy: T + 70,
+  },
   'an overlap in a long partition, in which the hub is frozen for a moment': {
     truth: handover(10),
     agents: { a: { partitions: [[T - 100, T + 100]] }, b: {} },

@@ -172,6 +172,33 @@ describe('pages', () => {
     expect(pages).toHaveLength(1);
   });
 
+  test('an overlap in a partition pages though its agents are then heard only once', async () => {
+    const agents = {
+      a: { reboots: [[131, Infinity]] },
+      b: {
+        partitions: [
+          [90, 140],
+          [141.2, Infinity],
+        ],
+      },
+    };
+    const { pages } = await play({ truth: { a: [[0, 130]], b: [[100, Infinity]] }, agents }, 160);
+    expect(pages).toHaveLength(1);
+  });
+
+  test('each handover counts once as possible, though a third agent is cut off for a while', async () => {
+    const truth = {
+      a: [
+        [0, 20],
+        [40, Infinity],
+      ],
+      b: [[20, 40]],
+      c: [],
+    };
+    const { hub } = await play({ truth, agents: { a: {}, b: {}, c: { partitions: [[10, 70]] } } }, 100);
+    expect([...hub.judge.cases.values()][0].counts).toEqual({ proven: 0, possible: 2 });
+  });
+
   test("the greatest length covers a freeze of the overlap's only observer", async () => {
     const agents = { observer: { ...observer, freezes: [[110, 120]] } };
     const { hub } = await play({ truth: { a: [[0, 130]], b: [[100, Infinity]] }, agents }, 150);

@@ -337,6 +337,46 @@ test.each([
   expect(e.tenures()).toHaveLength(2);
 });
 
+test('a member that was out of reach reports a clean handover, and no doubt is left', () => {
+  const e = watch();
+  for (let t = 1; t < 45; t += 0.25) {
+    if (t < 9 || t > 40)
+      e.answer(
+        'a',
+        t,
+        claimAt([[2, 10]], t + 0.0005, (at) => at + 7.0001),
+      );
+    e.answer(
+      'b',
+      t,
+      claimAt([[12, Infinity]], t + 0.0005, (at) => at + 77.0001),
+    );
+  }
+  expect(e.tenures()[0].end.hi).toBeCloseTo(10, 1);
+});
+
+test('a member whose uptime runs at a wrong rate does not hide the overlap of two others', () => {
+  const e = watch();
+  for (let t = 1; t < 8; t += 0.25) {
+    e.answer(
+      'c',
+      t,
+      claimAt([], t, (at) => at * 1000),
+    );
+    e.answer(
+      'a',
+      t,
+      claimAt([[2, 5.2]], t + 0.0005, (at) => at + 7.0001),
+    );
+    e.answer(
+      'b',
+      t,
+      claimAt([[5.1, Infinity]], t + 0.0005, (at) => at + 77.0001),
+    );
+  }
+  expect(e.proven().length.lo).toBeCloseTo(0.1, 2);
+});
+
 test('later replies narrow every edge that a slow reply told of', () => {
   const e = watch();
   const turns = [

@@ -3,6 +3,9 @@ import { type Anchor, EXCHANGES_CONSIDERED, FollowedClock } from '../../core/pla
 import { type Duration, FASTEST_SLEW, type Instant } from '../../core/time.ts';
 import type { Claim, ReportedEdges, Tenure } from '../model.ts';
 
+/** Gives the clocks of the election's other members. */
+export type OtherClocks = () => IteratorObject<FollowedClock>;
+
 /** A tenure as the member tells it, on its own clock. */
 interface OwnTenure {
   start: Instant;
@@ -28,9 +31,9 @@ export class MemberUptime {
   /** The edges that later replies may still place better. */
   #recent: { tenure: Tenure; edge: 'start' | 'end'; moment: Instant }[] = [];
   readonly #identity?: string;
-  readonly #otherClocks: () => FollowedClock[];
+  readonly #otherClocks: OtherClocks;
 
-  constructor(identity: string | undefined, otherClocks: () => FollowedClock[]) {
+  constructor(identity: string | undefined, otherClocks: OtherClocks) {
     this.#identity = identity;
     this.#otherClocks = otherClocks;
   }
@@ -72,8 +75,8 @@ export class MemberUptime {
   }
 
   /** Where on our clock a moment lies that is known to be within `bounds`. */
-  place(moment: Instant, bounds: Bracket): Bracket {
-    const offset = this.clock.offsetAt(moment, WANDER, this.#otherClocks());
+  place(moment: Instant, bounds: Bracket, now = bounds.hi): Bracket {
+    const offset = this.clock.offsetAt(moment, WANDER, this.#otherClocks(), now);
     if (!offset) return { ...bounds };
     const { lo, hi } = shift(offset, moment);
     const within = (instant: Instant) => Math.min(Math.max(instant, bounds.lo), bounds.hi);
@@ -86,11 +89,11 @@ export class MemberUptime {
   }
 
   /** Returns the tenures whose edges are now placed better. They are changed in place. */
-  narrowEdges(): Tenure[] {
+  narrowEdges(now: Instant): Tenure[] {
     this.#recent = this.#recent.filter(({ moment }) => moment > (this.clock.anchors[0]?.at ?? Infinity));
     return this.#recent.flatMap(({ tenure, edge, moment }) => {
-      const [known, placed] = [tenure[edge], this.place(moment, tenure[edge])];
-      if ((edge === 'start' ? known.hi - placed.hi : placed.lo - known.lo) < WORTH_RECORDING) return [];
+      const [known, placed] = [tenure[edge], this.place(moment, tenure[edge], now)];
+      if (known.hi - placed.hi + placed.lo - known.lo < WORTH_RECORDING) return [];
       tenure[edge] = placed;
       return [tenure];
     });

@@ -59,7 +59,8 @@ export class Member {
   ) {
     this.identity = identity;
     this.recorded = newest;
-    const otherClocks = () => [...members.values()].flatMap((other) => (other !== this && other.tracker.clock) || []);
+    const otherClocks = () =>
+      members.values().flatMap((other) => (other !== this && other.tracker.clock ? [other.tracker.clock] : []));
     this.tracker = new TenureTracker(identity.name, rules, otherClocks, now, newest);
   }
 

@@ -2,7 +2,7 @@ import { type Bracket, radius } from '../../core/bracket.ts';
 import type { FollowedClock } from '../../core/placement.ts';
 import { type Duration, FASTEST_SLEW, type Instant, type Timed } from '../../core/time.ts';
 import type { Claim, Tenure } from '../model.ts';
-import { MemberUptime } from './member-uptime.ts';
+import { MemberUptime, type OtherClocks } from './member-uptime.ts';
 import { Pace, type PaceRules } from './pace.ts';
 import { ReplyAge } from './reply-age.ts';
 
@@ -29,16 +29,10 @@ export class TenureTracker {
   readonly #replyAge = new ReplyAge();
   readonly #member: string;
   readonly #rules: PaceRules;
-  readonly #otherClocks: () => FollowedClock[];
+  readonly #otherClocks: OtherClocks;
 
-  /** `otherClocks` gives those of the election's other members. `newest` is where an earlier daemon left off. */
-  constructor(
-    member: string,
-    rules: PaceRules,
-    otherClocks: () => FollowedClock[],
-    watchedSince: Instant,
-    newest?: Tenure,
-  ) {
+  /** `newest` is where an earlier daemon left off. */
+  constructor(member: string, rules: PaceRules, otherClocks: OtherClocks, watchedSince: Instant, newest?: Tenure) {
     this.#otherClocks = otherClocks;
     this.#member = member;
     this.#rules = rules;
@@ -76,7 +70,7 @@ export class TenureTracker {
     const bracketed = this.#uptime?.goesOnIn(value) ?? false;
     if (!bracketed) this.#uptime = value.edges && new MemberUptime(value.identity, this.#otherClocks);
     if (value.edges) this.#uptime?.read(value.edges, askedAt + (value.queuedFor ?? 0), received);
-    const narrowed = this.#uptime?.narrowEdges() ?? [];
+    const narrowed = this.#uptime?.narrowEdges(received) ?? [];
     const gap = Math.max(0, window.hi - window.lo - lag);
     // A gap in which we asked nothing is our own stall, and says nothing of the member.
     const wasSilent =
@@ -109,7 +103,7 @@ export class TenureTracker {
   /** The member gave no answer, so an open tenure may have gone on until now. */
   miss(now: Instant): Tenure[] {
     this.#failedSinceAnswer = true;
-    return [...new Set([...(this.#uptime?.narrowEdges() ?? []), ...this.#reach(now)])];
+    return [...new Set([...(this.#uptime?.narrowEdges(now) ?? []), ...this.#reach(now)])];
   }
 
   /** The member is no longer watched, so the end of an open tenure will not be seen. */
