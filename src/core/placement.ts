@@ -15,8 +15,6 @@ interface Jump extends Bracket {
 
 /** How many readings on each side of a moment may place it. A few slow ones then cost nothing. */
 export const EXCHANGES_CONSIDERED = 4;
-/** A reply that took no longer than this was merely slow. */
-export const SHORTEST_FREEZE: Duration = 0.5;
 /** The longest that a placement waits for other clocks to be read. */
 export const LONGEST_WAIT: Duration = 9;
 const CLOCKS_COMPARED = 8;
@@ -92,8 +90,8 @@ export class FollowedClock {
       lost > 0
         ? offsetBetween({ ...before, lo: before.lo - lost }, { ...after, hi: after.hi + lost }, at, drift)
         : tightest;
-    const hung = 2 * (radius(tightest) - Math.min(...around.map(radius)));
-    const mayHaveFrozen = fellBehind(before, after) || hung > Math.max(SHORTEST_FREEZE, mostSlew(before, after));
+    // The readings differ, or one hung, by more than a slew and the usual round trip explain.
+    const mayHaveFrozen = 2 * (radius(tightest) - Math.min(...around.map(radius))) > mostSlew(before, after);
     // Two freezes of one length leave no trace but a late reading. The others get a few rounds in which to show ours.
     const isTooSoon =
       this.#isLate(next) && now - span.hi < LONGEST_WAIT && this.#readingsSince(span.hi) < EXCHANGES_CONSIDERED;

@@ -1,12 +1,6 @@
 import { type Bracket, hull, intersect, middle, radius, shift, widen } from '../core/bracket.ts';
 import { firstWhere } from '../core/collections.ts';
-import {
-  EXCHANGES_CONSIDERED,
-  FollowedClock,
-  offsetBetween,
-  type Anchor as Reading,
-  SHORTEST_FREEZE,
-} from '../core/placement.ts';
+import { EXCHANGES_CONSIDERED, FollowedClock, offsetBetween, type Anchor as Reading } from '../core/placement.ts';
 import { type Duration, FASTEST_SLEW, type Instant } from '../core/time.ts';
 import type { Basis, Reference, Time } from './model.ts';
 
@@ -26,6 +20,7 @@ const LONGEST_POLL: Duration = 1024;
 
 /** A smaller change of the wall clock against the uptime is not remembered. */
 const WALL_GRAIN: Duration = 0.005;
+const SHORTEST_FREEZE: Duration = 0.5;
 const WALLS_KEPT = 64;
 const SLIPS_KEPT = 16;
 
