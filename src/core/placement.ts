@@ -17,6 +17,8 @@ interface Jump extends Bracket {
 export const EXCHANGES_CONSIDERED = 4;
 /** The longest that a placement waits for other clocks to be read. */
 export const LONGEST_WAIT: Duration = 9;
+/** A reply that is later than usual by no more than this shows a busy host, and no freeze. */
+const MERELY_SLOW: Duration = 0.1;
 const CLOCKS_COMPARED = 8;
 const JUMPS_KEPT = 64;
 const ERRATIC = 3;
@@ -90,8 +92,8 @@ export class FollowedClock {
       lost > 0
         ? offsetBetween({ ...before, lo: before.lo - lost }, { ...after, hi: after.hi + lost }, at, drift)
         : tightest;
-    // The readings differ, or one hung, by more than a slew and the usual round trip explain.
-    const mayHaveFrozen = 2 * (radius(tightest) - Math.min(...around.map(radius))) > mostSlew(before, after);
+    const hung = 2 * (radius(tightest) - Math.min(...around.map(radius)));
+    const mayHaveFrozen = fellBehind(before, after) || hung > Math.max(MERELY_SLOW, mostSlew(before, after));
     // Two freezes of one length leave no trace but a late reading. The others get a few rounds in which to show ours.
     const isTooSoon =
       this.#isLate(next) && now - span.hi < LONGEST_WAIT && this.#readingsSince(span.hi) < EXCHANGES_CONSIDERED;

@@ -12,9 +12,7 @@ import type { ClusterLabels, Exchange } from './model.ts';
 const OFFSET_GRAIN: Duration = 0.005;
 
 /** An exchange that follows another at once is slow, since both sides are still busy with the first. */
-const NEXT_LOOK: Duration = 0.2;
-/** Enough to take in the agent's next probe, which may narrow the edge. */
-const EXTRA_LOOKS = 2;
+const SECOND_LOOK: Duration = 0.2;
 
 /**
  * Takes one agent's replies into a hub's evidence and its journal, with no I/O. Of the exchanges, only those around an
@@ -30,7 +28,7 @@ export class Follower {
   /** How many of the next exchanges are to be written, because an event came just before them. */
   #owed = 0;
   #complete = false;
-  #looksLeft = 0;
+  #asksAgain = false;
   readonly #judge: Judge;
   readonly #emit: (event: AgentEvent) => void;
 
@@ -58,7 +56,7 @@ export class Follower {
    * which would then wait a whole interval for the next.
    */
   get asksAgainIn(): Duration {
-    return this.#looksLeft > 0 ? NEXT_LOOK : Infinity;
+    return this.#asksAgain ? SECOND_LOOK : Infinity;
   }
 
   take({ sent, received, value: { status, records, more, missed } }: Timed<FeedReply>): void {
@@ -78,8 +76,8 @@ export class Follower {
     for (const record of records)
       if (isUsable(record)) this.#emit({ type: 'relayed', ...this.#stamp(received), record });
     this.#complete = !more;
-    if (this.#looksLeft > 0) this.#looksLeft--;
-    else if (records.some(({ event }) => event.type === 'tenure')) this.#looksLeft = EXTRA_LOOKS;
+    // Only once: in a longer burst, one busy moment could slow all the exchanges that may place the edge.
+    this.#asksAgain = !this.#asksAgain && records.some(({ event }) => event.type === 'tenure');
     const isDue = this.watchesMembers && received - (written?.received ?? 0) > CHECKPOINT;
     if (this.#owed > 0 || isDue) {
       this.#owed = Math.max(0, this.#owed - 1);
@@ -98,7 +96,7 @@ export class Follower {
 
   /** The agent gave no answer. It may stay out of reach, so its last exchanges are written down. */
   miss(now: Instant): void {
-    this.#looksLeft = 0;
+    this.#asksAgain = false;
     this.#flush(now);
   }
 
