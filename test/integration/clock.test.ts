@@ -122,7 +122,11 @@ describeWith([chrony, libfaketime], 'offsets from chronyd', () => {
     const daemon = await startDaemon({ clock: { daemon: local.daemon, ntp_servers: [server.ntp] } });
     await scrapeInState(daemon, server.ntp, 'selected');
     const metrics = await scrapeInState(daemon, 'chrony', 'selected');
-    expectVerdict(metrics, ahead);
+    const direct = (name) => metrics.value(`skewwatch_ntp_${name}_seconds`, { source: server.ntp });
+    expect(Math.abs(direct('offset') - ahead)).toBeLessThanOrEqual(direct('error_bound'));
+    // chronyd's own bound is an estimate, which its first few samples can miss. The verdict takes it on trust.
+    expect(metrics.value(OFFSET)).toBeCloseTo(ahead, 1);
+    expect(metrics.value(BOUND)).toBeLessThan(0.4);
     const [tracking] = await local.chronyc('tracking');
     const of = (name, labels = {}) => metrics.value(`skewwatch_ntp_${name}`, { source: 'chrony', ...labels });
     expect(of('offset_seconds')).toBeCloseTo(Number(tracking[4]), 0);
