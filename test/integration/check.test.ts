@@ -71,8 +71,8 @@ describeWith([chrony, libfaketime, memcached, redis], 'skewwatch check', () => {
     expect([code, found]).toEqual([1, ['multiple_leaders']]);
   });
 
-  test('proves a split brain among members that take longer to answer than the interval', async () => {
-    const url = await serve((_, response) => setTimeout(() => response.end('{"leader": true}'), 250));
+  test.each([250, 700])('proves a split brain among members that take %d ms, over the interval', async (takes) => {
+    const url = await serve((_, response) => setTimeout(() => response.end('{"leader": true}'), takes));
     const members = ['a', 'b'].map((name) => ({ name, url: url + name }));
     const billing = { name: 'billing', kind: 'http', interval: '100ms', members };
     const { code, found } = await checkJson({ elections: [billing] });

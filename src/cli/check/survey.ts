@@ -79,7 +79,9 @@ export async function survey(config: Config, timeout: Duration): Promise<Survey>
       if (findings.some(({ code }) => code === UNRENEWED)) deadline = limit;
       else if (answered) deadline = Math.min(deadline, status.uptime + patience);
       const settled = answered && !findings.some(({ unsettled }) => unsettled);
-      if (settled || status.uptime >= deadline) return { status, findings };
+      // Members that answer late take several of their gaps to prove an overlap, so two claims get more time.
+      const extra = findings.some(({ code }) => code === 'unproven_overlap') ? 3 * PATIENCE : 0;
+      if (settled || status.uptime >= Math.min(limit, deadline + extra)) return { status, findings };
     }
   } finally {
     await daemon.stop();
