@@ -21,6 +21,7 @@ import { TrialRun, VERDICT_DELAY } from './trial.ts';
 
 /** The length of the run with no fault, in leases. It shows that the leader renews. */
 const STEADY_FOR = 1.5;
+const LONGEST_PROOF: Duration = 10;
 
 export interface Plan {
   /** Absent for a sweep. */
@@ -59,7 +60,7 @@ export class Drill {
       if (!(error instanceof DrillStopped)) throw error;
       results.stopped = error.message;
       // What stopped it may be a second leader, of which the proof is a few answers away.
-      await this.#stage.wait(VERDICT_DELAY + 4 * this.#stage.setup.election.interval).catch(() => {});
+      await this.#awaitProof().catch(() => {});
     }
     this.#updateResults();
     return results;
@@ -73,6 +74,15 @@ export class Drill {
 
   get #elapsed(): Duration {
     return this.#stage.clock.now() - this.#began;
+  }
+
+  /** On a busy machine the answers come late, so it waits on while two members claim and nothing is proven. */
+  async #awaitProof(): Promise<void> {
+    await this.#stage.wait(VERDICT_DELAY + 4 * this.#stage.setup.election.interval);
+    for await (const { leaders } of this.#stage.looks(LONGEST_PROOF)) {
+      const overlaps = this.#stage.daemon.status().judgements.flatMap(({ overlaps }) => overlaps);
+      if (leaders.length < 2 || overlaps.some(({ live }) => live)) return;
+    }
   }
 
   #say(text: string): void {
