@@ -12,7 +12,7 @@ const MAX_FOLLOWED = 100_000;
 const anchorIn = (record?: StoredRecord) =>
   record?.event.type === 'exchange' ? anchorOf(record.event.exchange) : undefined;
 
-/** For an exchange that tells nothing new, such as a freeze: the boots of the hub and of the agent. */
+/** For an exchange that tells nothing new and shows no freeze: the boots of the hub and of the agent. */
 function routineIn(record: StoredRecord, previous?: StoredRecord): string | undefined {
   const { event, epoch, dropped } = record;
   if (event.type !== 'exchange' || event.missed || dropped) return undefined;

@@ -72,6 +72,10 @@ export class Drill {
     await Promise.all([...harmed].map((member) => member.restart()));
   }
 
+  get #overlaps() {
+    return this.#stage.daemon.status().judgements.flatMap(({ overlaps }) => overlaps);
+  }
+
   get #elapsed(): Duration {
     return this.#stage.clock.now() - this.#began;
   }
@@ -80,8 +84,7 @@ export class Drill {
   async #awaitProof(): Promise<void> {
     await this.#stage.wait(VERDICT_DELAY + 4 * this.#stage.setup.election.interval);
     for await (const { leaders } of this.#stage.looks(LONGEST_PROOF)) {
-      const overlaps = this.#stage.daemon.status().judgements.flatMap(({ overlaps }) => overlaps);
-      if (leaders.length < 2 || overlaps.some(({ live }) => live)) return;
+      if (leaders.length < 2 || this.#overlaps.some(({ live }) => live)) return;
     }
   }
 
@@ -94,8 +97,7 @@ export class Drill {
     const results = this.#results;
     results.trials = this.#runs.filter(({ hasBegun }) => hasBegun).map((run) => run.result());
     const provoked = new Set(results.trials.flatMap(({ overlaps }) => overlaps.map(({ id }) => id)));
-    const overlaps = this.#stage.daemon.status().judgements.flatMap(({ overlaps }) => overlaps);
-    results.unprovoked = overlaps.filter((overlap) => isSplitBrain(overlap) && !provoked.has(overlap.id));
+    results.unprovoked = this.#overlaps.filter((overlap) => isSplitBrain(overlap) && !provoked.has(overlap.id));
   }
 
   #settle(): Promise<Member> {

@@ -97,13 +97,13 @@ export class TenureTracker {
     this.#hasAnswered = this.#asked = true;
     this.#failedSinceAnswer = false;
     this.#position = value.position;
-    return [...new Set([...narrowed, ...changed])];
+    return together(narrowed, changed);
   }
 
   /** The member gave no answer, so an open tenure may have gone on until now. */
   miss(now: Instant): Tenure[] {
     this.#failedSinceAnswer = true;
-    return [...new Set([...(this.#uptime?.narrowEdges(now) ?? []), ...this.#reach(now)])];
+    return together(this.#uptime?.narrowEdges(now) ?? [], this.#reach(now));
   }
 
   /** The member is no longer watched, so the end of an open tenure will not be seen. */
@@ -212,5 +212,9 @@ export class TenureTracker {
       open.position = { from: open.position?.from ?? this.#position ?? position, to: position };
   }
 }
+
+/** Each tenure once. Most answers narrow nothing, and this runs for every one. */
+const together = (narrowed: Tenure[], changed: Tenure[]): Tenure[] =>
+  narrowed.length === 0 && changed.length < 2 ? changed : [...new Set([...narrowed, ...changed])];
 
 export const runOf = ({ run, since }: Tenure): number => run ?? since;
